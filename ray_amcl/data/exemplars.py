@@ -17,8 +17,8 @@ from ray_amcl.ragged import Ragged
 NO_EXEMPLAR = -1
 K1, B = 1.5, 0.75
 
-BLOCK_CELLS = 2**20  # queries × documents scored at once: few enough to stay in the cache
-DENSE_WORDS = 8  # the commonest words, for which a dense product beats walking the postings
+BLOCK_CELLS = 2**22  # queries × documents scored at once; a block also has a fixed cost
+DENSE_WORDS = 12  # the commonest words, for which a dense product beats walking the postings
 FOLD = 64  # documents that share one maximum in the search for the best
 
 
