@@ -11,6 +11,7 @@ import numpy as np
 
 from benchmarks.timing import Figures, alternate, seconds
 from ray_amcl.cluster.session import local_ray
+from ray_amcl.config.curriculum import TEXT_ATTRIBUTES
 from ray_amcl.config.loading import load_config
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.training.preparation import prepare
@@ -22,7 +23,7 @@ ROUNDS = 5  # one checkpoint's worth
 # Without `confidence` and `auto`, which would first train a pilot.
 SETTINGS = {
     "curriculum.policy": "reinforce",
-    "curriculum.attributes": ["specificity", "repetitiveness", "relatedness", "continuity"],
+    "curriculum.attributes": TEXT_ATTRIBUTES,
     "curriculum.duration": 100,
     "train.device": "cpu",
 }

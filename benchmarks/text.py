@@ -9,6 +9,7 @@ import numpy as np
 from rank_bm25 import BM25Okapi
 
 from benchmarks.timing import Figures, alternate, in_new_process, peak_gb, seconds
+from ray_amcl.config.curriculum import TEXT_ATTRIBUTES
 from ray_amcl.config.data import DataConfig
 from ray_amcl.data.corpus import load_corpus
 from ray_amcl.data.exemplars import find_exemplars, search_terms
@@ -87,7 +88,7 @@ def _prepare_once(file: Path) -> Figures:
         config = DataConfig(path=str(file))
         corpus = load_corpus(config)
         vectors = load_vectors(corpus, config)
-        for name in ("specificity", "repetitiveness", "relatedness", "continuity"):
+        for name in TEXT_ATTRIBUTES:
             score_attribute(name, corpus, vectors)
 
     imports = peak_gb()

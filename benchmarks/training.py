@@ -12,6 +12,7 @@ import torch
 from torch import nn
 
 from benchmarks.timing import Figures, alternate, peak_gb
+from ray_amcl.config.curriculum import TEXT_ATTRIBUTES
 from ray_amcl.config.loading import load_config
 from ray_amcl.config.models import MODELS
 from ray_amcl.data.pairs import Pairs
@@ -24,7 +25,7 @@ from tests.plain.transformer import PlainTransformer
 # Four curricula that admit everything at once: the real sampler, and random batches.
 RANDOM_BATCHES = {
     "curriculum.policy": "random",
-    "curriculum.attributes": ["specificity", "repetitiveness", "relatedness", "continuity"],
+    "curriculum.attributes": TEXT_ATTRIBUTES,
     "curriculum.start": 1,
 }
 EVEN = np.full(4, 0.25)

@@ -22,7 +22,7 @@ from ray_amcl.config.section import Section, Seed
 from ray_amcl.config.validation import validate
 from ray_amcl.curriculum.sampler import make_sampler
 from ray_amcl.data.cache import digest
-from ray_amcl.difficulty.attributes import easy_end
+from ray_amcl.difficulty.attributes import as_difficulty
 from ray_amcl.errors import UserError, did_you_mean
 from ray_amcl.store.formats import check_version, versioned
 from ray_amcl.training.status import Validation
@@ -213,7 +213,7 @@ def _difficulty(scores: Mapping[str, ArrayLike]) -> dict[str, np.ndarray]:
     difficulty, pairs = {}, None
     for name, values in scores.items():
         array = as_scores(name, values, pairs)
-        difficulty[name], pairs = array if easy_end(name) == "low" else -array, len(array)
+        difficulty[name], pairs = as_difficulty(name, array), len(array)
     return difficulty
 
 

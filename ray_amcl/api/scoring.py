@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ray_amcl.config.curriculum import TEXT_ATTRIBUTES
 from ray_amcl.config.data import DataConfig
 from ray_amcl.config.validation import validate
 from ray_amcl.data.corpus import corpus_from_dialogues
+from ray_amcl.data.messages import context_messages, message
 from ray_amcl.data.pairs import Pairs
 from ray_amcl.data.vectors import load_vectors
 from ray_amcl.difficulty.attributes import score_attribute, score_by_function
 from ray_amcl.errors import UserError
-from ray_amcl.models.pretrained.chat import context_messages, message
 
 Attribute = Callable[[list[str], str], float | None]
-TEXT_ATTRIBUTES = ("specificity", "repetitiveness", "relatedness", "continuity")
 
 log = logging.getLogger(__name__)
 

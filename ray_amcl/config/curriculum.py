@@ -19,7 +19,8 @@ POLICIES = {
     "ppo": "ray_amcl.policies.ppo:Ppo",
     "bandit": "ray_amcl.policies.bandit:Bandit",
 }
-PAPER_ATTRIBUTES = ("specificity", "repetitiveness", "relatedness", "continuity", "confidence")
+TEXT_ATTRIBUTES = ("specificity", "repetitiveness", "relatedness", "continuity")
+PAPER_ATTRIBUTES = (*TEXT_ATTRIBUTES, "confidence")
 
 
 class Curriculum(Section):

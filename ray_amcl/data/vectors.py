@@ -36,6 +36,7 @@ class WordVectors:
 
     @classmethod
     def named(cls, matrix: np.ndarray, origin: str, fingerprint: str) -> "WordVectors":
+        matrix = np.ascontiguousarray(matrix)  # or each `take` of rows would first copy it whole
         return cls(
             matrix, np.count_nonzero(matrix, axis=1) > 0, f"{origin}@{fingerprint[:8]}", fingerprint
         )

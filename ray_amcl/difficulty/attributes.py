@@ -73,6 +73,11 @@ def easy_end(name: str) -> End:
     return ATTRIBUTES[name].easy_end if name in ATTRIBUTES else "low"
 
 
+def as_difficulty(name: str, scores: np.ndarray) -> np.ndarray:
+    """[pairs] An attribute's scores, turned so that low is easy."""
+    return scores if easy_end(name) == "low" else -scores
+
+
 def score_attribute(name: str, corpus: Corpus, vectors: WordVectors) -> np.ndarray:
     """[training pairs] float64, NaN where undefined.
 

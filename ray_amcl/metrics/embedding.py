@@ -30,8 +30,7 @@ class WordMatcher:
     """The two scores that look at each word's vector, not at their mean."""
 
     def __init__(self, matrix: np.ndarray) -> None:
-        # [words, width] From any other layout, each `take` would first copy it whole.
-        self._matrix = np.ascontiguousarray(matrix)
+        self._matrix = matrix  # [words, width]
         norms = np.linalg.norm(matrix, axis=1)
         self._inverse_norms = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)
 

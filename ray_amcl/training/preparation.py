@@ -18,7 +18,7 @@ from ray_amcl.data.cache import Arrays, cached
 from ray_amcl.data.corpus import Corpus, load_corpus
 from ray_amcl.data.exemplars import find_exemplars
 from ray_amcl.data.vectors import WordVectors, load_vectors
-from ray_amcl.difficulty.attributes import easy_end, score_attribute
+from ray_amcl.difficulty.attributes import as_difficulty, score_attribute
 from ray_amcl.errors import UserError
 from ray_amcl.models.base import model_class
 from ray_amcl.progress import Progress, quiet
@@ -72,9 +72,7 @@ class Preparation:
         return replace(
             self._for_model(config, config.model),
             curriculum=curriculum,
-            difficulty={
-                name: each if easy_end(name) == "low" else -each for name, each in scores.items()
-            },
+            difficulty={name: as_difficulty(name, each) for name, each in scores.items()},
             duration=duration,
             references=reference_scores(config, *self.data(config.data)),
             scoring_seconds=sum(costs.values()),

@@ -2,7 +2,8 @@ import pytest
 import transformers
 
 from ray_amcl import UserError, score_dialogues
-from ray_amcl.models.pretrained.chat import Chat, message
+from ray_amcl.data.messages import message
+from ray_amcl.models.pretrained.chat import Chat
 from tests.pretrained.networks import CHAT_ML, tokeniser
 
 # As Gemma's and Mistral's do, it refuses a system turn and an assistant who opens.

@@ -1,17 +1,14 @@
-"""Pairs as chat messages, and those as a model's own tokens."""
+"""Chat messages as a model's own tokens."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from itertools import groupby
 from typing import Any
 
 from jinja2 import TemplateError
 
-from ray_amcl.data.pairs import SYSTEM, Pairs
+from ray_amcl.data.messages import ChatMessage, message
 from ray_amcl.errors import UserError
-
-Message = dict[str, str]  # its `role` and its `content`
 
 # For a model without a template. Being one itself, it is saved with the tokeniser.
 _CAUSAL_TEMPLATE = (
@@ -27,18 +24,6 @@ _ENCODER_TEMPLATE = (
 # Some templates state the date, which would make a run differ from one day to the next.
 _TODAY = datetime(2025, 1, 1)
 _MARK = "Marker"
-
-
-def message(role: str, content: str) -> Message:
-    return {"role": role, "content": content}
-
-
-def context_messages(pairs: Pairs, pair: int) -> list[Message]:
-    """Whoever gives the response is the assistant, and everyone else together is the user."""
-    turns = pairs.turns
-    roles = {SYSTEM: "system", turns.speakers[pairs.response[pair]]: "assistant"}
-    runs = groupby(pairs.context[pair], lambda turn: roles.get(turns.speakers[turn], "user"))
-    return [message(role, "\n".join(turns.texts[turn] for turn in run)) for role, run in runs]
 
 
 class Chat:
@@ -60,11 +45,11 @@ class Chat:
         self.max_context = min(max_context, positions - self.causal * self.max_response)
         self.max_reply = positions - (self.max_context if self.causal else 1)
 
-    def prompt(self, context: Sequence[Message]) -> list[int]:
+    def prompt(self, context: Sequence[ChatMessage]) -> list[int]:
         """The tokens that a reply follows."""
         return self._fitted(context)[1]
 
-    def example(self, context: Sequence[Message], response: str) -> tuple[list[int], list[int]]:
+    def example(self, context: Sequence[ChatMessage], response: str) -> tuple[list[int], list[int]]:
         """The prompt, and the tokens to learn. A response that is cut loses its end token."""
         text, prompt = self._fitted(context)
         if self.causal:
@@ -81,7 +66,7 @@ class Chat:
     def text(self, tokens: Iterable[int]) -> str:
         return self.tokeniser.decode(list(tokens), skip_special_tokens=True).strip()
 
-    def _fitted(self, context: Sequence[Message]) -> tuple[str, list[int]]:
+    def _fitted(self, context: Sequence[ChatMessage]) -> tuple[str, list[int]]:
         """The prompt as text and as tokens. It is the messages that are cut, not the template."""
         text = self._render(self._adapted(context))
         if len(tokens := self._encode(text)) <= self.max_context:
@@ -109,7 +94,7 @@ class Chat:
             )
         return shortened(least), self._encode(shortened(least))
 
-    def _adapted(self, context: Sequence[Message]) -> list[Message]:
+    def _adapted(self, context: Sequence[ChatMessage]) -> list[ChatMessage]:
         """In a form that the template accepts, with no word lost."""
         system = [each for each in context if each["role"] == "system"]
         spoken = [each for each in context if each["role"] != "system"]
@@ -121,7 +106,7 @@ class Chat:
         opening = "\n\n".join(each["content"] for each in [*system, spoken[0]])
         return [message("user", opening.strip()), *spoken[1:]]
 
-    def _frame_of_a_response(self, user: Message) -> tuple[str, int]:
+    def _frame_of_a_response(self, user: ChatMessage) -> tuple[str, int]:
         """The text between a prompt and its response, and the token that ends the response."""
         lead, ends = "", [self.tokeniser.eos_token_id]
         if self.causal:
@@ -135,14 +120,14 @@ class Chat:
             raise UserError("model.path: the model's tokeniser has no token to end a reply with.")
         return lead, ends[0]
 
-    def _shows(self, messages: list[Message]) -> bool:
+    def _shows(self, messages: list[ChatMessage]) -> bool:
         """Some templates refuse what they have no place for, and some drop it in silence."""
         try:
             return _MARK in self._render(messages)
         except UserError:
             return False
 
-    def _render(self, messages: list[Message], prompting: bool = True) -> str:
+    def _render(self, messages: list[ChatMessage], prompting: bool = True) -> str:
         try:
             return self.tokeniser.apply_chat_template(
                 messages,

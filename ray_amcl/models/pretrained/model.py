@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from ray_amcl.config.models import PretrainedSettings
 from ray_amcl.config.run import DecodingConfig
 from ray_amcl.data.cache import digest, file_digest
+from ray_amcl.data.messages import context_messages, message
 from ray_amcl.data.pairs import Pairs
 from ray_amcl.data.tokeniser import tokenise
 from ray_amcl.data.vectors import WordVectors
@@ -21,7 +22,7 @@ from ray_amcl.models.layers.packing import upload
 from ray_amcl.models.layers.products import round_up
 from ray_amcl.models.noise import Noise
 from ray_amcl.models.pretrained import files
-from ray_amcl.models.pretrained.chat import Chat, context_messages, message
+from ray_amcl.models.pretrained.chat import Chat
 from ray_amcl.models.pretrained.replies import generate, padded, plain_generation
 from ray_amcl.models.word_model import update_of
 
