@@ -6,6 +6,7 @@ from itertools import chain
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from ray_amcl.config.models import WaeSettings
 from ray_amcl.data.pairs import Pairs
@@ -28,6 +29,10 @@ class Wae(ConditionedModel):
         hidden, latent = settings.hidden, settings.latent_size
         super().__init__(settings, setup, width=hidden + latent)
         self.encoder = HierarchicalEncoder(self.embedding, self.encoding, hidden)
+        # The turns' GRU should reach a whole turn. The context's starts from a state of 0, and
+        # from an even gate it soon learns to keep that and let nothing in.
+        self.encoder.turn.start_keeping(0.88)
+        self.encoder.context.start_keeping(0.02)
         self.prior = MixtureNetwork(hidden, latent, prior)
         # From a variance of 1, the decoder learns to ignore z before the means can outgrow it.
         self.recognition = MixtureNetwork(3 * hidden, latent, posterior, variance=0.01)
@@ -51,7 +56,8 @@ class Wae(ConditionedModel):
     def encode(self, pairs: Pairs, responses: bool = True) -> tuple[Tensor, Tensor]:
         """h(c) and h(r), in fp32 for the latent networks."""
         context, response = self.encoder(pairs, responses)
-        return context.float(), response.float()
+        # Left free, h(c) shrinks toward 0 while z is the easier source, and replies ignore it.
+        return F.layer_norm(context.float(), context.shape[-1:]) / 2, response.float()
 
     def from_prior(self, context: Tensor, noise: Noise) -> Tensor:
         """[pairs, latent] Eq. 3."""

@@ -68,6 +68,16 @@ def test_steps_one_by_one_equal_the_whole_sequence(cell):
         torch.testing.assert_close(output, whole[step])
 
 
+@pytest.mark.parametrize("share", [0.02, 0.88])
+def test_a_gru_starts_by_keeping_the_given_share_of_its_state(share):
+    layer = Recurrent("gru", 3, 4)
+    for parameter in layer.parameters():
+        parameter.data.zero_()  # so the candidate state is 0, and only what is kept comes out
+    layer.start_keeping(share)
+    outputs, _ = layer.stock(torch.ones(1, 3), torch.ones(1, 4))
+    torch.testing.assert_close(outputs, torch.full((1, 4), share))
+
+
 def test_the_word_loss_equals_cross_entropy_across_blocks(monkeypatch):
     monkeypatch.setattr(kernels, "_BLOCK", 1)
     torch.manual_seed(0)

@@ -38,7 +38,9 @@ class PlainEncoder(nn.Module):
             [self.turns(pairs, pairs.context.values), F.one_hot(torch.tensor(own), 2)], -1
         )
         outputs, _ = self.context(pad_sequence(history.split(lengths.tolist()), batch_first=True))
-        return outputs[torch.arange(len(pairs)), lengths - 1], self.turns(pairs, pairs.response)
+        centred = (last := outputs[torch.arange(len(pairs)), lengths - 1]) - last.mean(1, True)
+        context = centred / (centred.square().mean(1, True) + 1e-5).sqrt() / 2
+        return context, self.turns(pairs, pairs.response)
 
 
 class PlainDialogWae(nn.Module):

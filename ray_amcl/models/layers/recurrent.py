@@ -1,5 +1,6 @@
 """LSTMs and GRUs over packed sequences: cuDNN on a GPU, our kernels on a CPU."""
 
+import math
 from typing import Literal
 
 import torch
@@ -34,6 +35,12 @@ class Recurrent(nn.Module):
         self.stock = stock(
             inputs, hidden, layers, dropout=self.dropout, bidirectional=bidirectional
         )
+
+    def start_keeping(self, share: float) -> None:
+        """Before training: keep about this share of the state at each step, and not half."""
+        # torch's second gate is an LSTM's forget gate, and a GRU's update gate.
+        for _, _, bias, _ in self.stock.all_weights:
+            nn.init.constant_(bias[self.hidden : 2 * self.hidden], math.log(share / (1 - share)))
 
     def forward(self, tokens: Tensor, packing: Packing, state: Tensor | None = None) -> Tensor:
         """[tokens, inputs] to [tokens, directions × hidden]. Only one direction takes a state."""
