@@ -42,9 +42,9 @@ class CurriculumSampler(Sampler[list[int]]):
     """A `batch_sampler`. Call `step` after each batch, and `feedback` after each validation.
 
     `scores` has an array [pairs] for each attribute. Low is easy, except for the built-in
-    `relatedness`, `continuity` and `confidence`. One pass gives all `steps` batches of a run.
-    Other keywords are the keys of the `curriculum` section: `attributes` is by default all of
-    `scores`, `reward` is `loss`, and `duration` must be a number.
+    `relatedness`, `continuity`, `confidence` and `fit`. One pass gives all `steps` batches of a
+    run. Other keywords are the keys of the `curriculum` section: `attributes` is by default all
+    of `scores`, `reward` is `loss`, and `duration` must be a number.
 
     Each of `world_size` processes gets `batch_size` indices of one draw. They never talk, so all
     must be given the same numbers. `rank` and `world_size` default to `torch.distributed`'s.
@@ -73,7 +73,13 @@ class CurriculumSampler(Sampler[list[int]]):
         self._config = config = _curriculum(curriculum, difficulty)
         pairs, together = len(next(iter(difficulty.values()))), loop.batch_size * loop.world_size
         self._sampler = make_sampler(
-            config, difficulty, pairs, duration=0, batch_size=together, seed=loop.seed
+            config,
+            difficulty,
+            pairs,
+            steps=loop.steps,
+            duration=0,
+            batch_size=together,
+            seed=loop.seed,
         )
         self._scheduler = Scheduler(config, self._sampler.names, loop.steps, loop.seed)
         # A loader draws ahead of training. These are the batches in between, with their curricula.

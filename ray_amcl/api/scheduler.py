@@ -30,7 +30,7 @@ class Scheduler:
         self._losses = 0  # how many `status.mean_loss` is of
         with _apart_from_the_loop():
             self._policy = start_policy(config, names, seed)
-            self._begin_round(self._observation())
+            self._begin_round(self._observation(), 0)
 
     @property
     def in_round(self) -> int:
@@ -70,13 +70,14 @@ class Scheduler:
         self.validation, reward = validation, self._reward(validation)
         with _apart_from_the_loop():
             self._tell(reward, observation := self._observation())
-            self._begin_round(observation)
+            self._begin_round(observation, self.status.step)
         return drawn, reward
 
     def _observation(self) -> np.ndarray:
         return observe(self.status, self.validation, self._steps)
 
-    def _begin_round(self, observation: np.ndarray) -> None:
+    def _begin_round(self, observation: np.ndarray, step: int) -> None:
+        self._learning = self._config.learns_from(step, self._steps)
         self._policy_before = deepcopy(self._policy.state_dict())
         self._observations: list[np.ndarray] = []  # [features] for each decision of the round
         self._drawn: list[np.ndarray] = []  # [curricula] likewise: the batches trained under it
@@ -89,7 +90,7 @@ class Scheduler:
         self._drawn.append(np.zeros(len(self._names), np.int64))
 
     def _tell(self, reward: float | None, observation: np.ndarray) -> None:
-        if not self._config.frozen:
+        if self._learning:
             self._policy.observe(Outcome(self._drawn[-1], reward, observation))
 
     def state_dict(self) -> dict[str, Any]:
@@ -112,7 +113,7 @@ class Scheduler:
             # A new one, since this one may be in the middle of a round of its own.
             self._policy = start_policy(self._config, self._names, self._seed)
             self._policy.load_state_dict(deepcopy(state["policy"]))
-            self._begin_round(observations[0])
+            self._begin_round(observations[0], self.status.step - int(np.sum(state["drawn"])))
             for drawn, following in zip(state["drawn"], observations[1:], strict=False):
                 self._drawn[-1][:] = drawn
                 self._tell(None, following)

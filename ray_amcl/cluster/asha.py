@@ -40,7 +40,8 @@ class Milestones(NamedTuple):
         clocks = len(curricula) if materials.curriculum.clock == "own" else 1
         warm_up = config.model.warm_up * config.train.steps
         phased = max(phase_ends(config, materials.corpus), default=0)
-        paced = max(warm_up, clocks * max(durations, default=0))
+        begin = materials.curriculum.first_step(config.train.steps)
+        paced = max(warm_up, begin + clocks * max(durations, default=0))
         return cls((phased // every + 1) * every, math.ceil(paced), config.train.steps)
 
 

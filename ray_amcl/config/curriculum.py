@@ -23,6 +23,11 @@ TEXT_ATTRIBUTES = ("specificity", "repetitiveness", "relatedness", "continuity")
 PAPER_ATTRIBUTES = (*TEXT_ATTRIBUTES, "confidence")
 
 
+def easy_end(attribute: str) -> Literal["low", "high"]:
+    """Which scores are easy. A user's function or column is taken to measure difficulty."""
+    return "high" if attribute in ("relatedness", "continuity", "confidence", "fit") else "low"
+
+
 class Curriculum(Section):
     """One way through the training pairs. What it leaves unset comes from the section."""
 
@@ -34,6 +39,8 @@ class Curriculum(Section):
     """In place of `curriculum.start`."""
     cap: Share | None = None
     """In place of `curriculum.cap`."""
+    threshold: float | None = None
+    """A score of the attribute. Pairs that come after it in the order are never admitted."""
     duration: PositiveInt | None = None
     """In place of `curriculum.duration`."""
     name: str | None = None
@@ -51,9 +58,12 @@ class CurriculumConfig(Section):
     `package.module:Name`."""
     attributes: Annotated[tuple[str, ...], Listed] = Field(PAPER_ATTRIBUTES, min_length=1)
     """A curriculum each: `specificity`, `repetitiveness`, `relatedness`, `continuity`,
-    `confidence`, `length`, a numeric column of the corpus, or `package.module:function`."""
+    `confidence`, `length`, `fit`, a numeric column of the corpus, or
+    `package.module:function`."""
     curricula: tuple[Curriculum, ...] | None = Field(None, min_length=1)
     """The curricula one by one, in place of `attributes`."""
+    begin: float = Field(0.0, ge=0, lt=1)
+    """The share of `train.steps` that is trained as under `none`, before the curricula begin."""
     order: Order = "easy_first"
     """`hard_first` is the anti-curriculum; `shuffled` keeps the pace and drops the meaning."""
     start: Share = 0.01
@@ -97,6 +107,8 @@ class CurriculumConfig(Section):
         names = [curriculum.name for curriculum in self.listed()]
         if repeated := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"two curricula are called {repeated[0]}; give one another `name`")
+        if any(each.order == "shuffled" and each.threshold is not None for each in self.listed()):
+            raise ValueError("a shuffled order has no threshold; give it a cap instead")
         if self.mixture is not None and self.policy == "fixed":
             if len(self.mixture) != len(names):
                 raise ValueError(f"{len(names)} curricula, but mixture has {len(self.mixture)}")
@@ -105,6 +117,14 @@ class CurriculumConfig(Section):
         if self.frozen and self.policy_from is None:
             raise ValueError("frozen needs policy_from")
         return self
+
+    def first_step(self, steps: int) -> int:
+        """How many of a run's `steps` batches come before the curricula begin."""
+        return 0 if self.policy == "none" else min(round(self.begin * steps), steps - 1)
+
+    def learns_from(self, step: int, steps: int) -> bool:
+        """Whether the policy is told about a round that began after `step` batches."""
+        return not self.frozen and step >= self.first_step(steps)
 
     def listed(self) -> list[Curriculum]:
         """The curricula with the section's values filled in. Only `auto` is left as None."""

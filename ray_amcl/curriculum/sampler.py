@@ -11,7 +11,7 @@ from ray_amcl.seeds import generator
 
 
 class Sampler:
-    """Counts what it draws. Subclasses say which pairs a curriculum gives next."""
+    """No curriculum: every pair once, in a new order each epoch. It counts what it draws."""
 
     def __init__(self, names: Sequence[str], pairs: int, batch_size: int, seed: int) -> None:
         self.names = list(names)
@@ -19,6 +19,13 @@ class Sampler:
         self.rng = generator(seed, "batches")
         self.progress = np.zeros(len(names), np.int64)  # ϱ: batches drawn from each curriculum
         self.seen = np.zeros(pairs, np.int64)  # times that each pair was drawn
+        self._seed = seed
+        self._epoch = -1
+        self._order = np.empty(0, np.int64)
+
+    @property
+    def step(self) -> int:
+        return int(self.progress.sum())
 
     def draw(self, mixture: np.ndarray) -> tuple[int, np.ndarray]:
         """A curriculum chosen by `mixture` [curricula], and a batch [batch_size] from it."""
@@ -32,9 +39,6 @@ class Sampler:
         """How many pairs the curriculum's next batch may come from."""
         return len(self.seen)
 
-    def _batch(self, curriculum: int) -> np.ndarray:
-        raise NotImplementedError
-
     def state_dict(self) -> dict[str, Any]:
         return {
             "rng": self.rng.bit_generator.state,
@@ -47,18 +51,8 @@ class Sampler:
         self.progress[:] = state["progress"]
         self.seen[:] = np.frombuffer(state["seen"], np.int64)
 
-
-class Epochs(Sampler):
-    """No curriculum: every pair once, in a new order each epoch."""
-
-    def __init__(self, pairs: int, batch_size: int, seed: int) -> None:
-        super().__init__(["shuffled"], pairs, batch_size, seed)
-        self._seed = seed
-        self._epoch = -1
-        self._order = np.empty(0, np.int64)
-
     def _batch(self, curriculum: int) -> np.ndarray:
-        first = int(self.progress[0]) * self.batch_size
+        first = self.step * self.batch_size
         epochs, places = np.divmod(np.arange(first, first + self.batch_size), len(self.seen))
         parts = [self._order_of(int(epoch))[places[epochs == epoch]] for epoch in np.unique(epochs)]
         return np.concatenate(parts)
@@ -71,23 +65,45 @@ class Epochs(Sampler):
 
 
 class Paced(Sampler):
-    """Cai et al.: uniformly, with replacement, from the admitted front of a curriculum."""
+    """Cai et al.: uniformly, with replacement, from the admitted front of a curriculum.
+
+    The first `begin` batches are those of no curriculum, and the pace does not count them.
+    """
 
     def __init__(
-        self, syllabi: Sequence[Syllabus], batch_size: int, seed: int, shared_clock: bool
+        self,
+        syllabi: Sequence[Syllabus],
+        batch_size: int,
+        seed: int,
+        shared_clock: bool,
+        begin: int,
     ) -> None:
         super().__init__(
             [each.name for each in syllabi], len(syllabi[0].ordering), batch_size, seed
         )
         self.syllabi = syllabi
-        self._shared_clock = shared_clock
+        self._shared_clock, self._begin = shared_clock, begin
+        self._paced = np.zeros_like(self.progress)  # the part of `progress` from `begin` on
 
     def admitted(self, curriculum: int) -> int:
-        progress = self.progress.sum() if self._shared_clock else self.progress[curriculum]
+        if self.step < self._begin:
+            return super().admitted(curriculum)
+        progress = self._paced.sum() if self._shared_clock else self._paced[curriculum]
         return self.syllabi[curriculum].admitted(int(progress), self.batch_size)
 
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"paced": self._paced.tolist()}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        super().load_state_dict(state)
+        self._paced[:] = state["paced"]
+
     def _batch(self, curriculum: int) -> np.ndarray:
-        return self._choose(self.syllabi[curriculum].ordering[: self.admitted(curriculum)])
+        if self.step < self._begin:
+            return super()._batch(curriculum)
+        pool = self.syllabi[curriculum].ordering[: self.admitted(curriculum)]
+        self._paced[curriculum] += 1
+        return self._choose(pool)
 
     def _choose(self, pool: np.ndarray) -> np.ndarray:
         return pool[self.rng.integers(len(pool), size=self.batch_size)]
@@ -113,13 +129,14 @@ def make_sampler(
     difficulty: Mapping[str, np.ndarray],
     pairs: int,
     *,
+    steps: int,
     duration: int,
     batch_size: int,
     seed: int,
 ) -> Sampler:
     """`difficulty` has the scores [pairs], low being easy, of each attribute that is sorted by."""
     if config.policy == "none":
-        return Epochs(pairs, batch_size, seed)
+        return Sampler(["shuffled"], pairs, batch_size, seed)
     syllabi = [
         Syllabus.of(
             each,
@@ -130,4 +147,4 @@ def make_sampler(
         for each in config.listed()
     ]
     kind = LeastSeen if config.draw == "least_seen" else Paced
-    return kind(syllabi, batch_size, seed, shared_clock=config.clock == "shared")
+    return kind(syllabi, batch_size, seed, config.clock == "shared", config.first_step(steps))

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ray_amcl.config.curriculum import Curriculum, Order
+from ray_amcl.config.curriculum import Curriculum, Order, easy_end
+from ray_amcl.errors import UserError
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,7 +14,7 @@ class Syllabus:
     name: str
     ordering: np.ndarray  # [pairs] pair indices, those admitted first at the front
     start: float
-    cap: float
+    most: int  # the pairs that it ever admits
     duration: int
 
     @classmethod
@@ -22,21 +23,17 @@ class Syllabus:
     ) -> "Syllabus":
         """`curriculum` is one of `CurriculumConfig.listed`; `duration` stands in for `auto`."""
         assert curriculum.name and curriculum.order and curriculum.start and curriculum.cap
-        return cls(
-            curriculum.name,
-            order_pairs(difficulty, curriculum.order, rng),
-            curriculum.start,
-            curriculum.cap,
-            curriculum.duration
-            or duration
-            or 1,  # where all is admitted at once, T is not measured
-        )
+        ordering = order_pairs(difficulty, curriculum.order, rng)
+        most = min(int(curriculum.cap * len(ordering)), _within(curriculum, difficulty[ordering]))
+        # Where all is admitted at once, T is not measured.
+        duration = curriculum.duration or duration or 1
+        return cls(curriculum.name, ordering, curriculum.start, most, duration)
 
     def admitted(self, progress: int, batch_size: int) -> int:
         """How many pairs may be drawn after `progress` batches: never fewer than a batch."""
-        share = min(pace(progress, self.duration, self.start), self.cap)
         pairs = len(self.ordering)
-        return min(pairs, max(batch_size, int(share * pairs)))
+        paced = int(pace(progress, self.duration, self.start) * pairs)
+        return min(pairs, max(batch_size, min(paced, self.most)))
 
 
 def pace(progress: int, duration: int, start: float) -> float:
@@ -54,3 +51,18 @@ def order_pairs(difficulty: np.ndarray, order: Order, rng: np.random.Generator) 
     # The undefined keep their shuffled places, and the rest are sorted around them.
     shuffled[defined] = shuffled[defined][np.argsort(scores[defined], kind="stable")]
     return shuffled
+
+
+def _within(curriculum: Curriculum, ordered: np.ndarray) -> int:
+    """How many of the difficulties [pairs], in its order, come before the threshold is passed."""
+    if curriculum.threshold is None:
+        return len(ordered)
+    sign = 1 if easy_end(curriculum.attribute) == "low" else -1
+    harder = ordered - sign * curriculum.threshold
+    past = harder > 0 if curriculum.order == "easy_first" else harder < 0
+    if np.all(past | np.isnan(ordered)):
+        raise UserError(
+            f"The threshold {curriculum.threshold:g} admits no pair: {curriculum.attribute} goes "
+            f"from {np.nanmin(sign * ordered):.3g} to {np.nanmax(sign * ordered):.3g}."
+        )
+    return int(past.argmax()) if past.any() else len(ordered)

@@ -1,24 +1,20 @@
-"""One difficulty score a training pair, for each attribute of Cai et al. and for a user's own."""
+"""One difficulty score a training pair, for each built-in attribute and for a user's own."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from numbers import Real
-from typing import Literal
 
 import numpy as np
 
+from ray_amcl.config.curriculum import easy_end
 from ray_amcl.data.corpus import Corpus
-from ray_amcl.data.pairs import NO_TURN, Pairs
-from ray_amcl.data.vectors import WordVectors, sif_embeddings
+from ray_amcl.data.pairs import Pairs
+from ray_amcl.data.vectors import WordVectors
+from ray_amcl.difficulty.fit import fit
+from ray_amcl.difficulty.similarity import similarity_to_response
 from ray_amcl.errors import UserError, did_you_mean
 from ray_amcl.plugins import is_import_path, resolve
 from ray_amcl.ragged import Ragged
-
-End = Literal["low", "high"]
-
-# Where less of an embedding's length than this is left, its direction is rounding error.
-LEAST_RESIDUAL = 1e-5
 
 
 def specificity(corpus: Corpus, vectors: WordVectors) -> np.ndarray:
@@ -39,12 +35,12 @@ def repetitiveness(corpus: Corpus, vectors: WordVectors) -> np.ndarray:
 
 def relatedness(corpus: Corpus, vectors: WordVectors) -> np.ndarray:
     """The cosine between a response and the turn that it answers."""
-    return _similarity_to_response(corpus.train.last_turn, corpus, vectors)
+    return similarity_to_response(corpus.train.last_turn, corpus, vectors)
 
 
 def continuity(corpus: Corpus, vectors: WordVectors) -> np.ndarray:
     """The cosine between a response and the turn after it, where there is one."""
-    return _similarity_to_response(corpus.train.following, corpus, vectors)
+    return similarity_to_response(corpus.train.following, corpus, vectors)
 
 
 def length(corpus: Corpus, vectors: WordVectors) -> np.ndarray:
@@ -52,25 +48,15 @@ def length(corpus: Corpus, vectors: WordVectors) -> np.ndarray:
     return corpus.turns.words.lengths[corpus.train.response].astype(np.float64)
 
 
-@dataclass(frozen=True)
-class Attribute:
-    easy_end: End
-    score: Callable[[Corpus, WordVectors], np.ndarray] | None  # None where it takes a model
-
-
-ATTRIBUTES = {
-    "specificity": Attribute("low", specificity),
-    "repetitiveness": Attribute("low", repetitiveness),
-    "relatedness": Attribute("high", relatedness),
-    "continuity": Attribute("high", continuity),
-    "confidence": Attribute("high", None),
-    "length": Attribute("low", length),
+ATTRIBUTES: dict[str, Callable[[Corpus, WordVectors], np.ndarray] | None] = {
+    "specificity": specificity,
+    "repetitiveness": repetitiveness,
+    "relatedness": relatedness,
+    "continuity": continuity,
+    "confidence": None,  # it takes a model
+    "length": length,
+    "fit": fit,
 }
-
-
-def easy_end(name: str) -> End:
-    """Which scores are easy. A user's function or column is taken to measure difficulty."""
-    return ATTRIBUTES[name].easy_end if name in ATTRIBUTES else "low"
 
 
 def as_difficulty(name: str, scores: np.ndarray) -> np.ndarray:
@@ -84,7 +70,7 @@ def score_attribute(name: str, corpus: Corpus, vectors: WordVectors) -> np.ndarr
     `name` is a built-in attribute, `package.module:function`, or a numeric column of the corpus.
     """
     if name in ATTRIBUTES:
-        score = ATTRIBUTES[name].score
+        score = ATTRIBUTES[name]
         if score is None:
             raise ValueError(f"{name} is scored by a trained model, not from the text")
         return score(corpus, vectors)
@@ -99,33 +85,6 @@ def score_attribute(name: str, corpus: Corpus, vectors: WordVectors) -> np.ndarr
 def _distinct_words(sentences: Ragged) -> Ragged:
     keys = np.sort(sentences.rows << 32 | sentences.values)
     return sentences.with_values(keys & 0xFFFFFFFF).where(np.diff(keys, prepend=-1) != 0)
-
-
-def _similarity_to_response(others: np.ndarray, corpus: Corpus, vectors: WordVectors) -> np.ndarray:
-    """[pairs] The cosine of each training response with its turn of `others` [pairs]."""
-    pairs = corpus.train
-    defined = others != NO_TURN
-    turns = np.union1d(np.union1d(pairs.last_turn, pairs.response), others[defined])
-    directions = _directions(sif_embeddings(corpus.turns.words.take(turns), vectors, corpus.counts))
-    scores = np.full(len(pairs), np.nan)
-    scores[defined] = np.vecdot(
-        directions[np.searchsorted(turns, pairs.response[defined])],
-        directions[np.searchsorted(turns, others[defined])],
-    )
-    return scores
-
-
-def _directions(embeddings: np.ndarray) -> np.ndarray:
-    """[turns, width] Unit vectors without the first singular vector; NaN where nothing is left.
-
-    All sentences share that direction (Arora et al. 2017). Left in, it makes long turns alike.
-    """
-    before = np.linalg.norm(embeddings, axis=1, keepdims=True)
-    common = np.linalg.eigh(embeddings.T @ embeddings).eigenvectors[:, -1]
-    residuals = embeddings - np.outer(embeddings @ common, common)
-    after = np.linalg.norm(residuals, axis=1, keepdims=True)
-    residuals /= np.where(after > LEAST_RESIDUAL * before, after, np.nan)
-    return residuals
 
 
 def score_by_function(name: str, function: object, pairs: Pairs) -> np.ndarray:

@@ -34,7 +34,7 @@ class Policy:
         return mixture
 
     def observe(self, outcome: Outcome) -> None:
-        """Learn. A frozen policy is never called here."""
+        """Learn. Not called for a frozen policy, nor for rounds before `curriculum.begin`."""
 
     def learnt(self) -> dict[str, Any]:
         """What another run can start from."""

@@ -93,7 +93,7 @@ class Preparation:
         return scores
 
     def _score_text(self, config: DataConfig, name: str) -> tuple[np.ndarray, float]:
-        # Not on disk: these take under a second, and a user's function may have been edited.
+        # Not on disk: these take seconds, and a user's function may have been edited.
         corpus, vectors = self.data(config)
         began = time.perf_counter()
         return score_attribute(name, corpus, vectors), time.perf_counter() - began

@@ -64,11 +64,12 @@ class Run:
     def _play_round(self) -> dict[str, Any]:
         env, policy = self.env, self.policy
         expected, drawn = np.zeros(len(env.curricula)), np.zeros(len(env.curricula), int)
+        learning = self.config.curriculum.learns_from(env.status.step, self.config.train.steps)
         info: dict[str, Any] = {}
         while "metrics" not in info:
             mixture = policy.act(env.observation())
             observation, reward, _, _, info = env.step(policy.commit(mixture))
-            if not self.config.curriculum.frozen:
+            if learning:
                 policy.observe(
                     Outcome(info["drawn"], reward if "metrics" in info else None, observation)
                 )

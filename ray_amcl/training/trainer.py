@@ -65,6 +65,7 @@ class Trainer:
             materials.curriculum,
             materials.difficulty,
             len(materials.corpus.train),
+            steps=config.train.steps,
             duration=materials.duration,
             batch_size=config.train.batch_size,
             seed=seed,

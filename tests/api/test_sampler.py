@@ -63,6 +63,7 @@ def test_without_a_curriculum_it_gives_shuffled_epochs():
     [
         {"policy": "reinforce"},
         {"policy": "reinforce", "decide_every": 1, "draw": "least_seen"},
+        {"policy": "reinforce", "decide_every": 1, "begin": 0.13},
         {"policy": "bandit", "decide_every": 2},
         {"policy": "ppo", "decide_every": 2},
         {"policy": "none"},
@@ -104,8 +105,15 @@ def test_feedback_turns_the_policy_to_the_pairs_that_help(policy, helpful):
     assert sampler.mixture[helpful] > 0.7
 
 
-def test_a_loop_with_the_sampler_equals_a_run(corpus_file, tmp_path):
+def test_a_policy_learns_nothing_before_the_curricula_begin():
+    mixtures = [each[2]["rising"] for each in loop(sampler_of(begin=0.5, learning_rate=0.05))]
+    assert set(mixtures[:15]) == {0.5} != set(mixtures[15:])
+
+
+@pytest.mark.parametrize("begin", [0, 0.25])
+def test_a_loop_with_the_sampler_equals_a_run(corpus_file, tmp_path, begin):
     curriculum = {"attributes": "length,specificity", "duration": 6, "decide_every": 1}
+    curriculum["begin"] = begin
     keys = [f"curriculum.{key}={value}" for key, value in curriculum.items()]
     config = tiny_config(corpus_file, *keys, "curriculum.reward=loss", "seed=3")
     materials = prepare(config)

@@ -107,6 +107,7 @@ def test_nobody_is_judged_until_the_slowest_starter_is_ready(tmp_path, slow):
     [
         (["curriculum.policy=none"], (3, 0)),
         (["curriculum.duration=7"], (3, 35)),
+        (["curriculum.start=1", "curriculum.begin=0.75"], (3, 9)),
         (["curriculum.duration=8", "curriculum.clock=shared", "curriculum.cap=0.5"], (3, 2)),
         (
             ["curriculum.policy=none", "model.name=exemplar_wae", "model.phase_epochs=0.2,0.2"],

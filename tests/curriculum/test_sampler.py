@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from ray_amcl.config.curriculum import CurriculumConfig
 from ray_amcl.curriculum.sampler import make_sampler
 from ray_amcl.curriculum.syllabus import order_pairs, pace
+from ray_amcl.errors import UserError
 
 ONE, EVEN = np.ones(1), np.array([0.5, 0.5])
 
@@ -17,8 +18,9 @@ ONE, EVEN = np.ones(1), np.array([0.5, 0.5])
 def sampler(pairs=1000, batch_size=4, seed=0, duration=50, **settings):
     config = CurriculumConfig(**{"policy": "random", "attributes": ["up"], **settings})
     difficulty = {"up": np.arange(pairs, dtype=float), "down": -np.arange(pairs, dtype=float)}
+    difficulty["fit"] = -(np.arange(pairs) / pairs)  # pair i scores i / pairs, and high is easy
     return make_sampler(
-        config, difficulty, pairs, duration=duration, batch_size=batch_size, seed=seed
+        config, difficulty, pairs, steps=100, duration=duration, batch_size=batch_size, seed=seed
     )
 
 
@@ -52,6 +54,40 @@ def test_nothing_is_drawn_outside_the_admitted_share(pairs, batch_size, draw, cl
 def test_the_whole_admitted_share_is_drawn_from():
     drawing = sampler(100, 50, start=0.6, cap=0.6)
     assert {pair for _ in range(30) for pair in drawing.draw(ONE)[1]} == set(range(60))
+
+
+@pytest.mark.parametrize(
+    ("curriculum", "admitted"),
+    [
+        ({"attribute": "up", "threshold": 29}, range(30)),
+        ({"attribute": "up", "threshold": 29, "order": "hard_first"}, range(29, 100)),
+        ({"attribute": "up", "threshold": 29, "cap": 0.2}, range(20)),
+        ({"attribute": "up", "threshold": 500}, range(100)),
+        ({"attribute": "fit", "threshold": 0.65}, range(65, 100)),
+        ({"attribute": "fit", "threshold": 0.65, "order": "hard_first"}, range(66)),
+    ],
+)
+def test_a_threshold_is_a_score_of_the_attribute(curriculum, admitted):
+    drawing = sampler(100, 10, start=1, draw="least_seen", curricula=[curriculum])
+    assert {pair for _ in range(10) for pair in drawing.draw(ONE)[1]} == set(admitted)
+
+
+def test_a_threshold_that_cannot_work_is_refused():
+    with pytest.raises(UserError, match=r"threshold 65 admits no pair: fit goes from 0 to 0\.999"):
+        sampler(curricula=[{"attribute": "fit", "threshold": 65}])
+    with pytest.raises(ValueError, match="shuffled order has no threshold"):
+        sampler(order="shuffled", curricula=[{"attribute": "fit", "threshold": 0.5}])
+
+
+@pytest.mark.parametrize("clock", ["own", "shared"])
+def test_a_late_curriculum_follows_the_baselines_batches_and_then_starts_its_pace(clock):
+    late, baseline = sampler(begin=0.3, clock=clock), sampler(policy="none")
+    for _ in range(30):
+        assert late.admitted(0) == 1000
+        assert late.draw(ONE)[1].tolist() == baseline.draw(ONE)[1].tolist()
+    for step in range(20):
+        admitted = int(1000 * math.sqrt(step * (1 - 0.01**2) / 50 + 0.01**2))
+        assert late.admitted(0) == admitted > late.draw(ONE)[1].max()
 
 
 def test_hard_first_starts_at_the_other_end():
@@ -98,7 +134,9 @@ def test_ties_and_undefined_scores_fall_at_random():
     assert np.flatnonzero(ordering >= 800).mean() == pytest.approx(500, abs=60)
 
 
-@pytest.mark.parametrize("settings", [{"policy": "none"}, {}, {"draw": "least_seen"}])
+@pytest.mark.parametrize(
+    "settings", [{"policy": "none"}, {}, {"draw": "least_seen"}, {"begin": 0.05}, {"begin": 0.15}]
+)
 def test_a_restored_sampler_goes_on_alike(settings):
     first, second = sampler(30, **settings), sampler(30, **settings)
     for _ in range(9):

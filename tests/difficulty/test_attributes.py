@@ -8,11 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
+from ray_amcl.config.curriculum import easy_end
 from ray_amcl.config.data import DataConfig
 from ray_amcl.data.corpus import corpus_from_dialogues, load_corpus
 from ray_amcl.data.vectors import WordVectors, load_vectors
 from ray_amcl.difficulty.analysis import analyse
-from ray_amcl.difficulty.attributes import ATTRIBUTES, easy_end, score_attribute
+from ray_amcl.difficulty.attributes import ATTRIBUTES, score_attribute
 from ray_amcl.errors import UserError
 
 turns = st.lists(st.sampled_from("pqrs."), min_size=1, max_size=6).map(" ".join)
@@ -85,7 +86,7 @@ def test_every_attribute_gives_one_float_a_training_pair(name, dialogues):
 
 def test_easy_ends():
     high = [name for name in [*ATTRIBUTES, "rating", "my.module:score"] if easy_end(name) == "high"]
-    assert high == ["relatedness", "continuity", "confidence"]
+    assert high == ["relatedness", "continuity", "confidence", "fit"]
 
 
 def test_a_column_is_an_attribute_and_a_misspelt_name_gets_the_nearest():
