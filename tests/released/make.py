@@ -1,0 +1,73 @@
+"""Stores what this checkout writes, as `format-N.zip`. Run it once for each new format.
+
+An archive that has been released is never made again: it stands for users' folders.
+"""
+
+import contextlib
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import torch
+
+from ray_amcl import CurriculumSampler, load_config
+from ray_amcl.store.formats import FORMAT
+from ray_amcl.training.local import train_here
+from tests.tiny import TINY, write_corpus, write_yaml
+
+CURRICULUM = {
+    "policy": "reinforce",
+    "duration": 4,
+    "begin": 0.25,
+    "curricula": [{"attribute": "length"}, {"attribute": "fit", "threshold": 0.3}],
+}
+RUN = TINY | {"data": {"path": "corpus.txt"}, "curriculum": CURRICULUM}
+SWEEP = {
+    "base": "run.yaml",
+    "arms": {"none": {"curriculum.policy": "none"}, "rl": {}},
+    "seeds": [0],
+}
+
+
+def stop_late(task, done, total, note):
+    if task == "train" and done == 9:
+        raise KeyboardInterrupt
+
+
+def write_everything():
+    write_corpus(Path("corpus.txt"))
+    write_yaml(Path("run.yaml"), RUN)
+    write_yaml(Path("sweep.yaml"), SWEEP)
+    for words in ("sweep sweep.yaml --out sweep", "score run.yaml --out scoring"):
+        subprocess.run([sys.executable, "-m", "ray_amcl", *words.split()], check=True)
+    with contextlib.suppress(KeyboardInterrupt):
+        train_here(load_config("run.yaml"), Path("unfinished"), progress=stop_late)
+
+    scores = {"length": list(range(50)), "fit": [pair / 50 for pair in range(50)]}
+    arguments = {"scores": scores, "steps": 12, "batch_size": 4, **CURRICULUM}
+    sampler = CurriculumSampler(**arguments)
+    for _ in zip(range(5), sampler, strict=False):
+        sampler.step(1.0)
+    saved = {"arguments": arguments, "state": sampler.state_dict(), "rest": list(sampler)}
+    torch.save(saved, "sampler.pt")
+
+
+def main():
+    archive = Path(__file__).with_name(f"format-{FORMAT}")
+    if archive.with_suffix(".zip").exists():
+        sys.exit(f"{archive.name}.zip exists.")
+    with tempfile.TemporaryDirectory() as name, contextlib.chdir(name):
+        write_everything()
+        # Pages are made again from the rest, and events are named for the host.
+        for pattern in ("*.html", "*.svg", "events.*", ".lock", "**/tables/*"):
+            for path in list(Path().rglob(pattern)):
+                path.unlink()
+        for path in [*Path().rglob("config.yaml"), Path("scoring/scoring.json")]:
+            path.write_text(path.read_text().replace(f"{Path.cwd()}/", ""))
+        shutil.make_archive(str(archive), "zip")
+
+
+if __name__ == "__main__":
+    main()
