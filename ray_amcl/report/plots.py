@@ -150,6 +150,8 @@ def heat_map(
 ) -> bytes:
     """`values` [rows, columns], NaN where there is none. An axis is a name and its values."""
     (down, rows), (across, columns) = axes_names
+    if len(down) > 20:
+        down = down.replace(".", ". ", 1)  # so that a long key breaks after its section
     with canvas(max(WIDTH, 1.2 + 0.55 * len(columns)), 1.3 + 0.38 * len(rows)) as figure:
         axes = figure.add_subplot()
         mesh = axes.pcolormesh(values, cmap=colormaps[colours], ec="white", lw=1.5)
