@@ -1,4 +1,4 @@
-# A Seq2Seq that learns DailyDialog in about a minute on one core: the base of the studies.
+# A Seq2Seq that learns DailyDialog in a few minutes on one core: the base of the studies.
 data:
   history: 1
 model:
