@@ -20,6 +20,7 @@ class Bandit(Policy):
     def __init__(self, config: CurriculumConfig, curricula: int, features: int, seed: int) -> None:
         super().__init__(config, curricula, features, seed)
         self._weights = np.zeros(curricula)  # logarithms
+        self._updates = 0  # a teacher's count too, or early sharing would erase what it learnt
         self._rewards: list[float] = []
         self._drawn = np.zeros(curricula)
 
@@ -41,16 +42,17 @@ class Bandit(Policy):
             / self._mixture
         )
         self._rewards.append(outcome.reward)
+        self._updates += 1
         self._drawn = np.zeros(self.curricula)
         if self.curricula > 1:
             raised = self._weights + (self.config.learning_rate or LEARNING_RATE) * estimate
-            self._weights = share_weight(raised, 1 / (len(self._rewards) + 1))
+            self._weights = share_weight(raised, 1 / (self._updates + 1))
 
     def learnt(self) -> dict[str, Any]:
-        return {"weights": self._weights.tolist()}
+        return {"weights": self._weights.tolist(), "updates": self._updates}
 
     def adopt(self, learnt: Mapping[str, Any]) -> None:
-        self._weights = np.array(learnt["weights"])
+        self._weights, self._updates = np.array(learnt["weights"]), learnt["updates"]
 
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | {"rewards": list(self._rewards)}

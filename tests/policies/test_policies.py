@@ -66,3 +66,16 @@ def test_advantage_by_hand():
 def test_exp3s_sharing_by_hand():
     shared = np.exp(share_weight(np.log([8.0, 1.0, 1.0]), alpha=0.5))
     assert shared == pytest.approx([0.4 + 0.05, 0.05 + 0.225, 0.05 + 0.225])
+
+
+def test_a_bandit_that_learns_on_keeps_what_it_was_taught():
+    teacher, pupil = policy_of("bandit"), policy_of("bandit")
+    for turn in range(90):
+        teacher.act(np.zeros(4))
+        teacher.observe(Outcome(np.eye(3)[turn % 3], float(turn % 3 == 0), np.zeros(4)))
+    pupil.adopt(from_bytes(to_bytes(teacher.learnt())))
+    taught = pupil.act(np.zeros(4))
+    assert taught[0] > 0.8
+    for _ in range(5):
+        pupil.observe(Outcome(np.eye(3)[0], 0.0, np.zeros(4)))  # a reward that says nothing
+    assert pupil.act(np.zeros(4)) == pytest.approx(taught, abs=0.1)
