@@ -72,6 +72,22 @@ def shortened(words):
     return words
 
 
+def leave_trial_configs(words, page):
+    """Write those of a dry sweep's files that the page goes on to train from."""
+    if words[0] != "sweep" or "--out" not in words:
+        return
+    at = words.index("--out")
+    wanted = re.findall(rf"train {words[at + 1]}/(\S+)/config.yaml", page.read_text())
+    if not wanted:
+        return
+    plan = load_sweep(words[1], words[2:at])
+    trials = {trial.name: trial for group in plan.groups() for trial in plan.trials(*group)}
+    for name in wanted:
+        folder = Path(words[at + 1], name)
+        folder.mkdir(parents=True)
+        (folder / "config.yaml").write_text(trials[name].config.model_dump_json())
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_a_page_works_from_top_to_bottom(page, command, desk):
     for run in RUNS.get(page.stem, ()):
@@ -91,6 +107,7 @@ def test_a_page_works_from_top_to_bottom(page, command, desk):
             if words[:2] == ["judge", "tally"]:  # needs raters; tests/report has them
                 continue
             command(*shortened(words))
+            leave_trial_configs(words, page)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
