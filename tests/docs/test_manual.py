@@ -11,9 +11,11 @@ from pathlib import Path
 import pytest
 import yaml
 
+from ray_amcl.cluster.search import waves
 from ray_amcl.config.layers import presets
 from ray_amcl.config.loading import load_config
 from ray_amcl.config.sweep import load_sweep
+from ray_amcl.store.run_folder import RunFolder
 from tests.docs import config_keys
 from tests.tiny import WORDS
 
@@ -80,12 +82,10 @@ def leave_trial_configs(words, page):
     wanted = re.findall(rf"train {words[at + 1]}/(\S+)/config.yaml", page.read_text())
     if not wanted:
         return
-    plan = load_sweep(words[1], words[2:at])
-    trials = {trial.name: trial for group in plan.groups() for trial in plan.trials(*group)}
+    trials = {trial.name: trial for trial in next(waves(load_sweep(words[1], words[2:at]), None))}
+    Path(words[at + 1]).mkdir(parents=True)
     for name in wanted:
-        folder = Path(words[at + 1], name)
-        folder.mkdir(parents=True)
-        (folder / "config.yaml").write_text(trials[name].config.model_dump_json())
+        RunFolder(Path(words[at + 1], name)).enrol(trials[name].config)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
