@@ -9,15 +9,15 @@ from collections.abc import Callable
 from typing import Any
 
 from ray_amcl.cli.main import main
+from ray_amcl.curriculum.environment import CurriculumEnv
+from ray_amcl.curriculum.policies.reinforce import Reinforce
 from ray_amcl.curriculum.sampler import Sampler
-from ray_amcl.models.pretrained.model import Pretrained
-from ray_amcl.policies.reinforce import Reinforce
-from ray_amcl.training.environment import CurriculumEnv
-from ray_amcl.training.preparation import Preparation
+from ray_amcl.preparation.preparation import Preparation
+from ray_amcl.training import trainer as training
 from ray_amcl.training.trainer import Trainer
 
 PARTS = {
-    "updates": [(Pretrained, "update")],
+    "updates": [(training, "train_step")],
     "curriculum": [
         (Sampler, "draw"),
         (CurriculumEnv, "observation"),
@@ -41,7 +41,7 @@ def timed(method: Callable[..., Any], part: str, seconds: dict[str, float]) -> C
 
 def train_after_a_first_loss(trainer: Trainer, *arguments: Any, train: Any = Trainer.train) -> Any:
     if trainer.step == 0:
-        print("before training:", trainer.examiner.mean_losses(trainer.validation_pairs))
+        print("before training:", trainer.evaluator.mean_losses(trainer.validation_pairs))
     return train(trainer, *arguments)
 
 

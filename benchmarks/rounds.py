@@ -13,10 +13,10 @@ from benchmarks.timing import Figures, alternate, seconds
 from ray_amcl.cluster.session import local_ray
 from ray_amcl.config.curriculum import TEXT_ATTRIBUTES
 from ray_amcl.config.loading import load_config
+from ray_amcl.curriculum.status import Status
+from ray_amcl.preparation.preparation import prepare
 from ray_amcl.store.run_folder import RunFolder
-from ray_amcl.training.preparation import prepare
-from ray_amcl.training.run import Run
-from ray_amcl.training.status import Status
+from ray_amcl.training.run import Run, RunTrainer
 from ray_amcl.training.trainer import Trainer
 
 ROUNDS = 5  # one checkpoint's worth
@@ -41,21 +41,22 @@ class TimedTrainer(Trainer):
 
 def rounds(corpus: Path) -> Figures:
     config = load_config("study", SETTINGS | {"data.path": str(corpus)})
-    materials = prepare(config)
+    prepared = prepare(config)
     with TemporaryDirectory() as scratch, local_ray(), ThreadPoolExecutor(2) as threads:
         # Only now, since `local_ray` must be the first to import Ray.
         from ray_amcl.cluster.actor import RemoteTrainer
-        from ray_amcl.cluster.resources import Demand
+        from ray_amcl.cluster.resources import Resources
 
-        def begin(name: str, trainer: Trainer) -> Iterator[Any]:
+        def begin(name: str, trainer: RunTrainer) -> Iterator[Any]:
             (path := Path(scratch) / name).mkdir()
-            return iter(Run(config, materials.inputs(config), RunFolder(path), trainer))
+            return iter(Run(config, prepared.inputs(config), RunFolder(path), trainer))
 
         def remote(name: str) -> Iterator[Any]:
-            return begin(name, RemoteTrainer(Demand(0.5, 0)).of(config, materials))
+            (trainer := RemoteTrainer(Resources(0.5, 0))).build(config, prepared)
+            return begin(name, trainer)
 
         # All four have one seed, so each turn is the same work for every side.
-        local = TimedTrainer(config, materials)
+        local = TimedTrainer(config, prepared)
         here, alone, *pair = begin("here", local), remote("alone"), remote("a"), remote("b")
         whole: list[float] = []
         sides = {

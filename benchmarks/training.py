@@ -16,7 +16,7 @@ from ray_amcl.config.curriculum import TEXT_ATTRIBUTES
 from ray_amcl.config.loading import load_config
 from ray_amcl.config.models import MODELS
 from ray_amcl.data.pairs import Pairs
-from ray_amcl.training.preparation import prepare
+from ray_amcl.preparation.preparation import prepare
 from ray_amcl.training.trainer import Trainer
 from tests.plain.dialogwae import PlainDialogWae
 from tests.plain.seq2seq import PlainSeq2Seq, plain_update
@@ -116,7 +116,7 @@ def _warm_trainer(corpus: Path, settings: dict[str, Any], precision: str, steps:
 
 def _next_batches(trainer: Trainer, count: int) -> list[Pairs]:
     sampler = copy.deepcopy(trainer.sampler)
-    return [trainer.materials.corpus.train.take(sampler.draw(EVEN)[1]) for _ in range(count)]
+    return [trainer.prepared.corpus.train.take(sampler.draw(EVEN)) for _ in range(count)]
 
 
 def _operations(model: Any, pairs: Pairs) -> float:

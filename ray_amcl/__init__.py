@@ -10,10 +10,10 @@ _HOMES = {
     "UserError": "errors",
     "RunError": "errors",
     "load_config": "config.loading",
-    "prepare": "training.preparation",
+    "prepare": "preparation.preparation",
     "Trainer": "training.trainer",
-    "CurriculumEnv": "training.environment",
-    "Responder": "training.finished",
+    "CurriculumEnv": "curriculum.environment",
+    "Responder": "api.finished",
     "local_ray": "cluster.session",
     # For a training loop of one's own
     "score_dialogues": "api.scoring",
@@ -23,11 +23,14 @@ _HOMES = {
     # For a model of one's own
     "DialogueModel": "models.base",
     "ModelSettings": "config.models",
+    "Loss": "models.base",
     "Update": "models.base",
     "HeldOut": "models.base",
-    "check_model": "training.conformance",
-    # For a policy of one's own
-    "Policy": "policies.base",
+    "check_model": "api.check_model",
+    # For a policy or a metric of one's own
+    "Policy": "curriculum.policies.base",
+    "check_policy": "api.checks",
+    "check_metric": "api.checks",
 }
 __all__ = list(_HOMES)
 

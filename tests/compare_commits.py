@@ -22,7 +22,7 @@ SHOWN = 3  # differences of a run
 TRAIN = """
 import sys
 from ray_amcl.cli import main
-main.report = lambda folder: None
+main.report = main.output.note = lambda *_: None
 for config in sys.argv[2:]:
     try:
         main.app(["train", config, "--out", f"{sys.argv[1]}/{config[:-5]}"], standalone_mode=False)
@@ -76,7 +76,8 @@ def train_all(side, commit, folder, names):
     if commit != ".":
         source = folder / f"{side}-source"
         archive = subprocess.check_output(["git", "archive", commit], cwd=REPO)
-        tarfile.open(fileobj=io.BytesIO(archive)).extractall(source, filter="data")
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(source, filter="data")
     settings = {"PYTHONPATH": str(source), "RAY_AMCL_CACHE": str(folder / f"{side}-cache")}
     subprocess.run(
         [sys.executable, "-c", TRAIN, side, *(f"{name}.yaml" for name in names)],

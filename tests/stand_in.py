@@ -1,6 +1,7 @@
 """A trainer and a model that cost nothing, for testing what is built around them."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -9,12 +10,11 @@ import torch
 
 from ray_amcl.config.loading import load_config
 from ray_amcl.config.models import ModelSettings
+from ray_amcl.curriculum.environment import CurriculumEnv
+from ray_amcl.curriculum.policies.base import start_policy
+from ray_amcl.curriculum.status import Status, Validation
 from ray_amcl.errors import RunError
 from ray_amcl.models.base import DialogueModel, HeldOut, Update
-from ray_amcl.policies.base import Outcome
-from ray_amcl.training.environment import CurriculumEnv
-from ray_amcl.training.saved_policy import start_policy
-from ray_amcl.training.status import Status, Validation
 
 
 class StandInTrainer:
@@ -56,15 +56,15 @@ def share_of_best(seed, rounds=100, noise=0.05, **overrides):
     """What a policy gives the best of five curricula in each round."""
     every = overrides.get("train.validate_every", 60)
     config = load_config({"train.steps": rounds * every}, overrides)
-    env = CurriculumEnv(StandInTrainer(seed % 5, steps=rounds * every, noise=noise), config)
-    policy = start_policy(config.curriculum, env.curricula, seed)
-    observation, over, shares = env.reset(seed=seed)[0], False, []
+    trainer = StandInTrainer(seed % 5, steps=rounds * every, noise=noise)
+    new_policy = partial(start_policy, config.curriculum, trainer.curricula(), seed)
+    env = CurriculumEnv(trainer, config, new_policy)
+    env.reset(seed=seed)
+    over, shares = False, []
     while not over:
-        mixture = policy.act(observation)
-        observation, reward, over, _, info = env.step(policy.commit(mixture))
-        policy.observe(Outcome(info["drawn"], reward if "metrics" in info else None, observation))
+        _, _, over, _, info = env.step(env.scheduler.act())
         if "metrics" in info:
-            shares.append(mixture[seed % 5])
+            shares.append(env.scheduler.mixture[seed % 5])
     return shares
 
 
@@ -85,7 +85,7 @@ class StandInModel(DialogueModel):
         if settings.hidden_folder and any(Path(settings.hidden_folder).iterdir()):
             raise RunError("the trainer can see the head's disk")
 
-    def make_descents(self):
+    def make_optimisers(self):
         return {}
 
     def update(self, indices, step):

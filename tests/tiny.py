@@ -5,7 +5,7 @@ import json
 import numpy as np
 
 from ray_amcl.config.loading import load_config
-from ray_amcl.training.preparation import prepare
+from ray_amcl.preparation.preparation import prepare
 from ray_amcl.training.trainer import Trainer
 
 WORDS = [

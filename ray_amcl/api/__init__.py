@@ -1,1 +1,1 @@
-"""The curriculum in a training loop of your own: see docs/your-loop.md."""
+"""What a program calls: a run in this process, a finished one, its own loop, the checks."""

@@ -4,6 +4,7 @@ import logging
 import math
 from collections import deque
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, SupportsFloat
 
@@ -12,20 +13,23 @@ import torch
 from numpy.typing import ArrayLike
 from pydantic import NonNegativeInt, PositiveInt
 from torch import distributed
-from torch.utils.data import Sampler
 
-from ray_amcl.api.scheduler import Scheduler
 from ray_amcl.api.scoring import as_scores
-from ray_amcl.config.curriculum import CurriculumConfig
+from ray_amcl.config.curriculum import REWARDS, CurriculumConfig
 from ray_amcl.config.metrics import REPLY_METRICS
 from ray_amcl.config.section import Section, Seed
+from ray_amcl.config.unused import unused_keys, warn_of_unused
 from ray_amcl.config.validation import validate
-from ray_amcl.curriculum.sampler import make_sampler
+from ray_amcl.curriculum.policies.base import start_policy
+from ray_amcl.curriculum.sampler import Sampler
+from ray_amcl.curriculum.schedule import Timeline, make_stages
+from ray_amcl.curriculum.scheduler import Scheduler
+from ray_amcl.curriculum.status import Validation
 from ray_amcl.data.cache import digest
 from ray_amcl.difficulty.attributes import as_difficulty
 from ray_amcl.errors import UserError, did_you_mean
+from ray_amcl.store import migrations
 from ray_amcl.store.formats import check_version, versioned
-from ray_amcl.training.status import Validation
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +42,7 @@ class _Loop(Section):
     world_size: PositiveInt
 
 
-class CurriculumSampler(Sampler[list[int]]):
+class CurriculumSampler(torch.utils.data.Sampler[list[int]]):
     """A `batch_sampler`. Call `step` after each batch, and `feedback` after each validation.
 
     `scores` has an array [pairs] for each attribute. Low is easy, except for the built-in
@@ -72,18 +76,18 @@ class CurriculumSampler(Sampler[list[int]]):
         difficulty = _difficulty(scores)
         self._config = config = _curriculum(curriculum, difficulty)
         pairs, together = len(next(iter(difficulty.values()))), loop.batch_size * loop.world_size
-        self._sampler = make_sampler(
-            config,
-            difficulty,
-            pairs,
-            steps=loop.steps,
-            duration=0,
-            batch_size=together,
-            seed=loop.seed,
+        timeline = Timeline(loop.steps, config.first_step(loop.steps))
+        stages = make_stages(
+            config, difficulty, pairs, duration=0, batch_size=together, seed=loop.seed
         )
-        self._scheduler = Scheduler(config, self._sampler.names, loop.steps, loop.seed)
-        # A loader draws ahead of training. These are the batches in between, with their curricula.
-        self._waiting: deque[tuple[int, list[int]]] = deque()
+        self._sampler = Sampler(stages, timeline, together, loop.seed)
+        new_policy = partial(start_policy, config, self._sampler.names, loop.seed)
+        self._scheduler = Scheduler(config, self._sampler.names, timeline, new_policy)
+        self._scheduler.act()
+        # A loader draws ahead of training. These are the batches in between, each after how much
+        # of it came from each pool.
+        self._waiting: deque[tuple[list[float], list[int]]] = deque()
+        self._losses = 0  # how many `step` was given
         self._drawn_by_feedback = math.inf
         self._scores_digest = digest(*(difficulty[name] for name in sorted(difficulty)))
         self._settings = config.model_dump(mode="json", exclude={"policy_from"}) | {
@@ -111,8 +115,9 @@ class CurriculumSampler(Sampler[list[int]]):
         place = 0
         while (place := max(place, self.trained)) < len(self):
             if place == self.trained + len(self._waiting):
-                curriculum, batch = self._sampler.draw(self._scheduler.action())
-                self._waiting.append((curriculum, batch.tolist()))
+                before = self._sampler.progress
+                batch = self._sampler.draw(self._scheduler.act())
+                self._waiting.append(((self._sampler.progress - before).tolist(), batch.tolist()))
             yield self._waiting[place - self.trained][1][self._loop.rank :: self._loop.world_size]
             place += 1
 
@@ -123,8 +128,18 @@ class CurriculumSampler(Sampler[list[int]]):
         """
         if not self._waiting:
             raise UserError("step() was called more often than the sampler gave a batch.")
-        seen = _finite(loss), _finite(margin)
-        self._scheduler.trained(self._waiting.popleft()[0], *seen)
+        self._scheduler.act()
+        status, drawn = self._scheduler.status, self._waiting.popleft()[0]
+        if (nats := _finite(loss)) is not None:
+            self._losses += 1
+            mean = status.mean_loss + (nats - status.mean_loss) / self._losses
+            status = status._replace(loss=nats, mean_loss=mean)
+        if (lead := _finite(margin)) is not None:
+            status = status._replace(margin=lead)
+        progress = np.add(status.progress, drawn).tolist()
+        self._scheduler.trained(
+            status._replace(step=status.step + 1, progress=progress, drawn=drawn)
+        )
 
     def feedback(
         self, loss: SupportsFloat | None = None, metrics: Mapping[str, SupportsFloat] | None = None
@@ -132,15 +147,15 @@ class CurriculumSampler(Sampler[list[int]]):
         """Reward the batches trained on since the last call, by a validation `loss` or `metrics`.
 
         `metrics` are at most 13 numbers from 0 to 1, of which more is better. Returns `step`,
-        `reward`, and `drawn`: how many of those batches came from each curriculum.
+        `reward` (0 if there is none yet), and `drawn`: how many batches each curriculum gave.
         """
         validation, drawn = self._validation(loss, metrics or {}), self.trained + len(self._waiting)
         if not self._scheduler.in_round and drawn > self._drawn_by_feedback:
             raise UserError("Batches were drawn, but none is counted. Call step() after each.")
         self._drawn_by_feedback = drawn
-        counts, reward = self._scheduler.validated(validation)
-        by_name = dict(zip(self._sampler.names, counts, strict=True))
-        return {"step": self.trained, "reward": reward, "drawn": by_name}
+        ended = self._scheduler.validated(validation)
+        self._scheduler.act()
+        return {"step": self.trained, "reward": ended.reward or 0.0, "drawn": ended.drawn}
 
     def state_dict(self) -> dict[str, Any]:
         """Tensors and plain values, as of the last `step`. They are the same on every rank."""
@@ -150,13 +165,15 @@ class CurriculumSampler(Sampler[list[int]]):
                 "scores": self._scores_digest,
                 "sampler": self._sampler.state_dict(),
                 "waiting": list(self._waiting),
+                "losses": self._losses,
                 "scheduler": self._scheduler.state_dict(),
             }
         )
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Before the loader's pass begins. `steps` may have changed, and so may the ranks."""
-        check_version(dict(state), Path("The sampler's state"))
+        if check_version(dict(state), Path("The sampler's state"))["format"] == 1:
+            state = migrations.loop_state(dict(state), self._sampler.timeline.begin)
         for key, was in state["settings"].items():
             if was != (now := self._settings.get(key)):
                 raise UserError(f"The sampler was saved with {key} = {was}, but now it is {now}.")
@@ -166,13 +183,15 @@ class CurriculumSampler(Sampler[list[int]]):
         self._sampler.load_state_dict(state["sampler"])
         self._scheduler.load_state_dict(state["scheduler"])
         self._waiting, self._drawn_by_feedback = deque(state["waiting"]), math.inf
+        self._losses = state["losses"]
 
     def _validation(
         self, loss: SupportsFloat | None, metrics: Mapping[str, SupportsFloat]
     ) -> Validation:
         reward, last = self._config.reward, self._scheduler.validation
-        if loss is None if reward == "loss" else not metrics:
-            needed = "a loss" if reward == "loss" else "metrics"
+        given = {"loss": loss is not None} | dict.fromkeys([*REWARDS, *metrics], bool(metrics))
+        if not given.get(reward):
+            needed = "a loss" if reward == "loss" else "metrics" if reward in REWARDS else reward
             raise UserError(f"reward is {reward!r}, so feedback() needs {needed}.")
         if (nats := 0.0 if loss is None else _finite(loss)) is None:
             raise UserError(f"The validation loss is {loss}, which can earn no reward.")
@@ -228,6 +247,8 @@ def _curriculum(keys: Mapping[str, Any], difficulty: Mapping[str, np.ndarray]) -
         raise UserError('Here confidence is one of the scores: scores | {"confidence": yours}.')
     plain = {key: str(value) if isinstance(value, Path) else value for key, value in keys.items()}
     config = validate(CurriculumConfig, {"attributes": list(difficulty), "reward": "loss"} | plain)
+    given = [{"curriculum": plain}]
+    warn_of_unused(unused_keys(config, given), config, given)
     for each in config.listed():
         if (name := each.attribute) not in difficulty:
             raise UserError(f"There are no scores of {name!r}. {did_you_mean(name, difficulty)}")

@@ -18,7 +18,7 @@ from ray_amcl.data.corpus import corpus_from_dialogues
 from ray_amcl.data.messages import context_messages, message
 from ray_amcl.data.pairs import Pairs
 from ray_amcl.data.vectors import load_vectors
-from ray_amcl.difficulty.attributes import score_attribute, score_by_function
+from ray_amcl.difficulty.attributes import score_attribute, score_by_function, warn_if_shadowing
 from ray_amcl.errors import UserError
 
 Attribute = Callable[[list[str], str], float | None]
@@ -92,6 +92,8 @@ def score_dialogues(
     for reason, count in corpus.audit["dropped"].items():
         log.warning("Dropped %s: %s.", reason, f"{count:,}")
 
+    for name in names:
+        warn_if_shadowing(name, corpus.train)
     word_vectors = cache(lambda: load_vectors(corpus, config))
     scores = {
         name: score_attribute(name, corpus, word_vectors()) for name in names if name not in custom

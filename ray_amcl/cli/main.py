@@ -6,6 +6,7 @@ import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
@@ -38,6 +39,21 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 RunPath = Annotated[Path, typer.Argument(metavar="RUN", help="A finished run's folder.")]
 
 
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        output.say(f"ray-amcl {version('ray-amcl')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 @app.command()
 def data(
     path: Annotated[
@@ -65,10 +81,11 @@ def data(
 @app.command()
 def score(out: Out, words: Words = None) -> None:
     """Score each training pair's difficulty, and analyse the scores."""
-    from ray_amcl.config.loading import load_config
+    from ray_amcl.config.loading import as_layer, build_config, run_layers
 
-    config = load_config(*_source_and_changes(words))
-    from ray_amcl.training.local import score_here
+    source, changes = _source_and_changes(words)
+    config = build_config([*run_layers(source), as_layer(changes)])  # no policy plays a part
+    from ray_amcl.api.local import score_here
 
     with output.progress_bars() as progress:
         score_here(config, out, progress)
@@ -82,7 +99,7 @@ def train(out: Out, words: Words = None) -> None:
 
     config = load_config(*_source_and_changes(words))
     with _resumable():
-        from ray_amcl.training.local import train_here
+        from ray_amcl.api.local import train_here
 
         with output.progress_bars() as progress:
             train_here(config, out, progress)
@@ -111,6 +128,7 @@ def sweep(
     plan = load_sweep(*_source_and_changes(words))
     folder = SweepFolder(out) if out else None
     trials = next(waves(plan, folder))
+    plan.warn_of_unused_keys(trials)
     if dry_run:
         from ray_amcl.cli.descriptions import show_trials
 
@@ -155,7 +173,7 @@ def evaluate(
 
     run, changes = _source_and_changes(words, default="")
     if run and not (replies or references or contexts):
-        from ray_amcl.training.finished import evaluate_run
+        from ray_amcl.api.finished import evaluate_run
 
         metrics = evaluate_run(Path(run), changes)
     elif replies and references and not run:
@@ -189,7 +207,7 @@ def generate(
 
     file, changes = _source_and_changes(words, default="/dev/stdin")
     items = read_contexts(contexts or file)
-    from ray_amcl.training.finished import Responder
+    from ray_amcl.api.finished import Responder
 
     responder = Responder(run, changes)
     if as_json:
@@ -204,7 +222,7 @@ def generate(
 @app.command()
 def chat(run: RunPath, changes: Changes = None) -> None:
     """Talk with a run's model. An empty line starts afresh, and Ctrl-D ends."""
-    from ray_amcl.training.finished import Responder
+    from ray_amcl.api.finished import Responder
 
     responder, turns = Responder(run, changes or []), list[str]()
     output.note("An empty line starts afresh, and Ctrl-D ends.", "dim")

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from ray.tune.schedulers import FIFOScheduler
 
-from ray_amcl.config.metrics import direction
+from ray_amcl.config.metrics import metric_named
 from ray_amcl.config.run import RunConfig
 from ray_amcl.config.sweep import Asha
 from ray_amcl.store.sweep_folder import Entry, SweepFolder
-from ray_amcl.training.materials import Materials, phase_ends
+from ray_amcl.training.prepared import PreparedData, phase_ends
 
 log = logging.getLogger(__name__)
 
@@ -29,18 +29,18 @@ class Milestones(NamedTuple):
     steps: int
 
     @classmethod
-    def of(cls, config: RunConfig, materials: Materials) -> "Milestones":
-        curricula, every = materials.curriculum.listed(), config.train.validate_every
+    def of(cls, config: RunConfig, prepared: PreparedData) -> "Milestones":
+        curricula, every = prepared.curriculum.listed(), config.train.validate_every
         # Pace squared grows linearly, so a cap is reached after its square's share of T.
         durations = [
-            (each.duration or materials.duration) * (each.cap or 1) ** 2
+            (each.duration or prepared.duration) * (each.cap or 1) ** 2
             for each in curricula
             if each.start != 1
         ]
-        clocks = len(curricula) if materials.curriculum.clock == "own" else 1
+        clocks = len(curricula) if prepared.curriculum.clock == "own" else 1
         warm_up = config.model.warm_up * config.train.steps
-        phased = max(phase_ends(config, materials.corpus), default=0)
-        begin = materials.curriculum.first_step(config.train.steps)
+        phased = max(phase_ends(config, prepared.corpus), default=0)
+        begin = prepared.curriculum.first_step(config.train.steps)
         paced = max(warm_up, begin + clocks * max(durations, default=0))
         return cls((phased // every + 1) * every, math.ceil(paced), config.train.steps)
 
@@ -102,7 +102,9 @@ class SettingHalving(FIFOScheduler):
                 entry.setting, {}
             )
             if entry.seed not in seeds:
-                seeds[entry.seed] = direction(self._judged) * line["metrics"][self._judged]
+                seeds[entry.seed] = (
+                    metric_named(self._judged).direction * line["metrics"][self._judged]
+                )
                 reached.append(rung)
             rung *= self._config.reduction
         return reached

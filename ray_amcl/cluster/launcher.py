@@ -1,24 +1,44 @@
-"""Puts a wave of trials on the cluster: their shared work first, then Tune."""
+"""Puts a wave of trials on the cluster: their shared work first, then a fresh Tuner.
 
-from collections.abc import Sequence
+`Tuner.restore` would go back to the driver's last snapshot.
+"""
+
+import logging
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from tempfile import TemporaryDirectory
 from typing import Any
 
+import ray
+from ray import tune
+from ray.tune.schedulers import TrialScheduler
+
 from ray_amcl.cluster.asha import Milestones, SettingHalving
-from ray_amcl.cluster.resources import demand_of, require_seen_by_head
-from ray_amcl.cluster.shipping import Depot
-from ray_amcl.cluster.trial import Order, cause_of
-from ray_amcl.cluster.tuning import run_trials
+from ray_amcl.cluster.resources import ON_HEAD, Resources, require_seen_by_head, resources_for
+from ray_amcl.cluster.session import environment
+from ray_amcl.cluster.shipping import ObjectStore
+from ray_amcl.cluster.trial import CurriculumTrial, TrialSpec, cause_of
 from ray_amcl.config.run import RunConfig
 from ray_amcl.config.sweep import SweepConfig, Trial
 from ray_amcl.errors import RunError, UserError
+from ray_amcl.preparation.preparation import Preparation
 from ray_amcl.progress import Progress
 from ray_amcl.store.sweep_folder import SweepFolder
-from ray_amcl.training.materials import Materials
-from ray_amcl.training.preparation import Preparation
+from ray_amcl.training.prepared import PreparedData
 
 PREPARED_AT_ONCE = 16  # settings; the threads only wait, for Ray or for a cache entry's lock
+RESTARTS = 5  # of a trial whose process or node dies
+
+_TUNE = {
+    "RAY_AIR_NEW_OUTPUT": "0",  # the newer reporter prints a banner, however quiet it is told to be
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # runs write their own files
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",  # Ctrl-C need not wait for a snapshot that is never read
+    "TUNE_GLOBAL_CHECKPOINT_S": "86400",
+    "TUNE_WARN_INSUFFICENT_RESOURCE_THRESHOLD_S": "86400",  # sic; `resources_for` has checked
+}
+
+log = logging.getLogger(__name__)
 
 
 class Launcher:
@@ -30,16 +50,12 @@ class Launcher:
         preparation: Preparation,
         progress: Progress,
     ) -> None:
-        self.config, self.folder, self.preparation, self.progress = (
-            config,
-            folder,
-            preparation,
-            progress,
-        )
-        self.demand = demand_of(config.resources, runs)
+        self.config, self.folder = config, folder
+        self.preparation, self.progress = preparation, progress
+        self.resources = resources_for(config.resources, runs)
         require_seen_by_head(folder.path)
-        self.depot = Depot(self.demand)
-        preparation.work = self.depot.work
+        self.store = ObjectStore(self.resources)
+        preparation.work = self.store.work
 
     def run(self, trials: Sequence[Trial]) -> dict[str, str]:
         """Gives the cause of each failure, by the trial's name."""
@@ -48,26 +64,26 @@ class Launcher:
         settings = {trial.setting: trial.config for trial in trials}
         pool = ThreadPoolExecutor(PREPARED_AT_ONCE)
         try:
-            prepared = dict(zip(settings, pool.map(self._prepare, settings.values()), strict=True))
+            ready = dict(zip(settings, pool.map(self._prepare, settings.values()), strict=True))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for a pilot
 
-        orders, failures, milestones = {}, {}, {}
+        specs, failures, milestones = {}, {}, {}
         for trial in trials:
-            if isinstance(each := prepared[trial.setting], str):
+            if isinstance(each := ready[trial.setting], str):
                 failures[trial.name] = each
             else:
-                materials, inputs, milestones[trial.name] = each
-                orders[trial.name] = Order(
-                    trial.config, materials, inputs, self.folder.run(trial.name)
+                prepared, inputs, milestones[trial.name] = each
+                specs[trial.name] = TrialSpec(
+                    trial.config, prepared, inputs, self.folder.run(trial.name)
                 )
         scheduler = None
         if self.config.asha:
             scheduler = SettingHalving(
                 self.config.asha, self.config.metric, self.folder, milestones
             )
-        if orders:
-            failures |= run_trials(orders, self.demand, scheduler, self.progress)
+        if specs:
+            failures |= run_trials(specs, self.resources, scheduler, self.progress)
         for trial in trials:
             run = self.folder.run(trial.name)
             if trial.name in failures and run.state == "unfinished":
@@ -75,16 +91,87 @@ class Launcher:
                     run.fail(failures[trial.name])
         return failures
 
-    def _prepare(self, config: RunConfig) -> tuple[Materials, dict[str, Any], Milestones] | str:
+    def _prepare(self, config: RunConfig) -> tuple[PreparedData, dict[str, Any], Milestones] | str:
         """What the setting's trials need, or why they cannot have it."""
         try:
-            materials = self.preparation.materials(self.demand.fitted(config))
+            prepared = self.preparation.prepare(self.resources.fitted(config))
         except UserError:
             raise
         except Exception as error:
             return f"While preparing: {cause_of(error)}"
         return (
-            self.depot.pack(materials),
-            materials.inputs(config),
-            Milestones.of(config, materials),
+            self.store.pack(prepared),
+            prepared.inputs(config),
+            Milestones.of(config, prepared),
         )
+
+
+def run_trials(
+    specs: Mapping[str, TrialSpec],
+    resources: Resources,
+    scheduler: TrialScheduler | None,
+    progress: Progress,
+) -> dict[str, str]:
+    """Gives the cause of each failure, by the trial's name."""
+    stored = {name: ray.put(spec) for name, spec in specs.items()}
+    trainable = tune.with_resources(
+        tune.with_parameters(CurriculumTrial, specs=stored, resources=resources),
+        tune.PlacementGroupFactory([ON_HEAD, resources.bundle]),
+    )
+    watcher = _Watcher(specs, progress)
+    # For a lost worker it prints a page of Ray's own frames. The watcher says it in a line.
+    logging.getLogger("ray.tune.execution.tune_controller").setLevel(logging.CRITICAL)
+    with TemporaryDirectory(prefix="ray-amcl-") as scratch, environment(_TUNE):
+        tune.Tuner(
+            trainable,
+            param_space={"name": tune.grid_search(list(specs))},
+            tune_config=tune.TuneConfig(scheduler=scheduler, reuse_actors=True),
+            run_config=tune.RunConfig(
+                storage_path=scratch,
+                failure_config=tune.FailureConfig(max_failures=RESTARTS),
+                checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+                callbacks=[watcher],
+                verbose=0,
+            ),
+        ).fit()
+    return watcher.failures
+
+
+class _Watcher(tune.Callback):
+    def __init__(self, specs: Mapping[str, TrialSpec], progress: Progress) -> None:
+        self.failures: dict[str, str] = {}
+        self._steps = {name: spec.config.train.steps for name, spec in specs.items()}
+        self._progress, self._ended = progress, 0
+        progress("trials", 0, len(specs), "")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}  # Tune pickles its callbacks for `restore`, and a progress bar holds a lock
+
+    def on_trial_result(
+        self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **info: Any
+    ) -> None:
+        name = trial.config["name"]
+        if "cause" in result:
+            self.failures[name] = result["cause"]
+        elif "step" in result:
+            self._progress(
+                name, result["step"], self._steps[name], f"loss {result['metrics']['loss']:.3f}"
+            )
+
+    def on_trial_recover(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        log.warning("%s lost its process, and goes on from its checkpoint.", trial.config["name"])
+
+    def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        last = str(trial.get_error() or "").strip().splitlines() or ["no message"]
+        reason = next((line for line in last if "memory" in line.lower()), last[-1]).strip()
+        self.failures[trial.config["name"]] = (
+            f"Its process died {RESTARTS + 1} times: {reason:.400}"
+        )
+        self.on_trial_complete(iteration, trials, trial)
+
+    def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        name = trial.config["name"]
+        self._ended += 1
+        self._progress(name, 0, 0, "failed" if name in self.failures else "")
+        failed = f"{len(self.failures)} failed" if self.failures else ""
+        self._progress("trials", self._ended, len(self._steps), failed)

@@ -10,7 +10,7 @@ import yaml
 from ray._private.state import state
 
 from ray_amcl.config.run import RunConfig
-from ray_amcl.config.sweep import Resources
+from ray_amcl.config.sweep import ResourcesConfig
 from ray_amcl.errors import UserError
 
 # A sliver of the resource that only the head has: what asks for it runs there.
@@ -18,7 +18,7 @@ ON_HEAD = {"node:__internal_head__": 0.001}
 
 
 @dataclass(frozen=True)
-class Demand:
+class Resources:
     cpu: float
     gpu: float
 
@@ -40,35 +40,35 @@ class Demand:
         )
 
 
-def demand_of(resources: Resources, configs: Iterable[RunConfig]) -> Demand:
+def resources_for(asked: ResourcesConfig, configs: Iterable[RunConfig]) -> Resources:
     """Refuses what no node has or will have, which Tune would wait for without end."""
     devices = {config.train.device for config in configs}
-    gpu = resources.gpu
+    gpu = asked.gpu
     if gpu == "auto":
         present = ray.cluster_resources().get("GPU", 0) > 0
         gpu = float(bool(devices - {"cpu", "auto"}) or (present and "auto" in devices))
-    demand = Demand(resources.cpu, gpu)
+    resources = Resources(asked.cpu, gpu)
     nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    if not any(_fits(demand, node) for node in nodes) and not _may_grow_to_fit(demand):
+    if not any(_fits(resources, node) for node in nodes) and not _may_grow_to_fit(resources):
         cpus, gpus = (max(node.get(name, 0) for node in nodes) for name in ("CPU", "GPU"))
         raise UserError(
-            f"resources: each trial needs {demand.cpu:g} CPU and {demand.gpu:g} GPU on one node, "
+            f"resources: each trial needs {asked.cpu:g} CPU and {gpu:g} GPU on one node, "
             f"but no node has over {cpus:g} CPU or {gpus:g} GPU, and none that does can be started."
         )
-    return demand
+    return resources
 
 
-def _fits(demand: Demand, node: Any) -> bool:
-    return all(node.get(name, 0) >= amount for name, amount in demand.bundle.items())
+def _fits(resources: Resources, node: Any) -> bool:
+    return all(node.get(name, 0) >= amount for name, amount in resources.bundle.items())
 
 
-def _may_grow_to_fit(demand: Demand) -> bool:
+def _may_grow_to_fit(resources: Resources) -> bool:
     # Ray has no public way to ask. Its autoscaler reports the node types that it may start, with
     # no resources where it cannot know them; its older one leaves only the launcher's file.
     reported = state.get_cluster_config()
     if kinds := reported.node_group_configs if reported else ():
         return any(
-            kind.max_count and (not kind.resources or _fits(demand, kind.resources))
+            kind.max_count and (not kind.resources or _fits(resources, kind.resources))
             for kind in kinds
         )
     launched = Path("~/ray_bootstrap_config.yaml").expanduser()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ray_amcl.config.layers import Layer, flatten
-from ray_amcl.config.metrics import direction
+from ray_amcl.config.metrics import metric_named
 from ray_amcl.config.sweep import Range, Search, Sweep, Trial
 from ray_amcl.errors import UserError
 from ray_amcl.seeds import derive, generator
@@ -113,7 +113,7 @@ class _Space:
             outcome: dict[str, Any] = (
                 {"state": optuna.trial.TrialState.PRUNED}
                 if mean is None
-                else {"value": direction(metric) * mean}
+                else {"value": metric_named(metric).direction * mean}
             )
             study.add_trial(
                 optuna.trial.create_trial(params=params, distributions=distributions, **outcome)

@@ -8,20 +8,20 @@ from typing import Any
 
 import ray
 
-from ray_amcl.cluster.resources import Demand
+from ray_amcl.cluster.resources import Resources
 from ray_amcl.data.cache import Arrays, digest
 from ray_amcl.data.corpus import Corpus
 from ray_amcl.errors import RunError
-from ray_amcl.training.materials import Materials
+from ray_amcl.training.prepared import PreparedData
 
 log = logging.getLogger(__name__)
 
 
-class Depot:
+class ObjectStore:
     """Stores each large thing once, however many trials use it. Workers need no shared disk."""
 
-    def __init__(self, demand: Demand) -> None:
-        self.demand = demand
+    def __init__(self, resources: Resources) -> None:
+        self.resources = resources
         self._stored: dict[str, Any] = {}
         self._lock = threading.Lock()
 
@@ -29,7 +29,7 @@ class Depot:
         """`thing`, with references in place of its large parts."""
         if isinstance(thing, Corpus):
             return self._put(thing, thing.fingerprint)
-        if not isinstance(thing, Materials):
+        if not isinstance(thing, PreparedData):
             return thing
         exemplars = thing.exemplars
         return replace(
@@ -48,7 +48,7 @@ class Depot:
         """Run a job of `Preparation` where a trial would run, and with its resources."""
         log.info("Once for the sweep: %s.", job)
         # One call a process: a worker that lived on would hold its memory, on the GPU too.
-        task = ray.remote(max_calls=1, **self.demand.options)(_work)
+        task = ray.remote(max_calls=1, **self.resources.options)(_work)
         try:
             return ray.get(task.remote(function, *map(self.pack, arguments)))
         except ray.exceptions.RayTaskError as error:
@@ -66,7 +66,7 @@ class Depot:
 def unpack(thing: Any) -> Any:
     if isinstance(thing, ray.ObjectRef):
         return ray.get(thing)
-    if not isinstance(thing, Materials):
+    if not isinstance(thing, PreparedData):
         return thing
     parts = {name: unpack(getattr(thing, name)) for name in ("corpus", "vectors", "exemplars")}
     return replace(

@@ -1,20 +1,22 @@
 """A sweep, from its settings to its run folders. Nothing starts until every trial is sound."""
 
+import importlib
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from ray_amcl.cluster.ledger import manifest_with, siblings
-from ray_amcl.cluster.modules import own_modules
 from ray_amcl.cluster.search import waves
 from ray_amcl.cluster.session import cluster_address, connected
+from ray_amcl.config.run import RunConfig
 from ray_amcl.config.sweep import Sweep, Trial
 from ray_amcl.errors import UserError
+from ray_amcl.plugins import is_import_path
+from ray_amcl.preparation.preparation import Preparation
 from ray_amcl.progress import Progress, quiet
-from ray_amcl.store.sweep_folder import SweepFolder
+from ray_amcl.store.locks import refuse_changes
+from ray_amcl.store.sweep_folder import Entry, Manifest, SweepFolder
 from ray_amcl.training.hardware import Hardware
-from ray_amcl.training.materials import fingerprints
-from ray_amcl.training.preparation import Preparation
+from ray_amcl.training.prepared import fingerprints
 
 
 def run_sweep(
@@ -28,7 +30,7 @@ def run_sweep(
     )
     check(first, sweep, folder, preparation, local=address is None)
     failures: dict[str, str] = {}
-    with folder.claim(), ExitStack() as stack:
+    with folder.lock(), ExitStack() as stack:
         launcher = None
         for trials in waves(sweep, folder):
             check(trials, sweep, folder, preparation, local=address is None)
@@ -66,3 +68,68 @@ def check(
         preparation.check(trial.config)
     for trial, entry in siblings(trials, manifest):
         folder.run(entry.name).refuse_other_data(fingerprints(*preparation.data(trial.config.data)))
+
+
+def manifest_with(trials: Sequence[Trial], sweep: Sweep, folder: SweepFolder) -> Manifest:
+    """The folder's trials and these. Seeds, arms and grid values may be added, not changed."""
+    config = sweep.config
+    search = (
+        config.search.model_dump(mode="json", include={"method", "space"})
+        if config.search
+        else None
+    )
+    entries: dict[str, Entry] = {}
+    if folder.manifest_file.exists():
+        stored = folder.read()
+        _refuse_another_sweep(trials, sweep, search, stored, folder)
+        entries = {entry.name: entry for entry in stored.trials}
+    for trial in trials:
+        entries[trial.name] = Entry(
+            trial.name, trial.setting, trial.arm, trial.config.seed, trial.cell, trial.sampled
+        )
+    return Manifest(sweep.baseline, config.metric, config.split, list(entries.values()), search)
+
+
+def siblings(trials: Sequence[Trial], manifest: Manifest) -> list[tuple[Trial, Entry]]:
+    """Each setting among `trials`, with every entry that has it, whatever its seed."""
+    settings = {trial.setting: trial for trial in trials}
+    return [
+        (settings[entry.setting], entry) for entry in manifest.trials if entry.setting in settings
+    ]
+
+
+def _refuse_another_sweep(
+    trials: Sequence[Trial],
+    sweep: Sweep,
+    search: object,
+    stored: Manifest,
+    folder: SweepFolder,
+) -> None:
+    arms = list(dict.fromkeys(entry.arm for entry in stored.trials))
+    was = {"grid": sorted(stored.trials[0].cell), "search": str(stored.search)}
+    now = {"grid": sorted(sweep.config.grid), "search": str(search)}
+    refuse_changes(folder.path, was, now)
+    if not set(arms) & set(sweep.config.arms):
+        raise UserError(
+            f"{folder.path} holds a different sweep, with the arms {', '.join(arms)}. "
+            "Choose another --out."
+        )
+    for trial, entry in siblings(trials, stored):
+        folder.run(entry.name).refuse_other_config(
+            trial.config.model_copy(update={"seed": entry.seed})
+        )
+
+
+def own_modules(configs: Sequence[RunConfig]) -> list[Path]:
+    """Those in the working folder. Anything else is taken to be installed on every node."""
+    # Readers and attributes run in the driver alone.
+    names = {name for config in configs for name in (config.model.name, config.curriculum.policy)}
+    names |= {name for config in configs for name in config.train.metrics}
+    tops = sorted(
+        {name.partition(":")[0].partition(".")[0] for name in names if is_import_path(name)}
+    )
+    modules = [importlib.import_module(top) for top in tops]
+    paths = [
+        Path(next(iter(getattr(each, "__path__", [each.__file__])))).resolve() for each in modules
+    ]
+    return [path for path in paths if path.parent == Path.cwd()]

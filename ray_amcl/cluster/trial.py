@@ -10,11 +10,11 @@ import ray
 from ray import tune
 
 from ray_amcl.cluster.actor import RemoteTrainer
-from ray_amcl.cluster.resources import Demand
+from ray_amcl.cluster.resources import Resources
 from ray_amcl.config.run import RunConfig
 from ray_amcl.errors import RunError, UserError
 from ray_amcl.store.run_folder import RunFolder
-from ray_amcl.training.materials import Materials
+from ray_amcl.training.prepared import PreparedData
 from ray_amcl.training.run import Run
 
 # A killed sweep's processes take a moment to notice, and to let go of their folders.
@@ -22,11 +22,11 @@ LOCK_WAIT = 60
 
 
 @dataclass(frozen=True)
-class Order:
-    """All that a trial needs. Its materials are packed."""
+class TrialSpec:
+    """All that a trial needs. Its data is packed."""
 
     config: RunConfig
-    materials: Materials
+    prepared: PreparedData
     inputs: dict[str, Any]
     folder: RunFolder
 
@@ -34,8 +34,8 @@ class Order:
 class CurriculumTrial(tune.Trainable):
     """A step is a round. Tune keeps no checkpoint: after any death, the run folder is the truth."""
 
-    def setup(self, config: dict[str, Any], orders: Mapping[str, Any], demand: Demand) -> None:
-        self._orders, self._demand = orders, demand
+    def setup(self, config: dict[str, Any], specs: Mapping[str, Any], resources: Resources) -> None:
+        self._specs, self._resources = specs, resources
         self._trainer: RemoteTrainer | None = None
         self._rounds = self._play(config["name"])
 
@@ -52,15 +52,15 @@ class CurriculumTrial(tune.Trainable):
         self._dismiss_trainer()
 
     def _play(self, name: str) -> Generator[dict[str, Any], None, None]:
-        order: Order = ray.get(self._orders[name])
-        folder = order.folder
+        spec: TrialSpec = ray.get(self._specs[name])
+        folder = spec.folder
         if folder.state in ("finished", "pruned"):
             return
         try:
-            with folder.claim(LOCK_WAIT):
-                self._trainer = self._trainer or RemoteTrainer(self._demand)
-                trainer = self._trainer.of(order.config, order.materials)
-                for line in Run(order.config, order.inputs, folder, trainer):
+            with folder.lock(LOCK_WAIT):
+                self._trainer = self._trainer or RemoteTrainer(self._resources)
+                self._trainer.build(spec.config, spec.prepared)
+                for line in Run(spec.config, spec.inputs, folder, self._trainer):
                     yield {"step": line["step"], "metrics": line["metrics"]}
         except ray.exceptions.RayError:
             raise  # a lost actor or node, for which Tune starts the trial again

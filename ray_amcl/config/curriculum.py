@@ -1,10 +1,11 @@
 """The `curriculum` section."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveInt, field_validator, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeFloat, field_validator, model_validator
 
-from ray_amcl.config.section import Listed, Name, Section
+from ray_amcl.config.metrics import metric_key
+from ray_amcl.config.section import Count, Listed, Name, Section
 from ray_amcl.errors import did_you_mean
 from ray_amcl.plugins import is_import_path, resolve
 
@@ -12,15 +13,20 @@ Order = Literal["easy_first", "hard_first", "shuffled"]
 Share = Annotated[float, Field(gt=0, le=1)]
 
 POLICIES = {
-    "none": "ray_amcl.policies.fixed:Uniform",
-    "random": "ray_amcl.policies.fixed:Uniform",
-    "fixed": "ray_amcl.policies.fixed:Fixed",
-    "reinforce": "ray_amcl.policies.reinforce:Reinforce",
-    "ppo": "ray_amcl.policies.ppo:Ppo",
-    "bandit": "ray_amcl.policies.bandit:Bandit",
+    "none": "ray_amcl.curriculum.policies.base:Uniform",
+    "random": "ray_amcl.curriculum.policies.base:Uniform",
+    "fixed": "ray_amcl.curriculum.policies.base:Fixed",
+    "reinforce": "ray_amcl.curriculum.policies.reinforce:Reinforce",
+    "ppo": "ray_amcl.curriculum.policies.ppo:Ppo",
+    "bandit": "ray_amcl.curriculum.policies.bandit:Bandit",
 }
 TEXT_ATTRIBUTES = ("specificity", "repetitiveness", "relatedness", "continuity")
 PAPER_ATTRIBUTES = (*TEXT_ATTRIBUTES, "confidence")
+REWARDS = ("ratio", "gain")  # beside the metrics
+
+
+def _reward_key(name: Any) -> Any:
+    return name.lower() if str(name).lower() in REWARDS else metric_key(name)
 
 
 def easy_end(attribute: str) -> Literal["low", "high"]:
@@ -40,8 +46,8 @@ class Curriculum(Section):
     cap: Share | None = None
     """In place of `curriculum.cap`."""
     threshold: float | None = None
-    """A score of the attribute. Pairs that come after it in the order are never admitted."""
-    duration: PositiveInt | None = None
+    """A score of the attribute. Pairs past it in the order, or with no score, are never drawn."""
+    duration: Count | None = None
     """In place of `curriculum.duration`."""
     name: str | None = None
     """What results call it; by default, its attribute."""
@@ -58,8 +64,8 @@ class CurriculumConfig(Section):
     `package.module:Name`."""
     attributes: Annotated[tuple[str, ...], Listed] = Field(PAPER_ATTRIBUTES, min_length=1)
     """A curriculum each: `specificity`, `repetitiveness`, `relatedness`, `continuity`,
-    `confidence`, `length`, `fit`, a numeric column of the corpus, or
-    `package.module:function`."""
+    `confidence`, `length`, `fit`, a numeric column of the corpus (`column.NAME` where it has
+    one of those names), or `package.module:function`."""
     curricula: tuple[Curriculum, ...] | None = Field(None, min_length=1)
     """The curricula one by one, in place of `attributes`."""
     begin: float = Field(0.0, ge=0, lt=1)
@@ -70,7 +76,7 @@ class CurriculumConfig(Section):
     """The share of pairs admitted at first, c₀."""
     cap: Share = 1.0
     """The largest share ever admitted."""
-    duration: PositiveInt | Literal["auto"] = "auto"
+    duration: Count | Literal["auto"] = "auto"
     """T, the batches until all pairs are admitted. `auto` measures it with a shuffled run."""
     clock: Literal["own", "shared"] = "own"
     """A curriculum advances with the batches drawn from it (the paper), or with every batch."""
@@ -78,9 +84,10 @@ class CurriculumConfig(Section):
     """Draw from the admitted pairs with replacement (the paper), or the least seen first."""
     confidence: Literal["seq2seq", "model"] = "seq2seq"
     """Whose loss is `confidence`: a Seq2Seq's (the paper), or that of the run's own model."""
-    reward: Literal["ratio", "gain", "loss"] = "ratio"
-    """Cai et al.'s Eq. 3, the gain in the 13 metrics itself, or the fall in validation loss."""
-    decide_every: PositiveInt | None = None
+    reward: Annotated[str, BeforeValidator(_reward_key)] = "ratio"
+    """`ratio` (Cai et al.'s Eq. 3), `gain` (in the 13 metrics), or the improvement in any one
+    metric, such as `loss`."""
+    decide_every: Count | None = None
     """Batches between decisions; by default `train.validate_every`. The paper has 1."""
     mixture: Annotated[tuple[NonNegativeFloat, ...], Listed] | None = None
     """For `fixed`: a weight for each curriculum. By default they are equal."""
@@ -118,13 +125,13 @@ class CurriculumConfig(Section):
             raise ValueError("frozen needs policy_from")
         return self
 
+    @property
+    def learns(self) -> bool:
+        return self.policy not in ("none", "random", "fixed") and not self.frozen
+
     def first_step(self, steps: int) -> int:
         """How many of a run's `steps` batches come before the curricula begin."""
         return 0 if self.policy == "none" else min(round(self.begin * steps), steps - 1)
-
-    def learns_from(self, step: int, steps: int) -> bool:
-        """Whether the policy is told about a round that began after `step` batches."""
-        return not self.frozen and step >= self.first_step(steps)
 
     def listed(self) -> list[Curriculum]:
         """The curricula with the section's values filled in. Only `auto` is left as None."""

@@ -19,6 +19,12 @@ PRESETS = _PACKAGE / "presets" if (_PACKAGE / "presets").is_dir() else _PACKAGE.
 _FOLDERS = {"run": PRESETS, "sweep": PRESETS / "sweeps"}
 
 
+class Preset(Layer):
+    """A layer that we wrote, and not the user."""
+
+    name: str
+
+
 class _Loader(yaml.SafeLoader):
     """Keeps keys as typed (an arm may be called `no`), and refuses one that stands twice."""
 
@@ -63,6 +69,9 @@ def read_layer(path: Path) -> Layer:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
     if not isinstance(layer, dict):
         raise UserError(f"{path} must hold settings, as lines of `key: value`.")
+    if path.parent == PRESETS:
+        layer = Preset(layer)
+        layer.name = path.stem
     return layer
 
 

@@ -16,6 +16,7 @@ from ray_amcl.config.layers import (
 from ray_amcl.config.models import DEFAULT_MODEL, MODELS, ModelSettings, settings_class
 from ray_amcl.config.run import RunConfig
 from ray_amcl.config.section import fold_case
+from ray_amcl.config.unused import unused_keys, warn_of_unused
 from ray_amcl.config.validation import keys_of, validate
 from ray_amcl.errors import UserError
 
@@ -31,7 +32,10 @@ def load_config(source: Source = "demo", overrides: Overrides = ()) -> RunConfig
     >>> load_config("study", ["train.steps=100"]).train.steps
     100
     """
-    return build_config([*run_layers(source), as_layer(overrides)])
+    layers = [*run_layers(source), as_layer(overrides)]
+    config = build_config(layers)
+    warn_of_unused(unused_keys(config.curriculum, layers), config.curriculum, layers)
+    return config
 
 
 def as_layer(overrides: Overrides) -> Layer:
@@ -69,9 +73,7 @@ def build_config(layers: Iterable[Layer]) -> RunConfig:
         if isinstance(values.get(section), dict) and (path := values[section].get(key)):
             values[section][key] = str(Path(str(path)).expanduser().resolve())
     settings = _model_settings(values["model"])
-    if (
-        settings.trained
-    ):  # it can judge the pairs as it is, where a Seq2Seq would first have to learn
+    if settings.trained:  # it can judge the pairs as it is, where a Seq2Seq has to learn first
         values = merge({"curriculum": {"confidence": "model"}}, values)
     return validate(
         RunConfig, values | {"model": settings}, others=(*keys_of(type(settings), "model."),)

@@ -1,41 +1,62 @@
-"""The names of the metrics, which settings refer to."""
+"""What each metric is: its direction, its bounds, and what it takes to compute."""
 
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from ray_amcl.config.section import fold_case
+from ray_amcl.plugins import is_import_path
+
+# `frequencies` are those of the training words; `samples` are several replies a context.
+Need = Literal["loss", "reply", "samples", "vectors", "frequencies"]
+
+
+@dataclass(frozen=True)
+class Metric:
+    """Two runs compare on a metric if all that it `needs` is alike in both."""
+
+    name: str
+    needs: tuple[Need, ...] = ("reply",)
+    bounds: tuple[float, float] = (0, 1)
+    direction: int = 1  # +1 where more is better, -1 where less is
+
+
+def _family(names: str, *fields: Any) -> dict[str, Metric]:
+    return {name: Metric(name, *fields) for name in names.split()}
+
+
+_COSINE, _POSITIVE = (-1, 1), (0, math.inf)
 # Cai et al.'s 13, in the order of their tables.
 REPLY_METRICS = (
-    "bleu",
-    "dist_1",
-    "dist_2",
-    "dist_3",
-    "intra_1",
-    "intra_2",
-    "intra_3",
-    "average",
-    "extrema",
-    "greedy",
-    "coherence",
-    "entropy_1",
-    "entropy_2",
+    _family("bleu dist_1 dist_2 dist_3 intra_1 intra_2 intra_3")
+    | _family("average", ("reply", "vectors", "frequencies"), _COSINE)
+    | _family("extrema greedy", ("reply", "vectors"), _COSINE)
+    | _family("coherence", ("reply", "vectors", "frequencies"), _COSINE)
+    | _family("entropy_1 entropy_2", ("reply", "frequencies"), _POSITIVE)
 )
-# What every validation measures.
-ROUND_METRICS = ("loss", *REPLY_METRICS, "length")
-# Lei et al.'s, from several replies a context, at the end of a run.
+ROUND_METRICS = (
+    _family("loss", ("loss",), _POSITIVE, -1)
+    | REPLY_METRICS
+    | _family("length", ("reply",), _POSITIVE)
+)
+# Lei et al.'s.
 SAMPLED_METRICS = (
-    "bleu_recall",
-    "bleu_precision",
-    "bleu_f1",
-    "bow_greedy",
-    "bow_extrema",
-    "bow_average",
-    "intra_dist_1",
-    "intra_dist_2",
-    "inter_dist_1",
-    "inter_dist_2",
-    "legacy_bleu_recall",
-    "legacy_bleu_precision",
-    "legacy_bleu_f1",
+    _family("bleu_recall bleu_precision bleu_f1", ("samples",))
+    | _family("bow_greedy bow_extrema bow_average", ("samples", "vectors"), _COSINE)
+    | _family("intra_dist_1 intra_dist_2 inter_dist_1 inter_dist_2", ("samples",))
+    | _family("legacy_bleu_recall legacy_bleu_precision legacy_bleu_f1", ("samples",), _POSITIVE)
 )
+# A latent model's loss once it has seen the response: it can select weights, but not judge arms.
+METRICS = ROUND_METRICS | SAMPLED_METRICS | _family("reconstruction", ("loss",), _POSITIVE, -1)
 
 
-def direction(metric: str) -> int:
-    """+1 where more is better, -1 where less is."""
-    return -1 if metric == "loss" else 1
+def metric_named(name: str) -> Metric:
+    """Any name but ours is of a user's function, which a report knows without importing it."""
+    return METRICS.get(name) or Metric(name, bounds=(-math.inf, math.inf))
+
+
+def metric_key(name: Any) -> Any:
+    """What results call a metric: `Dist_2` is `dist_2`, and `mine:questions` is `questions`."""
+    if isinstance(name, str) and is_import_path(name):
+        return name.rpartition(":")[2]
+    return fold_case(name) if str(name).lower() in METRICS else name

@@ -3,20 +3,17 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, PositiveInt, SerializeAsAny, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, model_validator
 
-from ray_amcl.config.curriculum import CurriculumConfig
+from ray_amcl.config.curriculum import REWARDS, CurriculumConfig
 from ray_amcl.config.data import DataConfig
-from ray_amcl.config.metrics import ROUND_METRICS
+from ray_amcl.config.metrics import METRICS, REPLY_METRICS, ROUND_METRICS, metric_key, metric_named
 from ray_amcl.config.models import ModelSettings
-from ray_amcl.config.section import Name, Section, Seed
+from ray_amcl.config.section import Count, Listed, Name, Section, Seed
 from ray_amcl.errors import did_you_mean
+from ray_amcl.plugins import is_import_path
 
-
-def _round_metric(name: str) -> str:
-    if name not in ROUND_METRICS:
-        raise ValueError(f"unknown metric {name!r}. {did_you_mean(name, ROUND_METRICS)}")
-    return name
+MetricKey = Annotated[str, BeforeValidator(metric_key)]
 
 
 def _device(name: str) -> str:
@@ -26,15 +23,15 @@ def _device(name: str) -> str:
 
 
 class TrainConfig(Section):
-    steps: int = Field(2400, ge=1, le=10**9)
+    steps: Count = 2400
     """Batches in the run."""
     batch_size: int = Field(64, ge=1, le=65_536)
     """Pairs in a batch."""
-    validate_every: PositiveInt = 60
+    validate_every: Count = 60
     """Γ, the batches in a round."""
-    validation_pairs: PositiveInt = 500
+    validation_pairs: Count = 500
     """The size of the fixed subset that each round validates on."""
-    evaluation_pairs: PositiveInt | None = None
+    evaluation_pairs: Count | None = None
     """A cap on the validation and test pairs that are scored at the end; by default all."""
     device: Annotated[str, AfterValidator(_device)] = "auto"
     """`cpu`, `cuda`, `cuda:N`, or `auto` for a GPU where there is one."""
@@ -42,12 +39,34 @@ class TrainConfig(Section):
     """`auto` is bf16 where the hardware has it."""
     threads: int | None = Field(None, ge=1, le=1024)
     """torch's threads; by default its own choice, or in a sweep the trial's CPUs."""
-    select: Annotated[Name, AfterValidator(_round_metric)] | None = None
+    metrics: Annotated[tuple[Name, ...], Listed] = ()
+    """More metrics for every round and the final scores, by name or as
+    `package.module:function` of (context, reply, reference)."""
+    round_metrics: Literal["all", "needed"] = "all"
+    """`needed` measures only the loss and what `metrics`, `select` and the reward name, so that a
+    round may not have to decode."""
+    select: MetricKey | None = None
     """Score the weights that were best on this validation metric, not the last ones."""
-    patience: PositiveInt | None = None
+    patience: Count | None = None
     """Stop after this many rounds without a better `select`, or without one a lower loss."""
-    checkpoint_every: PositiveInt = 5
+    checkpoint_every: Count = 5
     """Rounds between checkpoints."""
+
+    @model_validator(mode="after")
+    def _metrics_have_names_of_their_own(self) -> Self:
+        taken = {*METRICS, *REWARDS, "context", "reply", "reference"}
+        for path in dict.fromkeys(self.metrics):
+            if not is_import_path(path) and path not in METRICS:
+                raise ValueError(f"metrics: unknown metric {path!r}. {did_you_mean(path, METRICS)}")
+            if is_import_path(path) and metric_key(path).lower() in taken:
+                raise ValueError(f"metrics: the name of {path} is taken; give it another")
+            taken.add(metric_key(path).lower())
+        return self
+
+    @property
+    def own_metrics(self) -> dict[str, str]:
+        """Each one's name, to the import path of its function."""
+        return {metric_key(path): path for path in self.metrics if is_import_path(path)}
 
 
 class DecodingConfig(Section):
@@ -76,10 +95,34 @@ class RunConfig(Section):
     decoding: DecodingConfig = Field(default_factory=DecodingConfig)
 
     @model_validator(mode="after")
-    def _decisions_fit_a_round(self) -> Self:
+    def _consistent(self) -> Self:
         if (self.curriculum.decide_every or 0) > self.train.validate_every:
             raise ValueError("curriculum.decide_every cannot exceed train.validate_every")
+        if self.curriculum.reward not in REWARDS:
+            self.require_metric("curriculum.reward", self.curriculum.reward, REWARDS)
+        for key, names in {"metrics": self.train.metrics, "select": [self.train.select]}.items():
+            for name in filter(None, names):
+                self.require_metric(f"train.{key}", metric_key(name))
         return self
+
+    def require_metric(self, key: str, name: str, others: tuple[str, ...] = ()) -> None:
+        """Raise a `ValueError` unless this run can measure it."""
+        if name not in (known := (*others, *METRICS, *self.train.own_metrics)):
+            hint = f"{did_you_mean(name, known)} One of your own must be in train.metrics."
+            raise ValueError(f"{key}: unknown metric {name!r}. {hint}")
+        if "samples" in metric_named(name).needs and self.samples == 1:
+            raise ValueError(f"{key}: the metric {name} needs decoding.samples above 1.")
+        if name == "reconstruction" and not self.model.latent:
+            raise ValueError(f"{key}: only a model with a latent variable has a {name}.")
+
+    @property
+    def round_metrics(self) -> list[str]:
+        """What each validation has to measure."""
+        train, reward = self.train, self.curriculum.reward
+        names = [*(ROUND_METRICS if train.round_metrics == "all" else ["loss"]), train.select]
+        if self.curriculum.learns:
+            names += REPLY_METRICS if reward in REWARDS else [reward]
+        return list(dict.fromkeys(filter(None, [*names, *map(metric_key, train.metrics)])))
 
     @property
     def samples(self) -> int:

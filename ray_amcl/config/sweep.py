@@ -15,9 +15,9 @@ from pydantic import Field, PositiveInt, model_validator
 
 from ray_amcl.config.layers import Layer, flatten, locate, nest, parse_yaml, read_layer
 from ray_amcl.config.loading import Overrides, Source, as_layer, build_config, run_layers
-from ray_amcl.config.metrics import ROUND_METRICS, SAMPLED_METRICS
-from ray_amcl.config.run import RunConfig
-from ray_amcl.config.section import Listed, Name, Section, Seed
+from ray_amcl.config.run import MetricKey, RunConfig
+from ray_amcl.config.section import Listed, Section, Seed
+from ray_amcl.config.unused import unused_keys, warn_of_unused
 from ray_amcl.config.validation import keys_of, validate
 from ray_amcl.errors import UserError, did_you_mean
 
@@ -26,7 +26,7 @@ MAX_TRIALS = 10_000
 log = logging.getLogger(__name__)
 
 
-class Resources(Section):
+class ResourcesConfig(Section):
     cpu: float = Field(1, gt=0)
     """CPUs for each trial."""
     gpu: Annotated[float, Field(ge=0)] | Literal["auto"] = "auto"
@@ -82,11 +82,11 @@ class SweepConfig(Section):
     """Every arm runs on each."""
     baseline: str | None = None
     """The arm that the others are compared with; by default the first."""
-    metric: Name = "loss"
+    metric: MetricKey = "loss"
     """What the verdict is about, and what a search optimises."""
     split: Literal["test", "validation"] = "test"
     """Whose scores the tables and the verdict show. Use `validation` while exploring."""
-    resources: Resources = Field(default_factory=Resources)
+    resources: ResourcesConfig = Field(default_factory=ResourcesConfig)
     search: Search | None = None
     asha: Asha | None = None
 
@@ -95,9 +95,8 @@ class SweepConfig(Section):
         if self.baseline is not None and self.baseline not in self.arms:
             hint = did_you_mean(self.baseline, self.arms)
             raise ValueError(f"baseline: there is no arm {self.baseline!r}. {hint}")
-        if self.metric not in (metrics := (*ROUND_METRICS, *SAMPLED_METRICS)):
-            hint = did_you_mean(self.metric, metrics)
-            raise ValueError(f"metric: unknown metric {self.metric!r}. {hint}")
+        if self.metric == "reconstruction":
+            raise ValueError("metric: a reconstruction has seen the answer, so it judges no arm")
         if len(set(self.seeds)) < len(self.seeds):
             raise ValueError("seeds: one stands twice")
         for key, values in self.grid.items():
@@ -105,8 +104,6 @@ class SweepConfig(Section):
                 raise ValueError(f"grid: a value of {key} stands twice")
         if self.asha and not (self.search or self.grid):
             raise ValueError("asha: it stops an arm's worse settings, so needs a search or a grid")
-        if self.asha and self.metric not in ROUND_METRICS:
-            raise ValueError(f"asha: {self.metric} is measured only at the end of a run")
         sizes = [len(self.arms), len(self.seeds), *map(len, self.grid.values())]
         trials = math.prod(sizes) * (self.search.samples if self.search else 1)
         if trials > MAX_TRIALS:
@@ -144,12 +141,12 @@ class Sweep:
         self, arm: str, cell: Layer, sampled: Layer | None = None, number: int = 0
     ) -> list[Trial]:
         """One setting on every seed. `number` tells a search's settings apart."""
-        layers = [*self.base, self.config.arms[arm] or {}, cell | (sampled or {}), self.overrides]
         try:
-            config = build_config(layers)
-            if self.config.metric in SAMPLED_METRICS and config.samples == 1:
-                raise UserError(f"The metric {self.config.metric} needs decoding.samples above 1.")
-        except UserError as error:
+            config = build_config(self._layers(arm, cell | (sampled or {})))
+            config.require_metric("metric", metric := self.config.metric)
+            if self.config.asha and metric not in config.round_metrics:
+                raise UserError(f"asha: no round measures {metric}. Add it to train.metrics.")
+        except ValueError as error:
             raise UserError(f"{error} (In the arm {arm}.)") from error
         parts = [arm, *(f"{key.rpartition('.')[2]}={value}" for key, value in cell.items())]
         setting = _folder_name("-".join(parts)) + (f"-try{number}" if sampled else "")
@@ -161,6 +158,18 @@ class Sweep:
             )
             for seed in self.config.seeds
         ]
+
+    def warn_of_unused_keys(self, trials: list[Trial]) -> None:
+        """Those of an arm that none of its trials reads, and those that no trial at all reads."""
+        for arm in [*self.config.arms, None]:
+            among = [each for each in trials if each.arm == arm or not arm]
+            layers = self._layers(among[0].arm, among[0].cell | among[0].sampled)
+            own = [layers[-3]] if arm else [*self.base, *layers[-2:]]
+            keys = set.intersection(*(unused_keys(each.config.curriculum, own) for each in among))
+            warn_of_unused(keys, among[0].config.curriculum, layers)
+
+    def _layers(self, arm: str, varied: Layer) -> list[Layer]:
+        return [*self.base, self.config.arms[arm] or {}, varied, self.overrides]
 
 
 def _folder_name(label: str) -> str:

@@ -11,6 +11,33 @@ from ray_amcl.errors import UserError
 
 S = TypeVar("S", bound=Section)
 
+# What torch, Hugging Face and Lightning call our keys.
+_OTHER_NAMES = {
+    "model.learning_rate": "lr max_lr",
+    "model.optimiser": "optimizer optim",
+    "model.clip": "max_grad_norm max_norm grad_clip clip_grad_norm gradient_clip_val",
+    "model.warm_up": "warmup warmup_ratio warmup_steps num_warmup_steps",
+    "model.decay": "lr_scheduler lr_scheduler_type scheduler",
+    "model.hidden": "hidden_size hidden_dim d_model",
+    "model.embedding": "embedding_dim embed_dim n_embd",
+    "model.layers": "num_layers n_layers n_layer num_hidden_layers",
+    "model.heads": "nhead n_head num_heads num_attention_heads",
+    "model.vocabulary": "vocab vocab_size",
+    "model.max_context": "max_length max_seq_length max_seq_len",
+    "model.path": "model_name model_name_or_path pretrained_model_name_or_path",
+    "train.steps": "max_steps num_steps iterations epochs num_epochs max_epochs num_train_epochs",
+    "train.batch_size": "bs batch per_device_train_batch_size train_batch_size",
+    "train.validate_every": "eval_steps eval_every val_check_interval",
+    "train.checkpoint_every": "save_steps save_every",
+    "train.select": "metric_for_best_model load_best_model_at_end monitor",
+    "train.patience": "early_stopping early_stopping_patience",
+    "train.precision": "bf16 fp16 dtype torch_dtype amp",
+    "decoding.max_words": "max_new_tokens max_tokens",
+    "decoding.beams": "num_beams beam_size",
+    "decoding.method": "do_sample",
+    "decoding.samples": "num_return_sequences",
+}
+
 
 def keys_of(section: type[Section], prefix: str = "") -> Iterator[str]:
     for name, field in section.model_fields.items():
@@ -64,7 +91,10 @@ def _explain(problems: list[Any], prefix: str, keys: list[str]) -> str:
 
 def _nearest(key: str, keys: list[str]) -> str:
     key = key.lower()
-    last = key.rpartition(".")[2]
+    section, _, last = key.replace("-", "_").rpartition(".")
     misplaced = sorted({each for each in keys if each.rpartition(".")[2] == last}, reverse=True)
-    nearest = misplaced or get_close_matches(key, keys, n=1, cutoff=0.5)
+    renamed = [ours for ours, theirs in _OTHER_NAMES.items() if last in theirs.split()]
+    # `curriculum.lr` means the policy's rate, and not the model's.
+    here = [found for ours in renamed if (found := f"{section}.{ours.split('.')[1]}") in keys]
+    nearest = misplaced or here or renamed or get_close_matches(key, keys, n=1, cutoff=0.5)
     return f" Did you mean {' or '.join(nearest)}?" if nearest else ""

@@ -1,1 +1,4 @@
-"""Scores to orderings, their pace, and batches of pair indices. Knows nothing of text or models."""
+"""The method: pools, the sampler, rewards, policies, the scheduler and the environment.
+
+It deals in pair indices, and knows nothing of text or models.
+"""

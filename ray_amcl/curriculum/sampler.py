@@ -1,150 +1,86 @@
-"""Draws batches of pair indices from a mixture of curricula."""
+"""Draws batches of pair indices from a mixture of pools."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from ray_amcl.config.curriculum import CurriculumConfig
-from ray_amcl.curriculum.syllabus import Syllabus
+from ray_amcl.curriculum.schedule import Stage, StageName, Timeline
 from ray_amcl.seeds import generator
 
 
 class Sampler:
-    """No curriculum: every pair once, in a new order each epoch. It counts what it draws."""
+    """`names`, `progress` and mixtures are of the steered stage's pools."""
 
-    def __init__(self, names: Sequence[str], pairs: int, batch_size: int, seed: int) -> None:
-        self.names = list(names)
-        self.batch_size = batch_size
-        self.rng = generator(seed, "batches")
-        self.progress = np.zeros(len(names), np.int64)  # ϱ: batches drawn from each curriculum
-        self.seen = np.zeros(pairs, np.int64)  # times that each pair was drawn
-        self._seed = seed
-        self._epoch = -1
-        self._order = np.empty(0, np.int64)
+    def __init__(
+        self, stages: Mapping[StageName, Stage], timeline: Timeline, batch_size: int, seed: int
+    ) -> None:
+        self.stages, self.timeline, self.batch_size, self._seed = stages, timeline, batch_size, seed
+        self.names = [pool.name for pool in stages["steered"].pools]
+        self.rng, self.step = generator(seed, "batches"), 0
+        self.seen = np.zeros(len(stages["opening"].pools[0].pairs), np.int64)  # draws of each pair
+        # [pools] pairs drawn from each
+        self._taken = {name: np.zeros(len(each.pools), np.int64) for name, each in stages.items()}
+        self._epochs: dict[str, tuple[int, np.ndarray]] = {}  # each pool's latest, and its order
 
     @property
-    def step(self) -> int:
-        return int(self.progress.sum())
+    def progress(self) -> np.ndarray:
+        """[pools] ϱ: the batches drawn from each."""
+        return self._taken["steered"] // self.batch_size
 
-    def draw(self, mixture: np.ndarray) -> tuple[int, np.ndarray]:
-        """A curriculum chosen by `mixture` [curricula], and a batch [batch_size] from it."""
-        curriculum = int(self.rng.choice(len(self.names), p=mixture))
-        batch = self._batch(curriculum)
-        self.progress[curriculum] += 1
+    def draw(self, mixture: np.ndarray) -> np.ndarray:
+        """[batch_size] From a pool chosen by `mixture` [pools], if this batch is the policy's."""
+        stage = self.timeline.stage(self.step)
+        weights = mixture if stage == "steered" else np.ones(1)
+        pool = int(self.rng.choice(len(weights), p=weights))
+        batch = self._take(stage, pool, self.batch_size)
+        self._taken[stage][pool] += len(batch)
+        self.step += 1
         np.add.at(self.seen, batch, 1)
-        return curriculum, batch
+        return batch
 
-    def admitted(self, curriculum: int) -> int:
-        """How many pairs the curriculum's next batch may come from."""
-        return len(self.seen)
+    def admitted(self, pool: int, name: StageName = "steered") -> np.ndarray:
+        """The pairs that the pool's next batch may come from."""
+        stage, taken = self.stages[name], self._taken[name]
+        progress = (taken.sum() if stage.shared_clock else taken[pool]) // self.batch_size
+        return stage.pools[pool].admitted(int(progress))
+
+    def _take(self, name: StageName, pool: int, count: int) -> np.ndarray:
+        stage, pairs = self.stages[name], self.admitted(pool, name)
+        if stage.draw == "replacement":
+            return pairs[self.rng.integers(len(pairs), size=count)]
+        if stage.draw == "least_seen":
+            return pairs[self._least_seen(self.seen[pairs], count)]
+        epochs, places = np.divmod(self._taken[name][pool] + np.arange(count), len(pairs))
+        parts = [
+            self._order(stage.pools[pool].name, epoch, len(pairs))[places[epochs == epoch]]
+            for epoch in np.unique(epochs).tolist()
+        ]
+        return pairs[np.concatenate(parts)]
+
+    def _order(self, pool: str, epoch: int, size: int) -> np.ndarray:
+        if self._epochs.get(pool, (-1,))[0] != epoch:
+            self._epochs[pool] = epoch, generator(self._seed, f"epoch {epoch}").permutation(size)
+        return self._epochs[pool][1]
+
+    def _least_seen(self, seen: np.ndarray, count: int) -> np.ndarray:
+        """[count] Places in `seen`, which counts the draws by any pool. Ties fall at random."""
+        places = np.empty(0, np.int64)
+        while (missing := count - len(places)) > 0:
+            least = np.flatnonzero(seen == seen.min())
+            chosen = self.rng.choice(least, min(missing, len(least)), replace=False)
+            # Back of the queue: only a pool smaller than a batch gives a pair twice.
+            seen[chosen] = seen.max() + 1
+            places = np.concatenate([places, chosen])
+        return places
 
     def state_dict(self) -> dict[str, Any]:
-        return {
-            "rng": self.rng.bit_generator.state,
-            "progress": self.progress.tolist(),
-            "seen": self.seen.tobytes(),
-        }
+        taken = {name: each.tolist() for name, each in self._taken.items()}
+        return {"rng": self.rng.bit_generator.state, "taken": taken, "seen": self.seen.tobytes()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self.rng.bit_generator.state = state["rng"]
-        self.progress[:] = state["progress"]
         self.seen[:] = np.frombuffer(state["seen"], np.int64)
-
-    def _batch(self, curriculum: int) -> np.ndarray:
-        first = self.step * self.batch_size
-        epochs, places = np.divmod(np.arange(first, first + self.batch_size), len(self.seen))
-        parts = [self._order_of(int(epoch))[places[epochs == epoch]] for epoch in np.unique(epochs)]
-        return np.concatenate(parts)
-
-    def _order_of(self, epoch: int) -> np.ndarray:
-        if epoch != self._epoch:
-            self._epoch = epoch
-            self._order = generator(self._seed, f"epoch {epoch}").permutation(len(self.seen))
-        return self._order
-
-
-class Paced(Sampler):
-    """Cai et al.: uniformly, with replacement, from the admitted front of a curriculum.
-
-    The first `begin` batches are those of no curriculum, and the pace does not count them.
-    """
-
-    def __init__(
-        self,
-        syllabi: Sequence[Syllabus],
-        batch_size: int,
-        seed: int,
-        shared_clock: bool,
-        begin: int,
-    ) -> None:
-        super().__init__(
-            [each.name for each in syllabi], len(syllabi[0].ordering), batch_size, seed
-        )
-        self.syllabi = syllabi
-        self._shared_clock, self._begin = shared_clock, begin
-        self._paced = np.zeros_like(self.progress)  # the part of `progress` from `begin` on
-
-    def admitted(self, curriculum: int) -> int:
-        if self.step < self._begin:
-            return super().admitted(curriculum)
-        progress = self._paced.sum() if self._shared_clock else self._paced[curriculum]
-        return self.syllabi[curriculum].admitted(int(progress), self.batch_size)
-
-    def state_dict(self) -> dict[str, Any]:
-        return super().state_dict() | {"paced": self._paced.tolist()}
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        super().load_state_dict(state)
-        self._paced[:] = state["paced"]
-
-    def _batch(self, curriculum: int) -> np.ndarray:
-        if self.step < self._begin:
-            return super()._batch(curriculum)
-        pool = self.syllabi[curriculum].ordering[: self.admitted(curriculum)]
-        self._paced[curriculum] += 1
-        return self._choose(pool)
-
-    def _choose(self, pool: np.ndarray) -> np.ndarray:
-        return pool[self.rng.integers(len(pool), size=self.batch_size)]
-
-
-class LeastSeen(Paced):
-    """The admitted pairs that have been drawn least, by any curriculum. Ties fall at random."""
-
-    def _choose(self, pool: np.ndarray) -> np.ndarray:
-        seen = self.seen[pool]
-        batch = np.empty(0, np.int64)
-        while (missing := self.batch_size - len(batch)) > 0:
-            least = np.flatnonzero(seen == seen.min())
-            chosen = self.rng.choice(least, min(missing, len(least)), replace=False)
-            # Back of the queue: only a corpus smaller than a batch gives a pair twice.
-            seen[chosen] = seen.max() + 1
-            batch = np.concatenate([batch, pool[chosen]])
-        return batch
-
-
-def make_sampler(
-    config: CurriculumConfig,
-    difficulty: Mapping[str, np.ndarray],
-    pairs: int,
-    *,
-    steps: int,
-    duration: int,
-    batch_size: int,
-    seed: int,
-) -> Sampler:
-    """`difficulty` has the scores [pairs], low being easy, of each attribute that is sorted by."""
-    if config.policy == "none":
-        return Sampler(["shuffled"], pairs, batch_size, seed)
-    syllabi = [
-        Syllabus.of(
-            each,
-            np.zeros(pairs) if each.order == "shuffled" else difficulty[each.attribute],
-            duration,
-            generator(seed, f"order of {each.name}"),
-        )
-        for each in config.listed()
-    ]
-    kind = LeastSeen if config.draw == "least_seen" else Paced
-    return kind(syllabi, batch_size, seed, config.clock == "shared", config.first_step(steps))
+        self.step = int(self.seen.sum()) // self.batch_size
+        for name, taken in state["taken"].items():
+            self._taken[name][:] = taken

@@ -1,8 +1,7 @@
 """One difficulty score a training pair, for each built-in attribute and for a user's own."""
 
-import math
+import logging
 from collections.abc import Callable
-from numbers import Real
 
 import numpy as np
 
@@ -13,8 +12,10 @@ from ray_amcl.data.vectors import WordVectors
 from ray_amcl.difficulty.fit import fit
 from ray_amcl.difficulty.similarity import similarity_to_response
 from ray_amcl.errors import UserError, did_you_mean
-from ray_amcl.plugins import is_import_path, resolve
+from ray_amcl.plugins import is_import_path, number_from, resolve
 from ray_amcl.ragged import Ragged
+
+log = logging.getLogger(__name__)
 
 
 def specificity(corpus: Corpus, vectors: WordVectors) -> np.ndarray:
@@ -64,6 +65,14 @@ def as_difficulty(name: str, scores: np.ndarray) -> np.ndarray:
     return scores if easy_end(name) == "low" else -scores
 
 
+def warn_if_shadowing(name: str, pairs: Pairs) -> None:
+    if name in ATTRIBUTES and name in pairs.columns:
+        log.warning(
+            f"{name} is the built-in attribute, and not the corpus's column of that name. "
+            f"To sort by the column, write column.{name}."
+        )
+
+
 def score_attribute(name: str, corpus: Corpus, vectors: WordVectors) -> np.ndarray:
     """[training pairs] float64, NaN where undefined.
 
@@ -75,8 +84,9 @@ def score_attribute(name: str, corpus: Corpus, vectors: WordVectors) -> np.ndarr
             raise ValueError(f"{name} is scored by a trained model, not from the text")
         return score(corpus, vectors)
     columns = corpus.train.columns
-    if name in columns:
-        return columns[name].astype(np.float64)
+    for column in (name, name.removeprefix("column.")):
+        if column in columns:
+            return columns[column].astype(np.float64)
     if is_import_path(name):
         return score_by_function(name, resolve("attribute", name), corpus.train)
     raise UserError(f"Unknown attribute {name!r}. {did_you_mean(name, [*ATTRIBUTES, *columns])}")
@@ -91,22 +101,8 @@ def score_by_function(name: str, function: object, pairs: Pairs) -> np.ndarray:
     """[pairs] What a user's `function` of (context, response) gives."""
     if not callable(function):
         raise UserError(f"The attribute {name} must be a function of (context, response).")
-    scores = np.empty(len(pairs))
+    label, scores = f"The attribute {name}, called with (context, response),", np.empty(len(pairs))
     for pair in range(len(pairs)):
-        response = pairs.response_text(pair)
-        try:
-            score = function(pairs.context_text(pair), response)
-        except Exception as error:
-            raise UserError(
-                f"The attribute {name}, called with (context, response), "
-                f"raised {type(error).__name__} on the response {response!r}: {error}"
-            ) from error
-        if score is None:
-            score = math.nan
-        if not isinstance(score, Real | np.bool_) or math.isinf(score):
-            raise UserError(
-                f"The attribute {name} returned {score!r} for the response {response!r}. "
-                "It must return a finite number, or None where it is undefined."
-            )
-        scores[pair] = score
+        texts = pairs.context_text(pair), pairs.response_text(pair)
+        scores[pair] = number_from(label, function, texts, f"the response {texts[1]!r}")
     return scores

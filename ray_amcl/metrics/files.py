@@ -15,6 +15,7 @@ from ray_amcl.data.source import Source
 from ray_amcl.data.tokeniser import tokenise
 from ray_amcl.data.vectors import load_vectors, read_vectors
 from ray_amcl.errors import UserError
+from ray_amcl.metrics.own import own_scores
 from ray_amcl.metrics.scorer import Scorer
 
 log = logging.getLogger(__name__)
@@ -24,7 +25,8 @@ def evaluate_files(
     replies: Path, references: Path, contexts: Path | None = None, overrides: Overrides = ()
 ) -> dict[str, float]:
     """Frequencies and vectors come from `data.path` and `data.vectors`, or the references."""
-    data = load_config({}, overrides).data
+    config = load_config({}, overrides)
+    data = config.data
     true = _read(references, "response")
     said, asked = _read(replies, "reply"), _read(contexts, "context") if contexts else None
     # A blank line is an empty reply, but blank lines after the last reference are nothing.
@@ -54,7 +56,10 @@ def evaluate_files(
     vectors = (
         read_vectors(data.vectors, corpus.words) if data.vectors else load_vectors(corpus, data)
     )
-    return Scorer(corpus, vectors).score(sides[0], sides[1], sides[2] if contexts else None)
+    scores = Scorer(corpus, vectors).score(sides[0], sides[1], sides[2] if contexts else None)
+    exchanges = [([last] if contexts else [], reply, true) for reply, true, last in rows]
+    own = config.train.own_metrics
+    return scores | {name: float(own_scores(path, exchanges).mean()) for name, path in own.items()}
 
 
 def _read(path: Path, key: str) -> list[str]:

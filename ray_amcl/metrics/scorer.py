@@ -8,12 +8,14 @@ import numpy as np
 
 from ray_amcl.config.metrics import REPLY_METRICS, SAMPLED_METRICS
 from ray_amcl.data.corpus import Corpus
-from ray_amcl.data.tokeniser import is_punctuation
+from ray_amcl.data.pairs import Pairs
+from ray_amcl.data.tokeniser import detokenise, is_punctuation
 from ray_amcl.data.vectors import WordVectors, sif_embeddings
 from ray_amcl.errors import UserError
 from ray_amcl.metrics.bleu import bleu, legacy_bleu, smoothed_bleu
 from ray_amcl.metrics.embedding import WordMatcher, cosines, vector_sums
 from ray_amcl.metrics.ngrams import Surprisal, distinct_share, distinct_shares, number_ngrams
+from ray_amcl.metrics.own import own_scores
 from ray_amcl.ragged import Ragged
 
 Sentences = Sequence[Sequence[str]]
@@ -25,15 +27,34 @@ CONTEXTS_AT_ONCE = 500  # bounds the memory that sampled metrics need
 class Scorer:
     """Holds what the metrics need from one corpus: its frequencies and its word vectors."""
 
-    def __init__(self, corpus: Corpus, vectors: WordVectors) -> None:
-        self._counts = corpus.counts
-        self._vectors = vectors
+    def __init__(
+        self, corpus: Corpus, vectors: WordVectors, own: Mapping[str, str] | None = None
+    ) -> None:
+        """`own` has the import path of each metric that is the user's."""
+        self._corpus, self._vectors, self._own = corpus, vectors, own or {}
         self._ids = {word: index for index, word in enumerate(corpus.words)}
         self._read_by_bleu = _read_by_bleu(corpus.words)
         self._matcher = WordMatcher(vectors.matrix)
         # Not whole contexts, or entropies would change with `data.history`.
         turns = np.union1d(corpus.train.last_turn, corpus.train.response)
         self._surprisal = Surprisal(corpus.turns.words.take(turns))
+
+    def score_pairs(self, replies: Sequence[Sentences], pairs: Pairs) -> dict[str, float]:
+        """Every metric of each context's first reply; where it has several, the sampled ones."""
+        firsts, references = (
+            [each[0] for each in replies],
+            self._corpus.decode(pairs.response_words),
+        )
+        scores = self.score(firsts, references, self._corpus.decode(pairs.last_turn_words))
+        if len(replies[0]) > 1:
+            scores |= self.score_samples(replies, references)
+        for name, path in self._own.items():
+            texts = [
+                (pairs.context_text(pair), detokenise(words), pairs.response_text(pair))
+                for pair, words in enumerate(firsts)
+            ]
+            scores[name] = _mean(own_scores(path, texts))
+        return scores
 
     def score(
         self, replies: Sentences, references: Sentences, last_turns: Sentences | None = None
@@ -84,12 +105,13 @@ class Scorer:
         return {key: scores[key] for key in SAMPLED_METRICS}
 
     def unit(self, metrics: Mapping[str, float]) -> list[float]:
-        """The 13 metrics in [0, 1], for the reward of Eq. 3 and the policy's state.
+        """The 13 metrics in [0, 1], for the reward of Eq. 3 and the policy's state; 0 if absent.
 
         The bounds are fixed, so that a value means the same in every round of every run.
         """
         ceilings = {f"entropy_{n}": self._surprisal.ceiling(n) or 1.0 for n in (1, 2)}
-        return [min(max(metrics[key] / ceilings.get(key, 1.0), 0.0), 1.0) for key in REPLY_METRICS]
+        shares = [metrics.get(key, 0.0) / ceilings.get(key, 1.0) for key in REPLY_METRICS]
+        return np.clip(shares, 0, 1).tolist()
 
     def _sample_values(
         self, samples: Sequence[Sentences], references: Sentences
@@ -139,7 +161,7 @@ class Scorer:
         return sentences.where(in_corpus & known.take(sentences.values, mode="clip"))
 
     def _sif(self, sentences: Ragged) -> np.ndarray:
-        return sif_embeddings(sentences, self._vectors, self._counts)
+        return sif_embeddings(sentences, self._vectors, self._corpus.counts)
 
 
 def _read_by_bleu(words: Sequence[str]) -> np.ndarray:

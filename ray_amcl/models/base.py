@@ -2,7 +2,7 @@
 
 import inspect
 import io
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,12 +14,12 @@ from torch import Tensor, nn
 
 from ray_amcl.config.models import ModelSettings
 from ray_amcl.config.run import DecodingConfig
-from ray_amcl.data.cache import file_digest
+from ray_amcl.data.cache import digest, file_digest
 from ray_amcl.data.pairs import Pairs
 from ray_amcl.data.tokeniser import detokenise
 from ray_amcl.data.vectors import WordVectors
-from ray_amcl.models.descent import Descent
 from ray_amcl.models.noise import Noise
+from ray_amcl.models.optimiser import Optimiser
 from ray_amcl.plugins import is_import_path, resolve
 
 
@@ -35,6 +35,21 @@ class Setup:
     phase_ends: tuple[int, ...] = ()
     vectors: WordVectors | None = None  # a row for each of `words`
     exemplars: np.ndarray | None = None  # [training pairs, k] pair indices, or -1
+
+
+class Loss(NamedTuple):
+    """A training batch, before any step. The first three are [pairs], summed over the tokens."""
+
+    nats: Tensor
+    tokens: Tensor
+    margins: Tensor | None = None  # the gold token's probability less the best other's
+    objective: Tensor | None = None  # the scalar to lower, if not the mean nats a token
+    logs: Mapping[str, Tensor] = {}  # scalars, averaged over each round
+    # What the model's other optimisers do after the trainer's step. It gives more logs.
+    extra_steps: Callable[[], Mapping[str, Tensor]] = dict
+
+    def scalar(self) -> Tensor:
+        return self.nats.sum() / self.tokens.sum() if self.objective is None else self.objective
 
 
 class Update(NamedTuple):
@@ -54,10 +69,10 @@ class HeldOut(NamedTuple):
 
 
 class DialogueModel(nn.Module):
-    """Subclasses give `update`, `held_out` and `reply`; `check_model` tests that they keep to it.
+    """Subclasses give `training_loss`, `held_out` and `reply`, which `check_model` tests.
 
     The trainer seeds torch, sets the mode, and turns autocast on. All that changes in training must
-    be in a parameter, a buffer or a `Descent` of `make_descents`, or a function of the step.
+    be in a parameter, a buffer or one of `make_optimisers`, or a function of the step.
     """
 
     Settings: ClassVar[type[ModelSettings]] = ModelSettings
@@ -76,8 +91,12 @@ class DialogueModel(nn.Module):
         """What else a cached pilot of this model depends on: by default, the model's source."""
         return {"source": file_digest(Path(inspect.getfile(cls)))}
 
+    def training_loss(self, pairs: Pairs, step: int) -> Loss:
+        """Change nothing: the trainer takes the step, or only the gradient. `step` is from 0."""
+        raise NotImplementedError
+
     def update(self, indices: np.ndarray, step: int) -> Update:
-        """Learn from these training pairs. `step` counts from 0."""
+        """In place of `training_loss`: take the whole step, on these training pairs."""
         raise NotImplementedError
 
     def held_out(self, pairs: Pairs, noise: Noise) -> HeldOut:
@@ -95,21 +114,33 @@ class DialogueModel(nn.Module):
         """What a token of `held_out` is. Losses compare only where this is the same."""
         return self.settings.name
 
+    def loss_vocabulary(self) -> str:
+        """Likewise, a digest of the words that it tells apart."""
+        return digest(*sorted(self.setup.vocabulary))
+
     def training_pairs(self, indices: np.ndarray) -> Pairs:
         assert self.setup.train is not None, "this model was opened to reply, not to train"
         return self.setup.train.take(indices)
 
-    def make_descents(self) -> dict[str, Descent]:
-        return {"main": self.descent_of(self.parameters())}
+    def make_optimisers(self) -> dict[str, Optimiser]:
+        """The trainer steps the first on `training_loss`."""
+        return self.make_descents()
 
-    def descent_of(self, parameters: Iterable[nn.Parameter], **changes: Any) -> Descent:
+    def optimiser_of(self, parameters: Iterable[nn.Parameter], **changes: Any) -> Optimiser:
         """An optimiser by the model's settings, with such `changes` as another learning rate."""
-        return Descent(parameters, self.settings.model_copy(update=changes), self.setup.steps)
+        return Optimiser(parameters, self.settings.model_copy(update=changes), self.setup.steps)
 
     @cached_property
-    def descents(self) -> dict[str, Descent]:
+    def optimisers(self) -> dict[str, Optimiser]:
         # Made at first use, when the parameters are on their device.
-        return self.make_descents()
+        return self.make_optimisers()
+
+    # Those three, under the other names that users' models know them by.
+    def make_descents(self) -> dict[str, Optimiser]:
+        return {"main": self.optimiser_of(self.parameters())}
+
+    descent_of = optimiser_of
+    descents = cached_property(lambda self: self.optimisers)
 
     def export(self) -> dict[str, bytes]:
         """The files of a run's `model/` folder, by name."""

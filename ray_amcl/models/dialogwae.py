@@ -2,13 +2,12 @@
 
 from functools import partial
 
-import numpy as np
-
 from ray_amcl.config.models import DialogWaeSettings
-from ray_amcl.models.base import Setup, Update
+from ray_amcl.data.pairs import Pairs
+from ray_amcl.models.base import Loss, Setup
 from ray_amcl.models.noise import Noise
 from ray_amcl.models.wae import Wae
-from ray_amcl.models.word_model import update_of
+from ray_amcl.models.word_model import loss_of
 
 
 class DialogWae(Wae):
@@ -17,15 +16,9 @@ class DialogWae(Wae):
     def __init__(self, settings: DialogWaeSettings, setup: Setup) -> None:
         super().__init__(settings, setup, prior=settings.prior_components)
 
-    def update(self, indices: np.ndarray, step: int) -> Update:
-        pairs, noise = self.training_pairs(indices), Noise(len(indices), self.setup.device)
+    def objective(self, pairs: Pairs, noise: Noise, step: int) -> Loss:
         context, response = self.encode(pairs)
-        fit = self.reconstruct(
-            context, self.from_response(context, response, noise), self.responses(pairs)
-        )
-        self.descents["reconstruction"](fit.per_token(), step)
-        context, response = context.detach(), response.detach()
-        return update_of(
-            fit,
-            self.play(context, partial(self.from_response, context, response, noise), noise, step),
-        )
+        z = self.from_response(context, response, noise)
+        fit = self.reconstruct(context, z, self.responses(pairs))
+        posterior = partial(self.from_response, context.detach(), response.detach(), noise)
+        return loss_of(fit, extra_steps=lambda: self.play(context.detach(), posterior, noise, step))

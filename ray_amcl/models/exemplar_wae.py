@@ -10,13 +10,13 @@ from torch.nn import functional as F
 
 from ray_amcl.config.models import ExemplarWaeSettings
 from ray_amcl.data.pairs import Pairs
-from ray_amcl.models.base import Setup, Update
-from ray_amcl.models.layers.mixture import Mixture
+from ray_amcl.models.base import Loss, Setup
+from ray_amcl.models.layers.gaussian import Mixture
 from ray_amcl.models.layers.output import Fit
 from ray_amcl.models.layers.packing import upload
 from ray_amcl.models.noise import Noise
 from ray_amcl.models.wae import Wae, in_fp32
-from ray_amcl.models.word_model import update_of
+from ray_amcl.models.word_model import loss_of
 
 
 class Evidence(NamedTuple):
@@ -43,29 +43,25 @@ class ExemplarWae(Wae):
         super().__init__(
             settings, setup, self.components, 1 if settings.retrieve else self.components
         )
+        if (train := setup.train) is not None:
+            self._pair_of = np.full(len(train.turns.words), -1)  # [turns] by its response
+            self._pair_of[train.response] = np.arange(len(train))
 
-    def update(self, indices: np.ndarray, step: int) -> Update:
-        noise = Noise(len(indices), self.setup.device)
-        end_of_first, end_of_second = self.setup.phase_ends
-        logs = {}
-        if step < end_of_first:
-            fit = self.first_phase(self.training_pairs(indices), noise)
-        elif step < end_of_second:
-            fit = self.second_phase(indices, noise)
-        else:
-            evidence = self.evidence(indices)
-            z, targets = (
-                self.from_exemplars(evidence, noise),
-                self.responses(self.training_pairs(indices)),
-            )
-            fit = self.reconstruct(evidence.context, z, targets)  # the first term of Eq. 8
-        self.descents["reconstruction"](fit.per_token(), step)
-        if step >= end_of_second:
-            evidence = evidence.detach()
-            logs = self.play(
-                evidence.context, partial(self.from_exemplars, evidence, noise), noise, step
-            )
-        return update_of(fit, logs)
+    def objective(self, pairs: Pairs, noise: Noise, step: int) -> Loss:
+        (end_of_first, end_of_second), indices = (
+            self.setup.phase_ends,
+            self._pair_of[pairs.response],
+        )
+        if step < end_of_first or indices.min() < 0:  # only training pairs have exemplars
+            return loss_of(self.first_phase(pairs, noise))
+        if step < end_of_second:
+            return loss_of(self.second_phase(indices, noise))
+        evidence = self.evidence(indices)
+        z = self.from_exemplars(evidence, noise)
+        fit = self.reconstruct(evidence.context, z, self.responses(pairs))  # Eq. 8's first term
+        fixed = evidence.detach()
+        posterior = partial(self.from_exemplars, fixed, noise)
+        return loss_of(fit, extra_steps=lambda: self.play(fixed.context, posterior, noise, step))
 
     def first_phase(self, pairs: Pairs, noise: Noise) -> Fit:
         """Eq. 5: the gold response, from its own Gaussian."""

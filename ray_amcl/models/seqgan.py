@@ -1,6 +1,7 @@
 """Adversarial dialogue generation (Li et al. 2017): Seq2Seq, rewarded for passing as a person."""
 
-import numpy as np
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -8,14 +9,14 @@ from torch.nn import functional as F
 from ray_amcl.config.models import SeqGanSettings
 from ray_amcl.config.run import DecodingConfig
 from ray_amcl.data.pairs import Pairs
-from ray_amcl.models.base import Setup, Update
+from ray_amcl.models.base import Loss, Setup
 from ray_amcl.models.decoding import decode
-from ray_amcl.models.descent import Descent
 from ray_amcl.models.encoding import Targets
 from ray_amcl.models.layers.discriminator import Discriminator
 from ray_amcl.models.noise import Noise
+from ray_amcl.models.optimiser import Optimiser
 from ray_amcl.models.seq2seq import Seq2Seq
-from ray_amcl.models.word_model import WordEmbedding, update_of
+from ray_amcl.models.word_model import WordEmbedding, loss_of
 
 
 class SeqGan(Seq2Seq):
@@ -29,28 +30,27 @@ class SeqGan(Seq2Seq):
         embedding = WordEmbedding(settings, setup, self.encoding.size)
         self.discriminator = Discriminator(embedding, self.encoding, settings.hidden)
 
-    def make_descents(self) -> dict[str, Descent]:
+    def make_optimisers(self) -> dict[str, Optimiser]:
         of_discriminator = set(self.discriminator.parameters())
         return {
-            "main": self.descent_of(p for p in self.parameters() if p not in of_discriminator),
+            "main": self.optimiser_of(p for p in self.parameters() if p not in of_discriminator),
             # It joins late, when the generator's rate is already falling.
-            "discriminator": self.descent_of(
+            "discriminator": self.optimiser_of(
                 self.discriminator.parameters(),
                 learning_rate=self.settings.discriminator_rate,
                 decay=0,
             ),
         }
 
-    def update(self, indices: np.ndarray, step: int) -> Update:
+    def objective(self, pairs: Pairs, noise: Noise, step: int) -> Loss:
         settings, progress = self.settings, step / self.setup.steps
         if progress < settings.pretraining - settings.head_start:
-            return super().update(indices, step)
-        pairs = self.training_pairs(indices)
+            return super().objective(pairs, noise, step)
         rewarded = progress >= settings.pretraining
         # The discriminator first meets the likeliest replies too, and learns that they are dull.
         greedy = not rewarded and step % 2 == 1
         real, sampled = self.responses(pairs), self.sample(pairs, greedy)
-        advantage, logs = self.train_discriminator(pairs, real, sampled, step)
+        advantage, train_discriminator = self.judge(pairs, real, sampled, step)
         encoded = self.encode(pairs)
         fit = self.fit_to(real, *encoded)
         loss = fit.per_token()
@@ -58,8 +58,7 @@ class SeqGan(Seq2Seq):
             # REINFORCE: its gradient makes a sample likelier by as much as it beat the baseline.
             surrogate = advantage * self.fit_to(sampled, *encoded).nats
             loss = loss + settings.reward_weight * fit.per_token(surrogate)
-        self.descents["main"](loss, step)
-        return update_of(fit, logs)
+        return loss_of(fit, loss, extra_steps=train_discriminator)
 
     def sample(self, pairs: Pairs, greedy: bool = False) -> Targets:
         """A response to each context, drawn word by word and cut where a real one would be."""
@@ -73,13 +72,17 @@ class SeqGan(Seq2Seq):
         torch.clear_autocast_cache()  # the casts made just now pass no gradient
         return self.encoding.targets_of(replies)
 
-    def train_discriminator(
+    def judge(
         self, pairs: Pairs, real: Targets, sampled: Targets, step: int
-    ) -> tuple[Tensor, dict[str, Tensor]]:
-        """One step. Gives each sample's reward less its baseline [pairs], from before the step."""
+    ) -> tuple[Tensor, Callable[[], dict[str, Tensor]]]:
+        """Each sample's reward less its baseline [pairs], and the discriminator's step to come."""
         (of_real, of_sampled), baseline = self.discriminator(pairs, real, sampled)
         cross_entropy = (F.softplus(-of_real) + F.softplus(of_sampled)).mean() / 2
         reward = of_sampled.detach().sigmoid()
         advantage = reward - baseline
-        self.descents["discriminator"](cross_entropy + advantage.square().mean(), step)
-        return advantage.detach(), {"discriminator": cross_entropy, "human": reward.mean()}
+
+        def train_discriminator() -> dict[str, Tensor]:
+            self.optimisers["discriminator"](cross_entropy + advantage.square().mean(), step)
+            return {"discriminator": cross_entropy, "human": reward.mean()}
+
+        return advantage.detach(), train_discriminator

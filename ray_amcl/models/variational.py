@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 
 from ray_amcl.data.pairs import Pairs
-from ray_amcl.models.base import HeldOut, Setup
+from ray_amcl.models.base import HeldOut, Loss, Setup
 from ray_amcl.models.conditioned import ConditionedModel
 from ray_amcl.models.encoding import START, UNKNOWN, Targets
 from ray_amcl.models.layers.gaussian import GaussianNetwork
 from ray_amcl.models.noise import Noise
-from ray_amcl.models.word_model import Objective
+from ray_amcl.models.word_model import loss_of
 
 
 class Inferred(NamedTuple):
@@ -58,18 +58,15 @@ class VariationalModel(ConditionedModel):
         """How far the mean of `kl` [pairs] is above `free_nats`: what each pair is charged."""
         return (kl.mean() - self.settings.free_nats).relu()
 
-    def objective(self, pairs: Pairs, noise: Noise, step: int) -> Objective:
+    def objective(self, pairs: Pairs, noise: Noise, step: int) -> Loss:
         """The negative lower bound, with the KL term's weight rising from 0 to 1."""
         (condition, kl, logs), targets = self.infer(pairs, noise), self.responses(pairs)
         fit = self.fit_given(condition, self._with_words_dropped(targets))
         auxiliary = self.auxiliary_losses(condition, targets)
         weight = min(1.0, (step + 1) / max(1.0, self.settings.kl_annealing * self.setup.steps))
         sums = {"reconstruction": fit.nats, "kl": kl, **logs, **auxiliary}
-        return Objective(
-            fit.per_token(sum(auxiliary.values(), fit.nats + weight * self.excess(kl))),
-            fit,
-            {name: fit.per_token(each) for name, each in sums.items()},
-        )
+        bound = fit.per_token(sum(auxiliary.values(), fit.nats + weight * self.excess(kl)))
+        return loss_of(fit, bound, logs={name: fit.per_token(each) for name, each in sums.items()})
 
     def held_out(self, pairs: Pairs, noise: Noise) -> HeldOut:
         unseen, (condition, kl, logs) = self.fit(pairs, noise), self.infer(pairs, noise)

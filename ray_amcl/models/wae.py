@@ -12,12 +12,12 @@ from ray_amcl.config.models import WaeSettings
 from ray_amcl.data.pairs import Pairs
 from ray_amcl.models.base import HeldOut, Setup
 from ray_amcl.models.conditioned import ConditionedModel
-from ray_amcl.models.descent import Descent
 from ray_amcl.models.encoding import Targets
+from ray_amcl.models.layers.gaussian import MixtureNetwork
 from ray_amcl.models.layers.hierarchy import HierarchicalEncoder
-from ray_amcl.models.layers.mixture import MixtureNetwork
 from ray_amcl.models.layers.output import Fit
 from ray_amcl.models.noise import Noise
+from ray_amcl.models.optimiser import Optimiser
 
 
 class Wae(ConditionedModel):
@@ -39,16 +39,16 @@ class Wae(ConditionedModel):
         self.g, self.q = _generator(latent), _generator(latent)
         self.critic = _three_layers(latent + hidden, hidden, 1)
 
-    def make_descents(self) -> dict[str, Descent]:
+    def make_optimisers(self) -> dict[str, Optimiser]:
         of_game = set(chain(self.prior.parameters(), self.g.parameters(), self.critic.parameters()))
         generators = nn.ModuleList([self.prior, self.g, self.recognition, self.q])
         game = {"optimiser": "rmsprop", "clip": math.inf}
         return {
-            "reconstruction": self.descent_of(p for p in self.parameters() if p not in of_game),
-            "generators": self.descent_of(
+            "reconstruction": self.optimiser_of(p for p in self.parameters() if p not in of_game),
+            "generators": self.optimiser_of(
                 generators.parameters(), learning_rate=self.settings.generator_rate, **game
             ),
-            "critic": self.descent_of(
+            "critic": self.optimiser_of(
                 self.critic.parameters(), learning_rate=self.settings.critic_rate, **game
             ),
         }
@@ -94,13 +94,13 @@ class Wae(ConditionedModel):
         """
         with in_fp32(context):
             gap = self.critic_gap(context, posterior(), self.from_prior(context, noise))
-            self.descents["generators"](gap, step)
+            self.optimisers["generators"](gap, step)
             for _ in range(self.settings.critic_steps):
                 with torch.no_grad():
                     samples = posterior(), self.from_prior(context, noise)
                 penalty = self.gradient_penalty(context, *samples, noise.uniform(1))
                 loss = self.settings.gradient_penalty * penalty - self.critic_gap(context, *samples)
-                self.descents["critic"](loss, step)
+                self.optimisers["critic"](loss, step)
         return {"wasserstein": gap}
 
     def critic_gap(self, context: Tensor, posterior: Tensor, prior: Tensor) -> Tensor:

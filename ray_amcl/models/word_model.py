@@ -1,7 +1,6 @@
 """The common part of models that learn the corpus's own words from scratch."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,20 +9,15 @@ from torch.nn import functional as F
 
 from ray_amcl.config.models import WordModelSettings
 from ray_amcl.config.run import DecodingConfig
+from ray_amcl.data.cache import digest
 from ray_amcl.data.pairs import Pairs
 from ray_amcl.data.vectors import WordVectors
 from ray_amcl.errors import UserError
-from ray_amcl.models.base import DialogueModel, HeldOut, Setup, Update
+from ray_amcl.models.base import DialogueModel, HeldOut, Loss, Setup
 from ray_amcl.models.decoding import State, decode
 from ray_amcl.models.encoding import SPECIALS, Encoding, Targets
 from ray_amcl.models.layers.output import Fit
 from ray_amcl.models.noise import Noise
-
-
-class Objective(NamedTuple):
-    loss: Tensor  # the scalar to descend
-    fit: Fit
-    logs: Mapping[str, Tensor] = {}
 
 
 class WordEmbedding(nn.Embedding):
@@ -70,18 +64,14 @@ class WordModel(DialogueModel):
         """The last tokens [rows] to logits [rows, vocabulary], and the next state."""
         raise NotImplementedError
 
-    def objective(self, pairs: Pairs, noise: Noise, step: int) -> Objective:
-        fit = self.fit(pairs, noise)
-        return Objective(fit.per_token(), fit)
+    def training_loss(self, pairs: Pairs, step: int) -> Loss:
+        return self.objective(pairs, Noise(len(pairs), self.setup.device), step)
+
+    def objective(self, pairs: Pairs, noise: Noise, step: int) -> Loss:
+        return loss_of(self.fit(pairs, noise))
 
     def responses(self, pairs: Pairs) -> Targets:
         return self.encoding.targets(pairs.turns, pairs.response)
-
-    def update(self, indices: np.ndarray, step: int) -> Update:
-        noise = Noise(len(indices), self.setup.device)
-        loss, fit, logs = self.objective(self.training_pairs(indices), noise, step)
-        self.descents["main"](loss, step)
-        return update_of(fit, logs)
 
     def held_out(self, pairs: Pairs, noise: Noise) -> HeldOut:
         fit = self.fit(pairs, noise)
@@ -94,7 +84,9 @@ class WordModel(DialogueModel):
     def loss_units(self) -> str:
         return f"{len(self.encoding.vocabulary)} words, {self.encoding.max_words} a turn"
 
+    def loss_vocabulary(self) -> str:
+        return digest(*sorted(self.encoding.vocabulary))
 
-def update_of(fit: Fit, logs: Mapping[str, Tensor]) -> Update:
-    logs = {name: value.detach() for name, value in logs.items()}
-    return Update(fit.nats.detach() / fit.tokens, fit.margins / fit.tokens, logs)
+
+def loss_of(fit: Fit, objective: Tensor | None = None, **more: Any) -> Loss:
+    return Loss(fit.nats, fit.tokens, fit.margins, objective, **more)

@@ -2,9 +2,8 @@
 
 from typing import get_args
 
-from ray_amcl.config.metrics import direction
-from ray_amcl.report.notation import (
-    RANKED,
+from ray_amcl.config.metrics import metric_named
+from ray_amcl.report.formatting import (
     counted,
     heading,
     listing,
@@ -16,11 +15,10 @@ from ray_amcl.report.notation import (
     whole,
 )
 from ray_amcl.report.runs import unlike
-from ray_amcl.report.speed import speed
 from ray_amcl.report.statistics import FEWEST_SEEDS, MOST_SEEDS, Estimate
 from ray_amcl.report.sweeps import Sweep
 from ray_amcl.report.tables import MISSING, Table
-from ray_amcl.report.verdict import Comparison, Outcome, Ruling
+from ray_amcl.report.verdict import Comparison, Outcome, Ruling, speed
 
 NOT_COMPARED = "not compared"
 MOST_NAMED = 3  # in the headline; more are counted
@@ -90,8 +88,10 @@ def caveats(sweep: Sweep, comparisons: list[Comparison]) -> list[str]:
         names = [each.group.name for each in comparisons if each.obstacle == obstacle]
         notes.append(f"Not compared, because {obstacle}: {listing(names)}.")
     runs = [run for group in sweep.groups for run in group.finished.values()]
-    if reason := unlike(runs, sweep.split, "loss"):
-        what = "Scores" if unlike(runs, sweep.split, "bleu") else "Losses"
+    kinds = {"bleu": "Scores", "loss": "Losses", "coherence": "Embedding metrics"}
+    reasons = {what: unlike(runs, sweep.split, metric) for metric, what in kinds.items()}
+    for reason in filter(None, dict.fromkeys(reasons.values())):
+        what = next(what for what in reasons if reasons[what] == reason)
         notes.append(f"{what} do not compare across the whole sweep, because {reason}.")
     return notes + _selection_caveats(sweep)
 
@@ -120,8 +120,9 @@ def verdict_table(sweep: Sweep, comparisons: list[Comparison]) -> Table:
         for each in comparisons
     ]
     rulings = [each.ruling for each in comparisons if each.ruling]
+    better = "Higher" if metric_named(sweep.metric).direction > 0 else "Lower"
     notes = [
-        f"{'Higher' if direction(sweep.metric) > 0 else 'Lower'} is better. Paired t intervals "
+        f"{better} is better. Paired t intervals "
         f"over seeds; p is Holm-corrected for {counted(len(rulings), 'comparison')}."
     ]
     if any(map(_only_uncorrected, rulings)):
@@ -162,7 +163,7 @@ def _ruling_cells(ruling: Ruling, metric: str) -> list[str]:
 
 
 def exploratory_table(sweep: Sweep, comparisons: list[Comparison]) -> Table:
-    metrics = [each for each in sweep.metrics if each in RANKED and each != sweep.metric]
+    metrics = [each for each in sweep.ranked if each != sweep.metric]
     rows = [
         [each.group.name, *(_margin(metric, each.estimates.get(metric)) for metric in metrics)]
         for each in comparisons

@@ -7,10 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from ray_amcl.atomic import write_bytes
-from ray_amcl.config.metrics import direction
+from ray_amcl.config.metrics import metric_named
 from ray_amcl.errors import UserError, did_you_mean
 from ray_amcl.report.findings import baseline_name, outcome
-from ray_amcl.report.notation import RANKED, heading, scale
+from ray_amcl.report.formatting import heading, scale
 from ray_amcl.report.plots import BLUE, GREY, INK, VERMILION, WIDTH, canvas, svg, wrapped
 from ray_amcl.report.sweeps import Sweep
 from ray_amcl.report.verdict import Comparison, compare
@@ -27,7 +27,7 @@ _MARKS = {"better": (BLUE, "D"), "worse": (VERMILION, "s")}
 def save_verdict_figure(folder: Path, out: Path, metrics: Sequence[str]) -> None:
     """An SVG of the sweep in `folder`, with a panel for each of `metrics`."""
     sweep = Sweep(SweepFolder(folder))
-    known = [metric for metric in sweep.metrics if metric in RANKED]
+    known = sweep.ranked
     for metric in metrics:
         if metric not in known:
             raise UserError(f"{folder} has no metric {metric!r}. {did_you_mean(metric, known)}")
@@ -71,7 +71,7 @@ def _draw(axes: Axes, comparisons: Sequence[Comparison], metric: str, declared: 
             axes.hlines(row, low, high, colour, lw=2)
         fill = colour if declared else "white"
         axes.plot(estimate.difference * scale(metric), row, marker, color=colour, mfc=fill, mew=1.4)
-    better = "higher is better →" if direction(metric) > 0 else "← lower is better"
+    better = "higher is better →" if metric_named(metric).direction > 0 else "← lower is better"
     axes.set(title=heading(metric), xlabel=better)
     axes.margins(x=0.08)
     axes.grid(axis="x")

@@ -9,7 +9,7 @@ from ray_amcl.report.corpus_tables import (
     replies_table,
 )
 from ray_amcl.report.curves import CURVE_METRICS, learning_curves, schedule
-from ray_amcl.report.notation import score
+from ray_amcl.report.formatting import score
 from ray_amcl.report.page import Listing, Page
 from ray_amcl.report.runs import Run
 from ray_amcl.report.score_tables import brief_table, full_tables
@@ -28,7 +28,8 @@ def run_page(run: Run, split: str = "test", figures: bool = True) -> Page:
         caveats.append(OVERLAP_KEPT)
     if not figures:
         caveats.append("For this trial's own figures, give its folder to ray-amcl report.")
-    curves = [learning_curves({SELF: [run]}, CURVE_METRICS), schedule(run)] if figures else []
+    metrics = [*CURVE_METRICS, *run.inputs.get("metrics", ())]
+    curves = [learning_curves({SELF: [run]}, metrics), schedule(run)] if figures else []
     return Page(
         f"Run {run.folder.path.resolve().name}",
         _headline(run, split),
@@ -64,7 +65,7 @@ def signature_table(runs: dict[str, Run], split: str) -> Table:
         if run.result
     ]
     columns = ["", f"{split.capitalize()} set", "Tokeniser", "Word vectors", "Units of loss"]
-    note = "Scores compare only where these agree. Units of loss matter to the loss alone."
+    note = "A metric compares only where those of these that it uses agree."
     return Table("How the scores were computed", columns, rows, note, "signatures")
 
 

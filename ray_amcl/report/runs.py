@@ -5,10 +5,18 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
+from ray_amcl.config.metrics import ROUND_METRICS, SAMPLED_METRICS, metric_named
 from ray_amcl.store.run_folder import RunFolder
 
 EXAMPLES = 8
 EXAMPLES_AMONG = 400  # the first lines of the replies; a large sweep has millions in all
+
+# What a metric needs, to the parts of a signature that must then agree.
+_ALIKE = {
+    "loss": {"loss": "units of loss", "vocabulary": "vocabularies"},
+    "vectors": {"vectors": "word vectors"},
+    "frequencies": {"frequencies": "frequencies of the training words"},
+}
 
 
 class Run:
@@ -69,12 +77,24 @@ class Run:
         return lines[:: max(len(lines) // EXAMPLES, 1)][:EXAMPLES]
 
 
+def ranked(runs: Iterable[Run]) -> list[str]:
+    """The metrics that arms are compared on. What else a model logs is only shown."""
+    own = dict.fromkeys(name for run in runs for name in run.inputs.get("metrics", ()))
+    return [*ROUND_METRICS, *own, *SAMPLED_METRICS]
+
+
 def unlike(runs: Iterable[Run], split: str, metric: str) -> str:
     """Why these runs' scores on `metric` cannot be compared, or "" if they can."""
-    parts = {split: f"{split} sets", "tokeniser": "tokenisers", "vectors": "word vectors"}
-    if metric == "loss":
-        parts["loss"] = "units of loss"
+    parts = {split: f"{split} sets", "tokeniser": "tokenisers"}
+    for need in metric_named(metric).needs:
+        parts |= _ALIKE.get(need, {})
+    runs = [run for run in runs if run.signature]
     signatures = [run.signature for run in runs]
+    # Format 1 did not record the training words. Vectors learnt from them stand in.
+    corpora = {run.inputs.get("fingerprints", {}).get("data.path") for run in runs}
+    unrecorded = any("frequencies" not in each for each in signatures)
+    if unrecorded and len(corpora) > 1 and parts.keys() & {"vocabulary", "frequencies"}:
+        parts |= _ALIKE["vectors"]
     for part, name in parts.items():
         found = dict.fromkeys(each[part] for each in signatures if part in each)
         if len(found) > 1:

@@ -1,11 +1,14 @@
-"""Tables of scores, beside those of random and of true replies."""
+"""Tables of scores: by arm, beside those of random and of true replies, and by trial."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
+from urllib.parse import quote
 
-from ray_amcl.config.metrics import ROUND_METRICS, SAMPLED_METRICS
-from ray_amcl.report.notation import RANKED, heading, score, spread
-from ray_amcl.report.runs import Run
-from ray_amcl.report.sweeps import gather
+from ray_amcl.config.metrics import SAMPLED_METRICS
+from ray_amcl.report.exports import csv_text
+from ray_amcl.report.formatting import assignments, heading, score, setting_value, spread
+from ray_amcl.report.runs import Run, ranked
+from ray_amcl.report.sweeps import Group, Setting, Sweep, gather
 from ray_amcl.report.tables import MISSING, Table
 
 # A row's name to the finished runs that it averages.
@@ -21,23 +24,25 @@ def main_metrics(declared: str) -> list[str]:
 
 
 def brief_table(rows: Rows, split: str, declared: str) -> Table:
-    return _table(f"Scores on {split}", "brief", rows, split, main_metrics(declared))
+    own = [name for runs in rows.values() for run in runs for name in run.inputs.get("metrics", ())]
+    metrics = list(dict.fromkeys([*main_metrics(declared), *own]))
+    return _table(f"Scores on {split}", "brief", rows, split, metrics)
 
 
 def full_tables(rows: Rows, split: str) -> list[Table]:
     """Cai et al.'s Table 3, Lei et al.'s Table 1, and what the models logged besides."""
-    found = dict.fromkeys(
-        key for runs in rows.values() for run in runs for key in run.scores(split)
-    )
-    logged = [metric for metric in found if metric not in RANKED]
+    runs = [run for each in rows.values() for run in each]
+    compared = ranked(runs)
+    logged = list(dict.fromkeys(k for run in runs for k in run.scores(split) if k not in compared))
+    of_one_reply = [metric for metric in compared if metric not in SAMPLED_METRICS]
     return [
-        _table(f"Scores on {split}", "scores", rows, split, ROUND_METRICS),
+        _table(f"Scores on {split}", "scores", rows, split, of_one_reply),
         _table(
             f"Scores of several replies a context, on {split}",
             "sampled",
             rows,
             split,
-            SAMPLED_METRICS,
+            list(SAMPLED_METRICS),
             "Legacy BLEU follows DialogWAE's recipe, on which even random replies score "
             "high: use it only to set beside published tables.",
         ),
@@ -88,3 +93,73 @@ def _reference_rows(rows: Rows, split: str, metrics: Sequence[str]) -> list[list
         for kind, scores in rows[label][0].references(split).items()
         if scores.keys() & set(metrics)
     ]
+
+
+def results_csv(sweep: Sweep) -> str:
+    """A row a trial, with scores as the files hold them: fractions, at full precision."""
+    keys = list(dict.fromkeys(key for each in sweep.entries for key in each.cell | each.sampled))
+    metrics = sweep.metrics
+    rows: list[list[Any]] = [["arm", "seed", *keys, *metrics, "state", "trial", "cause"]]
+    for entry in sweep.entries:
+        run, values = sweep.runs[entry.name], entry.cell | entry.sampled
+        rows.append(
+            [
+                *(entry.arm, entry.seed),
+                *(setting_value(values.get(key, "")) for key in keys),
+                *(run.scores(sweep.split).get(metric, "") for metric in metrics),
+                *(run.state, entry.name, run.cause),
+            ]
+        )
+    return csv_text(rows)
+
+
+def trials_table(sweep: Sweep) -> Table:
+    metrics = main_metrics(sweep.metric)
+    rows = [
+        [name, run.state, *(score(each, run.scores(sweep.split).get(each)) for each in metrics)]
+        for name, run in sweep.runs.items()
+    ]
+    links = [
+        f"{quote(name)}/report.html" if run.folder.config_file.exists() else ""
+        for name, run in sweep.runs.items()
+    ]
+    columns = ["Trial", "State", *map(heading, metrics)]
+    return Table(f"Every trial, on {sweep.split}", columns, rows, name="trials", links=links)
+
+
+def failures_table(sweep: Sweep) -> Table:
+    failed = {name: run.cause for name, run in sweep.runs.items() if run.state == "failed"}
+    rows = [[", ".join(names), failed[names[0]]] for names in gather(failed, failed.get)]
+    return Table("Failed trials", ["Trials", "Cause"], rows, name="failures", prose=True)
+
+
+def search_table(sweep: Sweep, chosen_only: bool = False) -> Table:
+    rows = [
+        [
+            group.name,
+            assignments({key: _short(value) for key, value in setting.entries[0].sampled.items()}),
+            score(sweep.metric, setting.validation),
+            _standing(group, setting),
+        ]
+        for group in (sweep.groups if sweep.searched else [])
+        for setting in group.settings
+        if setting is group.chosen or not chosen_only
+    ]
+    return Table(
+        "Settings that the search " + ("chose" if chosen_only else "tried"),
+        ["Arm", "Setting", f"{heading(sweep.metric)} on validation", "Standing"],
+        rows,
+        "Only the chosen ones are judged. results.csv has their exact values.",
+        "search",
+    )
+
+
+def _short(value: Any) -> Any:
+    return float(f"{value:.3g}") if isinstance(value, float) else value
+
+
+def _standing(group: Group, setting: Setting) -> str:
+    if setting is group.chosen:
+        return "chosen"
+    states = {run.state for run in setting.runs}
+    return next((each for each in ("pruned", "failed", "unfinished") if each in states), "beaten")

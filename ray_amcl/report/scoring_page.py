@@ -9,7 +9,7 @@ import numpy as np
 
 from ray_amcl.errors import UserError
 from ray_amcl.report.corpus_tables import audit_table, context_text, quoted
-from ray_amcl.report.notation import counted
+from ray_amcl.report.formatting import counted
 from ray_amcl.report.page import Figure, Page
 from ray_amcl.report.plots import heat_map, violin
 from ray_amcl.report.tables import MISSING, Table, filled

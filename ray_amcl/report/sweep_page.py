@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from ray_amcl.config.metrics import ROUND_METRICS
 from ray_amcl.report import findings
 from ray_amcl.report.corpus_tables import (
     OVERLAP_KEPT,
@@ -12,18 +11,29 @@ from ray_amcl.report.corpus_tables import (
     keeps_overlap,
     replies_table,
 )
-from ray_amcl.report.curves import CURVE_METRICS, has_choice, learning_curves, mixtures
+from ray_amcl.report.curves import (
+    CURVE_METRICS,
+    grid_figures,
+    has_choice,
+    learning_curves,
+    mixtures,
+)
 from ray_amcl.report.forest import KEY, MOST_ROWS, forest, measured
-from ray_amcl.report.grid_figures import grid_figures
-from ray_amcl.report.notation import heading
+from ray_amcl.report.formatting import heading
 from ray_amcl.report.page import Figure, Page
 from ray_amcl.report.plots import STROKES
 from ray_amcl.report.run_page import signature_table
 from ray_amcl.report.runs import Run
-from ray_amcl.report.score_tables import brief_table, full_tables, main_metrics
+from ray_amcl.report.score_tables import (
+    brief_table,
+    failures_table,
+    full_tables,
+    main_metrics,
+    search_table,
+    trials_table,
+)
 from ray_amcl.report.sweeps import Group, Sweep, gather
 from ray_amcl.report.tables import Table, filled
-from ray_amcl.report.trial_tables import failures_table, search_table, trials_table
 from ray_amcl.report.verdict import Comparison
 
 # Bounds on what is drawn or quoted, so that any sweep's page stays quick. Scores are never cut.
@@ -138,10 +148,9 @@ def _curves(sweep: Sweep) -> list[Figure]:
         for groups in gather(started, part)
         for start in range(0, len(groups), len(STROKES))
     ]
-    declared = [sweep.metric] if sweep.metric in ROUND_METRICS else []
-    metrics = list(dict.fromkeys([*declared, *CURVE_METRICS, "length"]))[:9]
+    metrics = list(dict.fromkeys([sweep.metric, *CURVE_METRICS, "length"]))[:9]
     if len(parts) > 1:
-        metrics = main_metrics(metrics[0])[:3]
+        metrics = [sweep.metric, *main_metrics("loss")[:3]]
     figures = [
         learning_curves({group.name: _drawn(group) for group in groups}, metrics)
         for groups in parts[: MOST_PANELS // 2]

@@ -3,11 +3,12 @@
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar
 
-from ray_amcl.config.metrics import direction
-from ray_amcl.report.notation import RANKED, assignments
-from ray_amcl.report.runs import Run
+from ray_amcl.config.metrics import metric_named
+from ray_amcl.report.formatting import assignments
+from ray_amcl.report.runs import Run, ranked
 from ray_amcl.store.sweep_folder import Entry, SweepFolder
 
 Item = TypeVar("Item")
@@ -86,7 +87,7 @@ class Sweep:
             return None if settings[0].pruned else settings[0]
         # On validation, whatever the sweep's split: a choice made on test would bias the verdict.
         merits = {
-            setting: direction(self.metric) * setting.validation
+            setting: metric_named(self.metric).direction * setting.validation
             for setting in settings
             if setting.validation is not None
         }
@@ -102,9 +103,14 @@ class Sweep:
     @property
     def metrics(self) -> list[str]:
         """Every metric that some trial has, the ranked ones first."""
-        found = dict.fromkeys(key for run in self.runs.values() for key in run.scores(self.split))
-        ranked = [metric for metric in RANKED if metric in found or metric == self.metric]
-        return ranked + [metric for metric in found if metric not in RANKED]
+        found = [key for run in self.runs.values() for key in run.scores(self.split)]
+        return list(dict.fromkeys([*self.ranked, *found]))
+
+    @cached_property
+    def ranked(self) -> list[str]:
+        found = {key for run in self.runs.values() for key in run.scores(self.split)}
+        known = dict.fromkeys([*ranked(self.runs.values()), self.metric])
+        return [metric for metric in known if metric in found or metric == self.metric]
 
     @property
     def axes(self) -> dict[str, list[Any]]:

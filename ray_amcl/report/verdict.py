@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from statistics import fmean
 from typing import Any, Literal
 
-from ray_amcl.config.metrics import direction
-from ray_amcl.report.notation import RANKED
-from ray_amcl.report.runs import unlike
-from ray_amcl.report.speed import Speed, speed
+from ray_amcl.config.metrics import metric_named
+from ray_amcl.report.runs import Run, unlike
 from ray_amcl.report.statistics import ALPHA, Estimate, holm, paired, seeds_to_settle
 from ray_amcl.report.sweeps import Group, Sweep
 
@@ -32,11 +31,58 @@ def rule(estimates: Sequence[Estimate], metric: str) -> list[Ruling]:
         if p is None or estimate.difference is None:
             outcome = "too few seeds"
         elif p <= ALPHA:
-            outcome = "better" if estimate.difference * direction(metric) > 0 else "worse"
+            outcome = (
+                "better" if estimate.difference * metric_named(metric).direction > 0 else "worse"
+            )
         else:
             outcome, needed = "no detectable difference", seeds_to_settle(estimate, len(estimates))
         rulings.append(Ruling(outcome, estimate, p, needed))
     return rulings
+
+
+@dataclass(frozen=True)
+class Speed:
+    """The means are over the seeds that `reached` the loss."""
+
+    seeds: int
+    reached: int
+    steps: float | None = None
+    seconds: float | None = None
+    seconds_with_scoring: float | None = None
+
+
+def speed(group: Group, baseline: Group) -> Speed | None:
+    """Each seed chases the baseline's run on that seed. None where losses do not compare."""
+    targets = baseline.finished
+    pairs = [(run, targets[seed]) for seed, run in group.finished.items() if seed in targets]
+    if not pairs or unlike([run for pair in pairs for run in pair], "validation", "loss"):
+        return None
+    if any(
+        run.inputs.get("round_pairs") != other.inputs.get("round_pairs") for run, other in pairs
+    ):
+        return None
+    arrivals = [
+        (run, index) for run, target in pairs if (index := _arrival(run, target)) is not None
+    ]
+    if not arrivals:
+        return Speed(len(pairs), 0)
+    seconds = fmean(run.seconds[index] for run, index in arrivals)
+    return Speed(
+        len(pairs),
+        len(arrivals),
+        fmean(run.rounds[index]["step"] for run, index in arrivals),
+        seconds,
+        seconds + fmean(run.inputs["scoring_seconds"] for run, _ in arrivals),
+    )
+
+
+def _arrival(run: Run, target: Run) -> int | None:
+    """The first round with the target's final loss. Before its last phase, a model is not whole."""
+    loss, phase = target.rounds[-1]["metrics"]["loss"], run.rounds[-1].get("phase")
+    for index, line in enumerate(run.rounds):
+        if line.get("phase") == phase and line["metrics"]["loss"] <= loss:
+            return index
+    return None
 
 
 @dataclass(frozen=True)
@@ -51,9 +97,8 @@ class Comparison:
 
 def compare(sweep: Sweep) -> list[Comparison]:
     """Every group but the baselines."""
-    metrics = [metric for metric in sweep.metrics if metric in RANKED]
     comparisons = [
-        _measure(sweep, group, baseline, metrics)
+        _measure(sweep, group, baseline)
         for group in sweep.groups
         if (baseline := sweep.baseline_of(group)) is not group
     ]
@@ -62,7 +107,7 @@ def compare(sweep: Sweep) -> list[Comparison]:
     return [each if each.obstacle else replace(each, ruling=next(rulings)) for each in comparisons]
 
 
-def _measure(sweep: Sweep, group: Group, baseline: Group | None, metrics: list[str]) -> Comparison:
+def _measure(sweep: Sweep, group: Group, baseline: Group | None) -> Comparison:
     if baseline is None:
         return Comparison(group, None, {}, obstacle="the baseline has no trial in its cell")
     if group.pruned or baseline.pruned:
@@ -76,7 +121,7 @@ def _measure(sweep: Sweep, group: Group, baseline: Group | None, metrics: list[s
         if seed in theirs
     ]
     estimates = {}
-    for metric in metrics:
+    for metric in sweep.ranked:
         if not unlike(runs, sweep.split, metric):
             both = [(a[metric], b[metric]) for a, b in scores if metric in a and metric in b]
             estimates[metric] = paired([a for a, _ in both], [b for _, b in both])

@@ -9,10 +9,9 @@ from ray_amcl.atomic import write_bytes, write_text
 from ray_amcl.errors import UserError
 from ray_amcl.report.exports import export_tables
 from ray_amcl.report.runs import Run
-from ray_amcl.report.score_tables import main_metrics
+from ray_amcl.report.score_tables import main_metrics, results_csv
 from ray_amcl.report.sweeps import Sweep
 from ray_amcl.report.tables import Summary
-from ray_amcl.report.trial_tables import results_csv
 from ray_amcl.report.verdict import compare, verdict_record
 from ray_amcl.store.formats import write_record
 from ray_amcl.store.run_folder import RunFolder

@@ -7,7 +7,7 @@ from typing import Any
 from ray_amcl.atomic import write_json
 from ray_amcl.errors import UserError
 
-FORMAT = 1
+FORMAT = 2
 
 
 def versioned(record: dict[str, Any]) -> dict[str, Any]:

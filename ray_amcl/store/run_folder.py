@@ -13,8 +13,8 @@ from ray_amcl.atomic import write_lines, write_text
 from ray_amcl.config.layers import read_layer
 from ray_amcl.config.run import RunConfig
 from ray_amcl.errors import RunError, UserError
-from ray_amcl.store.claims import claim, refuse_changes
 from ray_amcl.store.formats import check_version, read_record, write_record
+from ray_amcl.store.locks import lock, refuse_changes
 
 Record = Literal["inputs", "timing", "draws", "result", "failure", "pruned"]
 State = Literal["finished", "failed", "pruned", "unfinished"]
@@ -46,8 +46,8 @@ class RunFolder:
         }
         return next((s for name, s in markers.items() if self._file(name).exists()), "unfinished")
 
-    def claim(self, wait: float = 0) -> AbstractContextManager[None]:
-        return claim(self.path, self.config_file.name, "run", wait)
+    def lock(self, wait: float = 0) -> AbstractContextManager[None]:
+        return lock(self.path, self.config_file.name, "run", wait)
 
     def refuse_other_config(self, config: RunConfig) -> None:
         if self.config_file.exists():

@@ -8,8 +8,8 @@ from typing import Any
 
 from ray_amcl.atomic import write_lines
 from ray_amcl.config.run import RunConfig
-from ray_amcl.store.claims import claim, refuse_changes
 from ray_amcl.store.formats import read_record, write_record
+from ray_amcl.store.locks import lock, refuse_changes
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,8 @@ class ScoringFolder:
     def scores_file(self) -> Path:
         return self.path / "scores.jsonl"
 
-    def claim(self) -> AbstractContextManager[None]:
-        return claim(self.path, self.settings_file.name, "scoring")
+    def lock(self) -> AbstractContextManager[None]:
+        return lock(self.path, self.settings_file.name, "scoring")
 
     def begin(self, config: RunConfig, fingerprints: Mapping[str, str]) -> None:
         settings = config.plain() | {"fingerprints": dict(fingerprints)}

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ray_amcl.errors import UserError
-from ray_amcl.store.claims import claim
 from ray_amcl.store.formats import read_record, write_record
+from ray_amcl.store.locks import lock
 from ray_amcl.store.run_folder import RunFolder
 
 
@@ -41,8 +41,8 @@ class SweepFolder:
     def manifest_file(self) -> Path:
         return self.path / "sweep.json"
 
-    def claim(self) -> AbstractContextManager[None]:
-        return claim(self.path, self.manifest_file.name, "sweep")
+    def lock(self) -> AbstractContextManager[None]:
+        return lock(self.path, self.manifest_file.name, "sweep")
 
     def run(self, name: str) -> RunFolder:
         return RunFolder(self.path / name)

@@ -1,1 +1,1 @@
-"""The trainer, the environment around it, and the loop of one run. Knows nothing of Ray."""
+"""The trainer, and the loop of one run. Knows nothing of Ray."""

@@ -9,7 +9,6 @@ import numpy as np
 import torch
 
 from ray_amcl.config.run import DecodingConfig
-from ray_amcl.data.corpus import Corpus
 from ray_amcl.data.pairs import Pairs
 from ray_amcl.data.tokeniser import detokenise
 from ray_amcl.metrics.scorer import Scorer
@@ -21,7 +20,7 @@ from ray_amcl.training.hardware import Hardware
 Reply = TypeVar("Reply")
 
 
-class Examiner:
+class Evaluator:
     """Runs a model without teaching it. Its noise is fixed, or a reward would measure luck."""
 
     def __init__(
@@ -32,7 +31,7 @@ class Examiner:
     def losses(self, pairs: Pairs, progress: Progress = quiet) -> dict[str, np.ndarray]:
         """[pairs] each: `tokens`, and sums over them of `loss` and whatever else the model logs."""
         columns: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(pairs)))
-        with self._examining():
+        with self._evaluating():
             for indices, batch, noise in self._batches(pairs, 0):
                 nats, tokens, logs = self.model.held_out(batch, noise)
                 for name, values in {"tokens": tokens, "loss": nats, **logs}.items():
@@ -53,13 +52,13 @@ class Examiner:
         return self._sample(self.model.reply_text, pairs, samples)
 
     def score(
-        self, pairs: Pairs, corpus: Corpus, scorer: Scorer, samples: int = 1
+        self, pairs: Pairs, scorer: Scorer, samples: int
     ) -> tuple[dict[str, float], list[list[list[str]]]]:
-        """Every metric, and the replies that they are of."""
-        losses, replies = self.mean_losses(pairs), self.replies(pairs, samples)
-        return {"loss": losses.pop("loss")} | score_replies(
-            replies, pairs, corpus, scorer
-        ) | losses, replies
+        """The losses, and the metrics of `samples` replies a context; and those replies."""
+        losses = self.mean_losses(pairs)
+        replies = self.replies(pairs, samples) if samples else []
+        scores = scorer.score_pairs(replies, pairs) if samples else {}
+        return {"loss": losses.pop("loss")} | scores | losses, replies
 
     def _sample(
         self,
@@ -69,12 +68,11 @@ class Examiner:
     ) -> list[list[Reply]]:
         varies = self.model.settings.latent or self.decoding.method == "top_p"
         replies: list[list[Reply]] = [[] for _ in range(len(pairs))]
-        with self._examining():
+        with self._evaluating():
             for sample in range(samples if varies else 1):
                 for indices, batch, noise in self._batches(pairs, sample):
-                    for index, each in zip(
-                        indices, reply(batch, self.decoding, noise), strict=True
-                    ):
+                    said = reply(batch, self.decoding, noise)
+                    for index, each in zip(indices, said, strict=True):
                         replies[index].append(each)
         return replies if varies else [each * samples for each in replies]
 
@@ -88,23 +86,11 @@ class Examiner:
             yield indices, batch, FixedNoise(batch.response, seed, self.hardware.device)
 
     @contextmanager
-    def _examining(self) -> Iterator[None]:
+    def _evaluating(self) -> Iterator[None]:
         self.model.eval()
         with torch.no_grad(), self.hardware.own_randomness(), self.hardware.computing():
             torch.manual_seed(self.seed)  # for a model that draws from torch and not from `Noise`
             yield
-
-
-def score_replies(
-    replies: list[list[list[str]]], pairs: Pairs, corpus: Corpus, scorer: Scorer
-) -> dict[str, float]:
-    """The 13 metrics of each context's first reply; where it has several, the sampled ones too."""
-    references, last_turns = (
-        corpus.decode(pairs.response_words),
-        corpus.decode(pairs.last_turn_words),
-    )
-    metrics = scorer.score([each[0] for each in replies], references, last_turns)
-    return metrics | (scorer.score_samples(replies, references) if len(replies[0]) > 1 else {})
 
 
 def generations(pairs: Pairs, replies: list[list[list[str]]]) -> list[dict[str, Any]]:

@@ -1,47 +1,63 @@
-"""The loop of one run: policy and environment, round by round, into a run folder."""
+"""One run: the environment under its policy, round by round, into a run folder."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing
-from typing import Any
+from functools import partial
+from typing import Any, Protocol
 
 import numpy as np
 
 from ray_amcl.atomic import write_bytes
 from ray_amcl.config.curriculum import CurriculumConfig
-from ray_amcl.config.metrics import direction
+from ray_amcl.config.metrics import metric_named
 from ray_amcl.config.run import RunConfig
 from ray_amcl.config.validation import validate
-from ray_amcl.policies.base import Outcome
+from ray_amcl.curriculum.environment import CurriculumEnv
+from ray_amcl.curriculum.policies.base import save_policy, start_policy
+from ray_amcl.curriculum.status import Trains
+from ray_amcl.store.checkpoints import Checkpoints
 from ray_amcl.store.formats import versioned
 from ray_amcl.store.run_folder import RunFolder
-from ray_amcl.training import checkpoints
-from ray_amcl.training.environment import CurriculumEnv
 from ray_amcl.training.events import Events
-from ray_amcl.training.materials import HELD_OUT
-from ray_amcl.training.saved_policy import save_policy, start_policy
-from ray_amcl.training.trainer import Trainer
+from ray_amcl.training.prepared import HELD_OUT
+
+
+class RunTrainer(Trains, Protocol):
+    """What a run needs of a `Trainer`, or of the object that stands for one in a Ray actor."""
+
+    def evaluate(self, split: str) -> tuple[dict[str, float], list[dict[str, Any]]]: ...
+    def draws(self) -> dict[str, Any]: ...
+    def signature(self) -> dict[str, str]: ...
+    def export(self) -> dict[str, bytes]: ...
+    def weights(self) -> dict[str, Any]: ...
+    def load_weights(self, weights: Mapping[str, Any]) -> None: ...
+    def state_dict(self) -> dict[str, Any]: ...
+    def load_state_dict(self, state: Mapping[str, Any]) -> None: ...
 
 
 class Run:
-    """Goes on from the last checkpoint in a folder, which the caller has claimed and enrolled."""
+    """Goes on from the last checkpoint in a folder, which the caller has locked and enrolled."""
 
     def __init__(
-        self, config: RunConfig, inputs: dict[str, Any], folder: RunFolder, trainer: Trainer
+        self, config: RunConfig, inputs: dict[str, Any], folder: RunFolder, trainer: RunTrainer
     ) -> None:
-        self.config, self.inputs, self.folder, self.trainer = config, inputs, folder, trainer
-        self.env = CurriculumEnv(trainer, config)
-        self.env.reset(seed=config.seed)
+        self.settings, self.inputs, self.folder = config.train, inputs, folder
         curriculum = validate(CurriculumConfig, inputs["curriculum"], "curriculum.")
-        self.policy = start_policy(curriculum, self.env.curricula, config.seed)
+        new_policy = partial(start_policy, curriculum, trainer.curricula(), config.seed)
+        self.trainer, self.env = trainer, CurriculumEnv(trainer, config, new_policy)
+        self.env.reset(seed=config.seed)
+        self.scheduler = self.env.scheduler
         self.rounds: list[dict[str, Any]] = []
         self.seconds: list[float] = []  # spent by the end of each round
-        self.best: dict[str, Any] = {"round": None, "score": -np.inf}
+        self.best: dict[str, Any] = {"round": None, "score": -np.inf}  # and its step and weights
 
         folder.write("inputs", inputs)
-        self.checkpoints = checkpoints.Checkpoints(folder.checkpoints)
+        self.checkpoints = Checkpoints(folder.checkpoints)
         if state := self.checkpoints.latest():
-            self.load_state_dict(state)
+            self.trainer.load_state_dict(state["trainer"])
+            self.scheduler.load_state_dict(state["scheduler"])
+            self.rounds, self.seconds, self.best = state["rounds"], state["seconds"], state["best"]
         folder.write_rounds(self.rounds)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
@@ -55,82 +71,57 @@ class Run:
                 events.add(line)
                 self._keep_if_best(line)
                 self.seconds.append(sum(self.seconds[-1:]) + time.perf_counter() - began)
-                if len(self.rounds) % self.config.train.checkpoint_every == 0 or self._is_over():
-                    self.checkpoints.add(line["step"], self.state_dict())
-                    self.folder.write("timing", {"rounds": self.seconds})
+                if len(self.rounds) % self.settings.checkpoint_every == 0 or self._is_over():
+                    self._checkpoint(line["step"])
                 yield line
         self._finish()
 
     def _play_round(self) -> dict[str, Any]:
-        env, policy = self.env, self.policy
-        expected, drawn = np.zeros(len(env.curricula)), np.zeros(len(env.curricula), int)
-        learning = self.config.curriculum.learns_from(env.status.step, self.config.train.steps)
         info: dict[str, Any] = {}
-        while "metrics" not in info:
-            mixture = policy.act(env.observation())
-            observation, reward, _, _, info = env.step(policy.commit(mixture))
-            if learning:
-                policy.observe(
-                    Outcome(info["drawn"], reward if "metrics" in info else None, observation)
-                )
-            expected += mixture * info["drawn"].sum()
-            drawn += info["drawn"]
-        assert env.validation is not None
-        line = {
-            "step": info["step"],
-            "mixture": dict(zip(env.curricula, (expected / drawn.sum()).tolist(), strict=True)),
-            "drawn": dict(zip(env.curricula, drawn.tolist(), strict=True)),
-            "reward": reward,
-            "metrics": info["metrics"],
-        }
-        return versioned(line | dict(env.validation.details))
+        while "round" not in info:
+            _, reward, _, _, info = self.env.step(self.scheduler.act())
+        assert self.scheduler.validation
+        earned = {"reward": reward, "rewarded": info["round"]["reward"] is not None}
+        line = {"step": info["step"], **info["round"], **earned, "metrics": info["metrics"]}
+        return versioned(line | dict(self.scheduler.validation.details))
 
     def _keep_if_best(self, line: dict[str, Any]) -> None:
-        metric = self.config.train.select or "loss"
-        score = direction(metric) * line["metrics"][metric]
-        if self.env.validation and self.env.validation.judged and score > self.best["score"]:
-            self.best = {"round": len(self.rounds), "score": score}
-            checkpoints.save(
-                self.checkpoints.best, {"step": line["step"], "weights": self.trainer.weights()}
-            )
+        metric, validation = metric_named(self.settings.select or "loss"), self.scheduler.validation
+        score = metric.direction * line["metrics"][metric.name]
+        if validation and validation.judged and score > self.best["score"]:
+            found = {"round": len(self.rounds), "score": score, "step": line["step"]}
+            self.best = found | {"weights": self.trainer.weights()}
+
+    def _checkpoint(self, step: int) -> None:
+        state = {"trainer": self.trainer.state_dict(), "scheduler": self.scheduler.state_dict()}
+        own = {"rounds": self.rounds, "seconds": self.seconds, "best": self.best}
+        self.checkpoints.add(step, state | own)
+        self.folder.write("timing", {"rounds": self.seconds})
+        if (self.best["round"] or -np.inf) > len(self.rounds) - self.settings.checkpoint_every:
+            self.checkpoints.copy_best(self.best)
 
     def _is_over(self) -> bool:
-        patience, best = self.config.train.patience, self.best["round"]
+        patience, best = self.settings.patience, self.best["round"]
         tired = patience is not None and best is not None and len(self.rounds) - best >= patience
-        return tired or self.env.status.step >= self.config.train.steps
+        return tired or self.scheduler.status.step >= self.settings.steps
 
     def _finish(self) -> None:
-        folder, trainer, steps = self.folder, self.trainer, self.env.status.step
+        folder, trainer, steps = self.folder, self.trainer, self.scheduler.status.step
         result: dict[str, Any] = {"steps": steps, "selected_step": steps}
-        if self.config.train.select:
-            best = checkpoints.load(self.checkpoints.best)
-            trainer.load_weights(best["weights"])
-            result["selected_step"] = best["step"]
+        self.checkpoints.copy_best(self.best)
+        if self.settings.select:
+            trainer.load_weights(self.best["weights"])
+            result["selected_step"] = self.best["step"]
         for split in HELD_OUT:
             result[split], lines = trainer.evaluate(split)
             folder.write_generations(split, lines)
         for name, content in trainer.export().items():
             (folder.model / name).parent.mkdir(parents=True, exist_ok=True)
             write_bytes(folder.model / name, content)
-        save_policy(folder.path, self.policy, self.env.curricula)
+        assert self.scheduler.policy
+        save_policy(folder.path, self.scheduler.policy, self.env.curricula)
         folder.write("draws", trainer.draws())
         folder.write("timing", {"rounds": self.seconds})
-        signature = self.inputs["signature"] | {"loss": trainer.loss_units()}
+        signature = self.inputs["signature"] | trainer.signature()
         folder.write("result", result | {"vectors": self.inputs["vectors"], "signature": signature})
         self.checkpoints.keep(1)
-
-    def state_dict(self) -> dict[str, Any]:
-        return {
-            "trainer": self.trainer.state_dict(),
-            "environment": self.env.state_dict(),
-            "policy": self.policy.state_dict(),
-            "rounds": self.rounds,
-            "seconds": self.seconds,
-            "best": self.best,
-        }
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.trainer.load_state_dict(state["trainer"])
-        self.env.load_state_dict(state["environment"])
-        self.policy.load_state_dict(state["policy"])
-        self.rounds, self.seconds, self.best = state["rounds"], state["seconds"], state["best"]

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from ray_amcl.config.run import RunConfig
 from ray_amcl.errors import UserError
 from ray_amcl.models.base import DialogueModel, Setup, model_class
+from ray_amcl.store.checkpoints import UNREADABLE
 from ray_amcl.store.formats import read_record, versioned
 from ray_amcl.store.run_folder import RunFolder
-from ray_amcl.training.checkpoints import UNREADABLE
 from ray_amcl.training.hardware import Hardware
 
 WORDS = "words.json"

@@ -10,16 +10,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ray_amcl.config.metrics import metric_named
 from ray_amcl.config.run import RunConfig
-from ray_amcl.curriculum.sampler import make_sampler
+from ray_amcl.curriculum.sampler import Sampler
+from ray_amcl.curriculum.schedule import SHUFFLED, Timeline, make_stages
+from ray_amcl.curriculum.status import Status, Validation
 from ray_amcl.errors import RunError
 from ray_amcl.metrics.scorer import Scorer
-from ray_amcl.models.base import Setup, model_class
-from ray_amcl.training.evaluation import Examiner, generations
+from ray_amcl.models.base import DialogueModel, Setup, Update, model_class
+from ray_amcl.store.checkpoints import from_bytes, to_bytes
+from ray_amcl.training.evaluation import Evaluator, generations
 from ray_amcl.training.hardware import Hardware
-from ray_amcl.training.materials import Materials, held_out_pairs, phase_ends
+from ray_amcl.training.prepared import PreparedData, held_out_pairs, phase_ends
 from ray_amcl.training.saved_model import model_files
-from ray_amcl.training.status import Status, Validation
 
 EXAMPLES = 10  # of the most and of the least drawn pairs
 
@@ -27,8 +30,8 @@ EXAMPLES = 10  # of the most and of the least drawn pairs
 class Trainer:
     """Call `reset` first. The same seed gives the same numbers, whatever else the process does."""
 
-    def __init__(self, config: RunConfig, materials: Materials) -> None:
-        self.config, self.materials, corpus = config, materials, materials.corpus
+    def __init__(self, config: RunConfig, materials: PreparedData) -> None:
+        self.config, self.prepared, corpus = config, materials, materials.corpus
         self.hardware = Hardware.of(config.train)
         self.setup = Setup(
             vocabulary=corpus.words[: np.count_nonzero(corpus.counts)],
@@ -46,42 +49,42 @@ class Trainer:
 
     @cached_property
     def scorer(self) -> Scorer:
-        return Scorer(self.materials.corpus, self.materials.vectors)
+        return Scorer(self.prepared.corpus, self.prepared.vectors, self.config.train.own_metrics)
 
     def curricula(self) -> list[str]:
-        return [str(each.name) for each in self.materials.curriculum.listed()] or ["shuffled"]
+        return [str(each.name) for each in self.prepared.curriculum.listed()] or [SHUFFLED]
 
     def reset(self, seed: int) -> None:
         """Start again, with new weights."""
-        config, materials = self.config, self.materials
+        config, prepared = self.config, self.prepared
         with self.hardware.own_randomness(), self.hardware.computing():
             torch.manual_seed(seed)
-            self.model = model_class(config.model)(config.model, self.setup).to(
-                self.hardware.device
-            )
+            self.model = model_class(config.model)(config.model, self.setup).to(self.setup.device)
             self._random_state = self.hardware.random_state()
-        self.examiner = Examiner(self.model, self.hardware, config.decoding, config.data.seed)
-        self.sampler = make_sampler(
-            materials.curriculum,
-            materials.difficulty,
-            len(materials.corpus.train),
-            steps=config.train.steps,
-            duration=materials.duration,
-            batch_size=config.train.batch_size,
+        self.evaluator = Evaluator(self.model, self.hardware, config.decoding, config.data.seed)
+        steps, size = config.train.steps, config.train.batch_size
+        stages = make_stages(
+            prepared.curriculum,
+            prepared.difficulty,
+            len(prepared.corpus.train),
+            duration=prepared.duration,
+            batch_size=size,
             seed=seed,
         )
+        timeline = Timeline(steps, prepared.curriculum.first_step(steps))
+        self.sampler = Sampler(stages, timeline, size, seed)
         self.step, self._total_loss = 0, 0.0
         self._logs: dict[str, list[float]] = {}  # a value a batch, since the last validation
 
     def train(self, mixture: np.ndarray, batches: int) -> Status:
         """Train on `batches` batches, each from a curriculum drawn by `mixture` [curricula]."""
-        before = self.sampler.progress.copy()
+        before = self.sampler.progress
         logs: dict[str, list[Tensor]] = {}
         self.model.train()
         with self.hardware.own_randomness(), self.hardware.computing():
             self.hardware.set_random_state(self._random_state)
             for _ in range(batches):
-                loss, margin, others = self.model.update(self.sampler.draw(mixture)[1], self.step)
+                loss, margin, others = train_step(self.model, self.sampler.draw(mixture), self.step)
                 self.step += 1
                 for name, value in {"loss": loss.mean(), "margin": margin.mean(), **others}.items():
                     logs.setdefault(name, []).append(value)
@@ -112,12 +115,15 @@ class Trainer:
 
     def validate(self) -> Validation:
         """Score the fixed validation subset, which ends a round."""
-        metrics, _ = self.examiner.score(self.validation_pairs, self.materials.corpus, self.scorer)
+        needs = {need for name in self.config.round_metrics for need in metric_named(name).needs}
+        samples = self.config.samples if "samples" in needs else int("reply" in needs)
+        metrics, _ = self.evaluator.score(self.validation_pairs, self.scorer, samples)
         self._require_finite("validation loss", metrics["loss"])
-        pairs = len(self.sampler.seen)
+        sampler = self.sampler
         details = {
             "admitted": {
-                name: self.sampler.admitted(i) / pairs for i, name in enumerate(self.sampler.names)
+                name: len(sampler.admitted(pool)) / len(sampler.seen)
+                for pool, name in enumerate(sampler.names)
             },
             "training": {name: sum(each) / len(each) for name, each in self._logs.items()},
             **({"phase": self.phase} if self.setup.phase_ends else {}),
@@ -127,15 +133,15 @@ class Trainer:
 
     def evaluate(self, split: str) -> tuple[dict[str, float], list[dict[str, Any]]]:
         """The final scores on `validation` or `test`, and the replies."""
-        config, corpus = self.config, self.materials.corpus
+        config, corpus = self.config, self.prepared.corpus
         pairs = held_out_pairs(corpus, split, config.train.evaluation_pairs, config.data.seed)
-        metrics, replies = self.examiner.score(pairs, corpus, self.scorer, config.samples)
+        metrics, replies = self.evaluator.score(pairs, self.scorer, config.samples)
         self._require_finite(f"{split} loss", metrics["loss"])
         return metrics, generations(pairs, replies)
 
     def draws(self) -> dict[str, Any]:
         """How often pairs were drawn, with examples from both ends (Cai et al.'s Table 7)."""
-        seen, train = self.sampler.seen, self.materials.corpus.train
+        seen, train = self.sampler.seen, self.prepared.corpus.train
         # Ties would otherwise all come from the first dialogue.
         ranked = np.lexsort((np.random.default_rng(0).random(len(seen)), seen)).tolist()
         most, least = (
@@ -151,23 +157,25 @@ class Trainer:
         )
         return {"pairs": len(seen), "never": int(np.sum(seen == 0)), "most": most, "least": least}
 
-    def loss_units(self) -> str:
-        return self.model.loss_units()
+    def signature(self) -> dict[str, str]:
+        """What has to be alike for two losses to compare."""
+        return {"loss": self.model.loss_units(), "vocabulary": self.model.loss_vocabulary()}
 
     def export(self) -> dict[str, bytes]:
         return model_files(self.model)
 
     def weights(self) -> dict[str, Any]:
-        return dict(self.model.state_dict())
+        """A copy, on the CPU, in which tied weights are still one."""
+        return from_bytes(to_bytes(dict(self.model.state_dict())))
 
     def load_weights(self, weights: Mapping[str, Any]) -> None:
         self.model.load_state_dict(weights)
 
     def state_dict(self) -> dict[str, Any]:
         return {
-            "weights": self.weights(),
+            "weights": dict(self.model.state_dict()),
             "optimisers": {
-                name: each.optimiser.state_dict() for name, each in self.model.descents.items()
+                name: each.optimiser.state_dict() for name, each in self.model.optimisers.items()
             },
             "sampler": self.sampler.state_dict(),
             "random": self._random_state,
@@ -179,8 +187,8 @@ class Trainer:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """After a `reset` with the same seed."""
         self.load_weights(state["weights"])
-        for name, descent in self.model.descents.items():
-            descent.optimiser.load_state_dict(state["optimisers"][name])
+        for name, each in self.model.optimisers.items():
+            each.optimiser.load_state_dict(state["optimisers"][name])
         self.sampler.load_state_dict(state["sampler"])
         self._random_state = state["random"]
         self.step, self._total_loss, self._logs = state["step"], state["total_loss"], state["logs"]
@@ -191,3 +199,13 @@ class Trainer:
                 f"Training diverged: the {what} is {value} by step {self.step}. "
                 "Try a lower model.learning_rate."
             )
+
+
+def train_step(model: DialogueModel, indices: np.ndarray, step: int) -> Update:
+    if type(model).update is not DialogueModel.update:
+        return model.update(indices, step)
+    loss = model.training_loss(model.training_pairs(indices), step)
+    next(iter(model.optimisers.values()))(loss.scalar(), step)
+    logs = {name: value.detach() for name, value in {**loss.logs, **loss.extra_steps()}.items()}
+    margins = torch.zeros_like(loss.nats) if loss.margins is None else loss.margins.detach()
+    return Update(loss.nats.detach() / loss.tokens, margins / loss.tokens, logs)

@@ -3,7 +3,7 @@
 import pytest
 
 from ray_amcl import load_config
-from ray_amcl.training.local import train_here
+from ray_amcl.api.local import train_here
 
 SHORT = [
     "train.steps=6",

@@ -54,7 +54,7 @@ def test_the_hugging_face_trainer(dialogues_file, tmp_path, monkeypatch):
     assert losses[0] > losses[1] > losses[2]
     scheduler = torch.load(straight / "curriculum.pt", weights_only=True)["scheduler"]
     assert scheduler["status"]["step"] == 12
-    assert scheduler["policy"]["rewards"] == [0, losses[0] - losses[1], losses[1] - losses[2]]
+    assert scheduler["policy"]["rewards"] == [losses[0] - losses[1], losses[1] - losses[2]]
 
     stop_and_resume(partial(train, "resumed"), monkeypatch, 6)
     weights = (

@@ -9,6 +9,7 @@ from torch.utils.data import DataLoader
 from ray_amcl import CurriculumSampler, Trainer, UserError, prepare
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.training.run import Run
+from ray_amcl.training.trainer import train_step
 from tests.tiny import tiny_config
 
 PAIRS = 400
@@ -116,16 +117,16 @@ def test_a_loop_with_the_sampler_equals_a_run(corpus_file, tmp_path, begin):
     curriculum["begin"] = begin
     keys = [f"curriculum.{key}={value}" for key, value in curriculum.items()]
     config = tiny_config(corpus_file, *keys, "curriculum.reward=loss", "seed=3")
-    materials = prepare(config)
-    run = Run(config, materials.inputs(config), RunFolder(tmp_path), Trainer(config, materials))
+    prepared = prepare(config)
+    run = Run(config, prepared.inputs(config), RunFolder(tmp_path), Trainer(config, prepared))
     expected = [{key: line[key] for key in ("step", "reward", "drawn")} for line in run]
 
-    sampler = CurriculumSampler(materials.difficulty, steps=12, batch_size=8, seed=3, **curriculum)
-    trainer, told = Trainer(config, materials), []
+    sampler = CurriculumSampler(prepared.difficulty, steps=12, batch_size=8, seed=3, **curriculum)
+    trainer, told = Trainer(config, prepared), []
     trainer.reset(3)
     for batch in sampler:
         with trainer.hardware.computing():
-            loss, margin, _ = trainer.model.train().update(np.array(batch), sampler.trained)
+            loss, margin, _ = train_step(trainer.model.train(), np.array(batch), sampler.trained)
         sampler.step(loss.mean(), margin.mean())
         if sampler.trained % 3 == 0:
             found = trainer.validate()
@@ -134,7 +135,7 @@ def test_a_loop_with_the_sampler_equals_a_run(corpus_file, tmp_path, begin):
             told.append(sampler.feedback(found.metrics["loss"], metrics))
     assert told == expected
     assert any(line["reward"] for line in told)
-    learnt = run.policy.act(run.env.observation())
+    learnt = run.scheduler.act()
     assert list(sampler.mixture.values()) == pytest.approx(learnt, rel=1e-5)
 
 

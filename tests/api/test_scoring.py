@@ -6,7 +6,7 @@ import pytest
 
 from ray_amcl import Pair, UserError, load_config, score_dialogues
 from ray_amcl.api import sampler, scoring
-from ray_amcl.training.local import score_here
+from ray_amcl.api.local import score_here
 from tests.tiny import WORDS
 
 

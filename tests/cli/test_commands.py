@@ -2,9 +2,13 @@ import io
 import json
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import pytest
 
+from ray_amcl.cluster.search import waves
+from ray_amcl.config.sweep import load_sweep
 from tests.tiny import TINY, write_yaml
 
 # Prints the heavy libraries that a command imported, and whether it started Ray.
@@ -110,3 +114,15 @@ def test_a_dry_run_lists_trials_and_their_needs(command, tmp_path):
         "anti-seed4": True,
     }
     assert not (tmp_path / "out").exists()
+
+
+def test_the_version(command):
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    assert command("--version") == f"ray-amcl {project['version']}\n"
+
+
+def test_a_sweep_names_a_key_only_if_no_trial_reads_it(caplog):
+    for key in ("curriculum.duration=9", "curriculum.mixture=1,2", "arms.none.curriculum.cap=0.5"):
+        sweep = load_sweep("policies", [key])
+        sweep.warn_of_unused_keys(next(waves(sweep, None)))
+    assert [line.split()[0] for line in caplog.messages] == ["curriculum.mixture", "curriculum.cap"]

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import psutil
 
+from ray_amcl.api.local import train_here
 from ray_amcl.config.sweep import load_sweep
-from ray_amcl.training.local import train_here
 from tests.tiny import TINY, numbers, write_yaml
 
 REPO = Path(__file__).parents[2]

@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
+from ray_amcl.store.checkpoints import Checkpoints
 from ray_amcl.store.run_folder import RunFolder
-from ray_amcl.training.checkpoints import Checkpoints
 from tests.cluster import harness
 from tests.cluster.harness import (
     ARMS,

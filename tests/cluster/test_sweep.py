@@ -98,7 +98,7 @@ def test_other_data_and_a_second_process_are_refused(swept, tmp_path):
             load_sweep(sweep_file, [f"data.path={write_corpus(tmp_path / 'c.txt', seed=1)}"]),
             folder.path,
         )
-    with folder.claim(), pytest.raises(UserError, match="Another process"):
+    with folder.lock(), pytest.raises(UserError, match="Another process"):
         run_sweep(load_sweep(sweep_file), folder.path)
 
 

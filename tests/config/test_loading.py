@@ -208,3 +208,41 @@ def test_a_preset_of_the_other_kind_is_named():
         load_config("policies")
     with pytest.raises(UserError, match="study is a run preset"):
         load_sweep("study")
+
+
+@pytest.mark.parametrize(
+    ("key", "ours"),
+    [
+        ("lr", "model.learning_rate"),
+        ("model.lr", "model.learning_rate"),
+        ("curriculum.lr", "curriculum.learning_rate"),
+        ("train.max_grad_norm", "model.clip"),
+        ("per-device-train-batch-size", "train.batch_size"),
+    ],
+)
+def test_other_libraries_names_lead_to_ours(key, ours):
+    with pytest.raises(UserError, match=rf"Did you mean {ours}\?"):
+        load_config("study", [f"{key}=1"])
+
+
+@pytest.mark.parametrize(
+    ("source", "keys", "warning"),
+    [
+        (
+            {"base": "study", "curriculum": {"attributes": ["length"], "order": "hard_first"}},
+            [],
+            "curriculum.attributes and curriculum.order have no effect, since curriculum.policy "
+            "is none (from the preset study).",
+        ),
+        (
+            {},
+            ["curriculum.mixture=1,2"],
+            "curriculum.mixture has no effect, since curriculum.policy is reinforce.",
+        ),
+        ("recommended", ["curriculum.policy=none"], None),
+        ("demo", ["curriculum.reward=loss"], None),
+    ],
+)
+def test_keys_without_effect_are_named(caplog, source, keys, warning):
+    load_config(source, keys)
+    assert caplog.messages == ([warning] if warning else [])

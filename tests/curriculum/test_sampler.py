@@ -7,9 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ray_amcl.api.checks import check_pool
 from ray_amcl.config.curriculum import CurriculumConfig
-from ray_amcl.curriculum.sampler import make_sampler
-from ray_amcl.curriculum.syllabus import order_pairs, pace
+from ray_amcl.curriculum.pools import order_pairs, pace
+from ray_amcl.curriculum.sampler import Sampler
+from ray_amcl.curriculum.schedule import Timeline, make_stages
 from ray_amcl.errors import UserError
 
 ONE, EVEN = np.ones(1), np.array([0.5, 0.5])
@@ -19,9 +21,13 @@ def sampler(pairs=1000, batch_size=4, seed=0, duration=50, **settings):
     config = CurriculumConfig(**{"policy": "random", "attributes": ["up"], **settings})
     difficulty = {"up": np.arange(pairs, dtype=float), "down": -np.arange(pairs, dtype=float)}
     difficulty["fit"] = -(np.arange(pairs) / pairs)  # pair i scores i / pairs, and high is easy
-    return make_sampler(
-        config, difficulty, pairs, steps=100, duration=duration, batch_size=batch_size, seed=seed
+    difficulty["gappy"] = np.where(np.arange(pairs) % 10, np.nan, np.arange(pairs))
+    stages = make_stages(
+        config, difficulty, pairs, duration=duration, batch_size=batch_size, seed=seed
     )
+    for pool in stages["steered"].pools:
+        check_pool(pool, pairs, 3)
+    return Sampler(stages, Timeline(100, config.first_step(100)), batch_size, seed)
 
 
 def test_the_pace_by_hand():
@@ -42,7 +48,8 @@ def test_nothing_is_drawn_outside_the_admitted_share(pairs, batch_size, draw, cl
     )
     own = [0, 0]
     for step in range(40):
-        curriculum, batch = drawing.draw(EVEN)
+        batch = drawing.draw(EVEN)
+        curriculum = (drawing.progress - own).argmax()
         t = step if clock == "shared" else own[curriculum]
         share = min(cap, math.sqrt(t * (1 - 0.01**2) / 50 + 0.01**2))
         ranks = batch if (curriculum == 0) == (order == "easy_first") else pairs - 1 - batch
@@ -53,7 +60,7 @@ def test_nothing_is_drawn_outside_the_admitted_share(pairs, batch_size, draw, cl
 
 def test_the_whole_admitted_share_is_drawn_from():
     drawing = sampler(100, 50, start=0.6, cap=0.6)
-    assert {pair for _ in range(30) for pair in drawing.draw(ONE)[1]} == set(range(60))
+    assert {pair for _ in range(30) for pair in drawing.draw(ONE)} == set(range(60))
 
 
 @pytest.mark.parametrize(
@@ -65,11 +72,13 @@ def test_the_whole_admitted_share_is_drawn_from():
         ({"attribute": "up", "threshold": 500}, range(100)),
         ({"attribute": "fit", "threshold": 0.65}, range(65, 100)),
         ({"attribute": "fit", "threshold": 0.65, "order": "hard_first"}, range(66)),
+        ({"attribute": "gappy", "threshold": 45}, range(0, 50, 10)),  # fewer than a batch, too
+        ({"attribute": "gappy", "threshold": 45, "order": "hard_first"}, range(50, 100, 10)),
     ],
 )
 def test_a_threshold_is_a_score_of_the_attribute(curriculum, admitted):
     drawing = sampler(100, 10, start=1, draw="least_seen", curricula=[curriculum])
-    assert {pair for _ in range(10) for pair in drawing.draw(ONE)[1]} == set(admitted)
+    assert {pair for _ in range(10) for pair in drawing.draw(ONE)} == set(admitted)
 
 
 def test_a_threshold_that_cannot_work_is_refused():
@@ -83,27 +92,27 @@ def test_a_threshold_that_cannot_work_is_refused():
 def test_a_late_curriculum_follows_the_baselines_batches_and_then_starts_its_pace(clock):
     late, baseline = sampler(begin=0.3, clock=clock), sampler(policy="none")
     for _ in range(30):
-        assert late.admitted(0) == 1000
-        assert late.draw(ONE)[1].tolist() == baseline.draw(ONE)[1].tolist()
+        assert late.draw(ONE).tolist() == baseline.draw(ONE).tolist()
+    assert late.progress.tolist() == [0]
     for step in range(20):
         admitted = int(1000 * math.sqrt(step * (1 - 0.01**2) / 50 + 0.01**2))
-        assert late.admitted(0) == admitted > late.draw(ONE)[1].max()
+        assert len(late.admitted(0)) == admitted > late.draw(ONE).max()
 
 
 def test_hard_first_starts_at_the_other_end():
-    assert set(sampler(order="hard_first").draw(ONE)[1]) <= set(range(990, 1000))
+    assert set(sampler(order="hard_first").draw(ONE)) <= set(range(990, 1000))
 
 
 def test_shuffled_keeps_the_pace_and_loses_the_meaning():
     drawing = sampler(batch_size=20, order="shuffled", duration=10**9)
-    drawn = {pair for _ in range(30) for pair in drawing.draw(ONE)[1]}
+    drawn = {pair for _ in range(30) for pair in drawing.draw(ONE)}
     assert len(drawn) == 20
     assert 300 < np.mean(list(drawn)) < 700
 
 
 def test_batches_come_in_the_mixtures_proportions():
     drawing = sampler(attributes=["up", "down"], cap=0.4)
-    from_the_low_end = [drawing.draw(np.array([0.8, 0.2]))[1].max() < 400 for _ in range(2000)]
+    from_the_low_end = [drawing.draw(np.array([0.8, 0.2])).max() < 400 for _ in range(2000)]
     assert np.mean(from_the_low_end) == pytest.approx(0.8, abs=0.03)
     assert drawing.progress.tolist() == [sum(from_the_low_end), 2000 - sum(from_the_low_end)]
 
@@ -115,14 +124,14 @@ def test_epochs_and_least_seen_use_every_pair_before_any_again(pairs, batch_size
         np.zeros(pairs),
     )
     for _ in range(10):
-        np.add.at(seen, drawing.draw(ONE)[1], 1)
+        np.add.at(seen, drawing.draw(ONE), 1)
         assert seen.max() - seen.min() <= 1
     assert seen.tolist() == drawing.seen.tolist()
 
 
 def test_each_epoch_has_a_new_order():
     drawing = sampler(20, 20, policy="none")
-    assert drawing.draw(ONE)[1].tolist() != drawing.draw(ONE)[1].tolist()
+    assert drawing.draw(ONE).tolist() != drawing.draw(ONE).tolist()
 
 
 def test_ties_and_undefined_scores_fall_at_random():
@@ -142,4 +151,4 @@ def test_a_restored_sampler_goes_on_alike(settings):
     for _ in range(9):
         first.draw(ONE)
     second.load_state_dict(first.state_dict())
-    assert all(first.draw(ONE)[1].tolist() == second.draw(ONE)[1].tolist() for _ in range(20))
+    assert all(first.draw(ONE).tolist() == second.draw(ONE).tolist() for _ in range(20))

@@ -7,7 +7,7 @@ from ray_amcl.config.curriculum import Curriculum, CurriculumConfig
 from ray_amcl.config.data import DataConfig
 from ray_amcl.config.models import DEFAULT_MODEL, MODELS
 from ray_amcl.config.run import DecodingConfig, RunConfig, TrainConfig
-from ray_amcl.config.sweep import Asha, Resources, Search, SweepConfig
+from ray_amcl.config.sweep import Asha, ResourcesConfig, Search, SweepConfig
 
 PAGE = Path(__file__).parents[2] / "docs" / "config.md"
 MARK = "<!-- What follows is written by `python -m tests.docs.config_keys`. -->\n"
@@ -71,7 +71,8 @@ def page():
         section("train", {"train.": TrainConfig}),
         section("decoding", {"decoding.": DecodingConfig}),
         section(
-            "A sweep", {"": SweepConfig, "resources.": Resources, "search.": Search, "asha.": Asha}
+            "A sweep",
+            {"": SweepConfig, "resources.": ResourcesConfig, "search.": Search, "asha.": Asha},
         ),
     ]
     return PAGE.read_text().partition(MARK)[0] + MARK + "".join(parts)

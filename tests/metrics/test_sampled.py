@@ -7,8 +7,8 @@ from pytest import approx
 
 from ray_amcl.config.metrics import SAMPLED_METRICS
 from ray_amcl.errors import UserError
-from ray_amcl.metrics.chance import random_replies
 from ray_amcl.metrics.scorer import CONTEXTS_AT_ONCE, Scorer
+from ray_amcl.preparation.preparation import random_replies
 
 sentences = st.lists(st.sampled_from(["cats", "dogs", "sleep", ".", "yaks"]), max_size=9)
 contexts = st.lists(
@@ -28,7 +28,7 @@ def test_every_metric_equals_the_plain_version(scorer, plain, contexts):
     sides = list(zip(*contexts, strict=True))
     scores = scorer.score_samples(*sides)
     assert scores == approx(plain.score_samples(*sides), abs=1e-6)
-    assert tuple(scores) == SAMPLED_METRICS
+    assert tuple(scores) == tuple(SAMPLED_METRICS)
     assert {type(value) for value in scores.values()} == {float}
 
 

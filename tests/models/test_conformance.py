@@ -5,11 +5,11 @@ from dataclasses import replace
 import pytest
 import torch
 
+from ray_amcl.api.check_model import Conformance, ConformanceError, check_model
 from ray_amcl.errors import UserError
-from ray_amcl.models.base import HeldOut
+from ray_amcl.models.base import HeldOut, Loss
 from ray_amcl.models.hred import Hred
 from ray_amcl.models.noise import Noise
-from ray_amcl.training.conformance import Conformance, ConformanceError, check_model
 
 STEPS, TINY = 30, {"embedding": 16, "hidden": 32, "learning_rate": 0.03}
 
@@ -19,17 +19,18 @@ class Sound(Hred):
 
 
 class OneLossABatch(Hred):
-    def update(self, indices, step):
-        update = super().update(indices, step)
-        return update._replace(loss=update.loss.mean())
+    def training_loss(self, pairs, step):
+        nats, tokens, *_ = super().training_loss(pairs, step)
+        return Loss(nats.sum(), tokens.sum())
 
 
 class CountsForItself(Hred):
     updates = 0
 
-    def update(self, indices, step):
+    def training_loss(self, pairs, step):
         self.updates += 1
-        return super().update(indices, self.updates)
+        loss = super().training_loss(pairs, step)
+        return loss._replace(objective=loss.scalar() / self.updates)
 
 
 class Deaf(Hred):
@@ -80,7 +81,7 @@ def test_a_sound_class_passes():
 @pytest.mark.parametrize(
     ("model", "check", "fault"),
     [
-        (OneLossABatch, "keeps_the_interface", r"`loss` from `update`.*shape \[3\]"),
+        (OneLossABatch, "keeps_the_interface", r"`loss` from `training_loss`.*shape \[3\]"),
         (CountsForItself, "resumes", "does not resume bit for bit"),
         (Deaf, "uses_its_context", "does not use its context"),
         (Deaf, "overfits", "does not overfit|gives back only"),

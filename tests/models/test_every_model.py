@@ -9,13 +9,13 @@ import pytest
 import torch
 
 import ray_amcl
+from ray_amcl.api.check_model import Conformance
 from ray_amcl.config.loading import load_config
 from ray_amcl.config.models import MODELS, WordModelSettings
 from ray_amcl.config.run import DecodingConfig
 from ray_amcl.errors import UserError
 from ray_amcl.models.noise import FixedNoise
-from ray_amcl.training.conformance import Conformance
-from ray_amcl.training.preparation import prepare
+from ray_amcl.preparation.preparation import prepare
 from ray_amcl.training.trainer import Trainer
 from tests.plain.seq2seq import padded_responses
 from tests.tiny import tiny_trainer
@@ -41,7 +41,7 @@ def test_it_passes_check_model(checks, check):
 
 @torch.no_grad()
 def test_decoding_step_by_step_scores_as_teacher_forcing_does(checks):
-    model, pairs = checks.examiner.model.eval(), checks.mismatched
+    model, pairs = checks.evaluator.model.eval(), checks.mismatched
     inputs, targets = padded_responses(pairs, model.settings.vocabulary, model.settings.max_words)
     state, nats = model.begin(pairs, noise_for(pairs)), 0
     for tokens, gold in zip(inputs.T, targets.T, strict=True):
@@ -53,7 +53,7 @@ def test_decoding_step_by_step_scores_as_teacher_forcing_does(checks):
 
 @torch.no_grad()
 def test_beams_keep_their_own_states(checks):
-    model = checks.examiner.model.eval()
+    model = checks.evaluator.model.eval()
     # Contexts that it never saw, where it hesitates.
     pairs = replace(checks.pairs, context=checks.pairs.context.head(1))
 
@@ -67,11 +67,11 @@ def test_beams_keep_their_own_states(checks):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_every_embedding_can_start_from_the_vectors(corpus_file, name):
-    width = tiny_trainer(corpus_file).materials.vectors.matrix.shape[1]
+    width = tiny_trainer(corpus_file).prepared.vectors.matrix.shape[1]
     trainer = tiny_trainer(
         corpus_file, f"model.name={name}", "model.from_vectors=true", f"model.embedding={width}"
     )
-    vectors = torch.tensor(trainer.materials.vectors.matrix[:5])
+    vectors = torch.tensor(trainer.prepared.vectors.matrix[:5])
     tables = [each for each in trainer.model.modules() if isinstance(each, torch.nn.Embedding)]
     assert min(torch.cosine_similarity(each.weight[3:8], vectors).min() for each in tables) > 0.999
 
@@ -110,9 +110,9 @@ def test_the_trainer_the_environment_and_the_policies_name_no_model():
     any_name = re.compile("|".join(name.replace("_", "_?") for name in MODELS), re.IGNORECASE)
     naming = {
         path.relative_to(package).as_posix()
-        for folder in ("training", "policies", "curriculum")
-        for path in (package / folder).glob("*.py")
+        for folder in ("training", "preparation", "curriculum")
+        for path in (package / folder).rglob("*.py")
         if any_name.search(path.read_text())
     }
     # Cai et al. define the attribute `confidence` by a Seq2Seq, whatever model is trained.
-    assert naming == {"training/pilot.py"}
+    assert naming == {"preparation/pilot.py"}

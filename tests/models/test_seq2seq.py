@@ -65,7 +65,7 @@ def test_batched_greedy_decoding_equals_rescoring_each_prefix(twins):
 
 
 def test_embeddings_can_start_from_the_vectors(corpus_file):
-    width = tiny_trainer(corpus_file).materials.vectors.matrix.shape[1]
+    width = tiny_trainer(corpus_file).prepared.vectors.matrix.shape[1]
     trainer = tiny_trainer(corpus_file, "model.from_vectors=true", f"model.embedding={width}")
-    vectors = torch.tensor(trainer.materials.vectors.matrix[:5])
+    vectors = torch.tensor(trainer.prepared.vectors.matrix[:5])
     assert torch.cosine_similarity(trainer.model.embedding.weight[3:8], vectors).min() > 0.999

@@ -37,9 +37,9 @@ def test_the_generator_says_more_of_what_is_rewarded(corpus_file, sign):
 
     def reward_the_word(pairs, real, sampled, step):
         said = sampled.packing.sum((sampled.outputs == word).float())
-        return sign * (said - said.mean()), {}
+        return sign * (said - said.mean()), dict
 
-    model.train_discriminator = reward_the_word
+    model.judge = reward_the_word
     trainer.train(np.ones(1), 12)
     torch.manual_seed(0)
     said, usual = (
@@ -54,7 +54,8 @@ def test_the_discriminator_learns_which_responses_are_peoples(corpus_file):
     pairs = model.training_pairs(np.arange(16))
     real, fake = model.responses(pairs), model.encoding.targets_of([[3, 3, 3]] * 16)
     for step in range(25):
-        advantage, logs = model.train_discriminator(pairs, real, fake, step)
+        advantage, learn = model.judge(pairs, real, fake, step)
+        logs = learn()
     (of_real, of_fake), _ = model.discriminator(pairs, real, fake)
     assert of_real.min() > 0 > of_fake.max()
     assert logs["human"] < 0.1

@@ -61,19 +61,19 @@ def test_the_objective_is_the_annealed_lower_bound(build, name, step, weight):
     model, pairs = build(name, "kl_annealing=0.5", "free_nats=0")  # of 12 steps
     posteriors, priors = watch(model.recognition), watch(model.prior)
     whole = watch(model.conversation_recognition) if name == "vhcr" else []
-    loss, fit, logs = model.objective(pairs, noise_for(pairs), step)
+    nats, _, _, loss, logs, _ = model.objective(pairs, noise_for(pairs), step)
     kl = kl_divergence(normal(posteriors[0][1]), normal(priors[0][1])).sum()
     kl += sum(kl_divergence(normal(each), Normal(0, 1)).sum() for _, each in whole)
     tokens = (padded_responses(pairs, 99, 7)[1] != IGNORED).sum()
     torch.testing.assert_close(logs["kl"], kl / tokens)
-    bound = (fit.nats.sum() + weight * kl) / tokens
+    bound = (nats.sum() + weight * kl) / tokens
     torch.testing.assert_close(loss, bound + (logs["bag_of_words"] if name == "cvae" else 0))
 
 
 @pytest.mark.parametrize(("free_nats", "charged"), [(0.01, True), (100, False)])
 def test_the_kl_is_charged_only_above_the_free_nats(build, free_nats, charged):
     model, pairs = build("vhred", f"free_nats={free_nats}")
-    model.objective(pairs, noise_for(pairs), 11).loss.backward()
+    model.objective(pairs, noise_for(pairs), 11).scalar().backward()
     assert any(each.grad.any() for each in model.prior.parameters()) == charged
 
 
@@ -129,10 +129,9 @@ def moved_by(model, action):
 
 def test_each_phase_of_cvae_co_moves_its_own_networks(build):
     model, pairs = build("cvae_co")
-    context, code = model.encoder(pairs, responses=True)
-    noise, latent = noise_for(pairs), {"prior", "recognition", "to_code"}
-    first = moved_by(model, lambda: model.autoencoder_phase(pairs, context, code, noise, 3))
-    second = moved_by(model, lambda: model.cvae_phase(context.detach(), code.detach(), noise, 3))
+    loss, latent = model.objective(pairs, noise_for(pairs), 3), {"prior", "recognition", "to_code"}
+    first = moved_by(model, lambda: model.optimisers["autoencoder"](loss.scalar(), 3))
+    second = moved_by(model, loss.extra_steps)
     assert (first, second) == ({name for name, _ in model.named_children()} - latent, latent)
 
 
@@ -141,6 +140,6 @@ def test_cvae_co_weans_its_decoder_from_the_true_code(build, step, share):
     model, pairs = build("cvae_co", "weaning=0.5")  # of 12 steps
     pairs, given = pairs.take(np.arange(400) % 40), watch(model.to_state)
     context, code = model.encoder(pairs, responses=True)
-    model.autoencoder_phase(pairs, context, code, noise_for(pairs), step)
+    model.objective(pairs, noise_for(pairs), step)
     is_true = (given[0][0][0] == torch.cat([context, code], -1)).all(1)
     assert is_true.float().mean().item() == pytest.approx(share, abs=0.07)

@@ -10,8 +10,9 @@ from torch import nn
 
 from ray_amcl.errors import UserError
 from ray_amcl.models.exemplar_wae import Evidence
-from ray_amcl.models.layers.mixture import Mixture
+from ray_amcl.models.layers.gaussian import Mixture
 from ray_amcl.models.noise import FixedNoise, Noise
+from ray_amcl.training.trainer import train_step
 from tests.plain.dialogwae import PlainDialogWae
 from tests.plain.seq2seq import plain_name
 from tests.tiny import tiny_trainer
@@ -150,7 +151,7 @@ def test_eq_8_the_critic_widens_the_gap_and_the_generators_close_it(corpus_file,
         "model.critic_rate=1e-5",
         "model.generator_rate=1e-5",
     )
-    model.descents[frozen] = lambda loss, step: None
+    model.optimisers[frozen] = lambda loss, step: None
     evidence, noise = model.evidence(BATCH).detach(), Given(6, normal=0.5)
     before, after = (
         model.play(evidence.context, lambda: model.from_exemplars(evidence, noise), noise, 0)[
@@ -168,7 +169,7 @@ def test_eq_8_the_critic_widens_the_gap_and_the_generators_close_it(corpus_file,
 def test_the_prior_and_the_critic_move_in_phase_three_alone(corpus_file, phase, variant):
     model = wae(corpus_file, variant)
     before = {name: each.clone() for name, each in model.named_parameters()}
-    model.update(BATCH, (0, *model.setup.phase_ends)[phase - 1])
+    train_step(model, BATCH, (0, *model.setup.phase_ends)[phase - 1])
     moved = {
         name.split(".")[0]
         for name, each in model.named_parameters()
@@ -226,7 +227,7 @@ def test_a_dialogwae_update_equals_the_plain_one_that_encodes_again(corpus_file)
 
     before = {name: each.clone() for name, each in ours.named_parameters()}
     torch.manual_seed(0)
-    ours.update(BATCH, 0)
+    train_step(ours, BATCH, 0)
     torch.manual_seed(0)
     plain.update(pairs)
     for name in ("critic.0.weight", "g.0.weight", "q.2.weight", "prior.layers.0.weight"):

@@ -76,7 +76,7 @@ class PlainDialogWae(nn.Module):
         }
         self.optimisers = {
             name: torch.optim.RMSprop(
-                nn.ModuleList(modules).parameters(), ours.descents[name].rate(0)
+                nn.ModuleList(modules).parameters(), ours.optimisers[name].rate(0)
             )
             for name, modules in parts.items()
         }

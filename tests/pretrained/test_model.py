@@ -3,6 +3,7 @@ import pytest
 import torch
 import transformers
 
+from ray_amcl.api.check_model import _PAIRS, check_model
 from ray_amcl.config.data import DataConfig
 from ray_amcl.config.models import PretrainedSettings
 from ray_amcl.config.run import DecodingConfig
@@ -10,7 +11,7 @@ from ray_amcl.data.corpus import corpus_from_dialogues
 from ray_amcl.models.base import Setup
 from ray_amcl.models.noise import FixedNoise
 from ray_amcl.models.pretrained.model import Pretrained
-from ray_amcl.training.conformance import _PAIRS, check_model
+from ray_amcl.training.trainer import train_step
 from tests.pretrained.networks import (
     CLOSE,
     END,
@@ -104,7 +105,7 @@ def test_loss_margin_and_step_are_those_of_the_response_alone(network, kind):
     held_out = model.held_out(PAIRS, noise(PAIRS))
     torch.testing.assert_close(held_out.tokens, counts)
     torch.testing.assert_close(held_out.nats, losses * counts)
-    update = model.update(np.arange(3), 0)
+    update = train_step(model, np.arange(3), 0)
     torch.testing.assert_close(update.loss, losses)
     np.testing.assert_allclose(update.margin, margins, atol=1e-6)
     for name, before in plain.network.named_parameters():
@@ -145,7 +146,7 @@ def test_gradient_checkpointing_computes_twice_and_changes_no_number(network):
         layer = model.network.transformer.h[0].mlp
         layer.register_forward_pre_hook(lambda *_, saving=saving: passes.append(saving))
         torch.manual_seed(0)
-        model.update(np.arange(3), 0)
+        train_step(model, np.arange(3), 0)
         weights.append(model.state_dict())
     assert passes == [False, True, True]
     torch.testing.assert_close(*weights, rtol=0, atol=0)

@@ -8,11 +8,11 @@ import torch
 import transformers
 
 from ray_amcl import Responder, prepare
+from ray_amcl.api.local import train_here
 from ray_amcl.cli.main import app
 from ray_amcl.cli.output import printable
 from ray_amcl.config.curriculum import POLICIES
-from ray_amcl.training.local import train_here
-from ray_amcl.training.preparation import Preparation
+from ray_amcl.preparation.preparation import Preparation
 from tests.pretrained.networks import auto_class
 from tests.tiny import tiny_config
 
@@ -50,8 +50,8 @@ def test_confidence_is_the_untuned_models_own_and_is_scored_once(network, corpus
 
     model = auto_class("llama").from_pretrained(network("llama"))
     tokeniser = transformers.AutoTokenizer.from_pretrained(network("llama"))
-    materials = prepare(config)
-    pairs = materials.corpus.train
+    prepared = prepare(config)
+    pairs = prepared.corpus.train
     for pair in range(0, len(pairs), 20):
         prompt = f"<|open|>user\n{pairs.context_text(pair)[0]}<|close|>\n<|open|>assistant\n"
         tokens = torch.tensor([tokeniser.encode(f"{prompt}{pairs.response_text(pair)}<|close|>")])
@@ -59,7 +59,7 @@ def test_confidence_is_the_untuned_models_own_and_is_scored_once(network, corpus
         labels[:, : len(tokeniser.encode(prompt))] = -100
         loss = model(tokens, labels=labels).loss.item()
         assert confidence[pair] == pytest.approx(-loss, rel=1e-5)
-    np.testing.assert_array_equal(materials.difficulty["confidence"], -confidence)
+    np.testing.assert_array_equal(prepared.difficulty["confidence"], -confidence)
 
     reports.clear()
     faster = config.model.model_copy(update={"learning_rate": 1.0})

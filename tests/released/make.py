@@ -13,8 +13,8 @@ from pathlib import Path
 import torch
 
 from ray_amcl import CurriculumSampler, load_config
+from ray_amcl.api.local import train_here
 from ray_amcl.store.formats import FORMAT
-from ray_amcl.training.local import train_here
 from tests.tiny import TINY, write_corpus, write_yaml
 
 CURRICULUM = {

@@ -8,13 +8,14 @@ import pytest
 import torch
 
 from ray_amcl import CurriculumSampler
-from ray_amcl.store.formats import FORMAT
 from ray_amcl.store.run_folder import RunFolder
 
 
-@pytest.fixture(autouse=True, params=range(1, FORMAT + 1))
+@pytest.fixture(
+    autouse=True, params=sorted(Path(__file__).parent.glob("*.zip")), ids=lambda path: path.stem
+)
 def stored(request, command, tmp_path):
-    shutil.unpack_archive(Path(__file__).with_name(f"format-{request.param}.zip"), tmp_path)
+    shutil.unpack_archive(request.param, tmp_path)
 
 
 def test_a_finished_model_gives_its_stored_loss(command):
@@ -52,3 +53,13 @@ def test_a_samplers_state_gives_the_rest_of_its_batches():
     sampler = CurriculumSampler(**saved["arguments"])
     sampler.load_state_dict(saved["state"])
     assert list(sampler) == saved["rest"]
+
+
+@pytest.mark.parametrize("model", ["Bag", "OwnDescents"])
+def test_plug_ins_still_work(command, model):
+    keys = {"model.name": model, "curriculum.policy": "Wandering", "data.format": "reader"}
+    keys["curriculum.attributes"] = "questions"
+    words = [f"{key}=tests.released.plugins:{name}" for key, name in keys.items()]
+    command("train", "run.yaml", *words, "curriculum.curricula=null", "--out", "plugged")
+    first, *_, last = RunFolder(Path("plugged")).rounds()
+    assert last["metrics"]["loss"] < first["metrics"]["loss"]

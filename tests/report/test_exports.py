@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from ray_amcl.report.exports import as_csv, as_latex, as_markdown, export_tables
-from ray_amcl.report.notation import assignments, signed
+from ray_amcl.report.formatting import assignments, signed
 from ray_amcl.report.tables import Table
 from tests.report.synthetic import AWKWARD
 

@@ -82,7 +82,7 @@ def test_best_of_several_as_in_lei_et_al(runs, tmp_path):
         (b"\xff\xd8\xff\xe0", "not an answers file"),
         (b"[]", "no format number"),
         (b'{"answers": {"1": {}, "1": {}}}', "'1' stands twice"),
-        ({"format": 2}, "newer"),
+        ({"format": 99}, "newer"),
         ({"study": "0123"}, "another study"),
         ({"rater": " "}, "rater"),
         ({"rater": "\ud800"}, "rater"),

@@ -5,9 +5,8 @@ import pytest
 from scipy import stats
 
 from ray_amcl.report import findings
-from ray_amcl.report.score_tables import full_tables
+from ray_amcl.report.score_tables import failures_table, full_tables, results_csv, search_table
 from ray_amcl.report.sweeps import Sweep
-from ray_amcl.report.trial_tables import failures_table, results_csv, search_table
 from ray_amcl.report.verdict import compare, verdict_record
 from ray_amcl.store.sweep_folder import SweepFolder
 from tests.report.synthetic import SweepBuilder
@@ -117,9 +116,7 @@ def test_a_search_chooses_on_validation_and_never_on_test(tmp_path, split):
     assert [row["rate"] for row in judged.results[::3]] == ["1", "1", "2", "3"]
 
 
-@pytest.mark.parametrize(
-    ("part", "reason"), [("test", "test sets"), ("tokeniser", "tokenisers"), ("vectors", "vectors")]
-)
+@pytest.mark.parametrize(("part", "reason"), [("test", "test sets"), ("tokeniser", "tokenisers")])
 def test_runs_scored_otherwise_are_not_compared(tmp_path, part, reason):
     sweep = SweepBuilder(tmp_path).add("plain", PLAIN)
     judged = Judged(sweep.add("other", LOWER, signature={part: "changed"}))

@@ -9,11 +9,11 @@ import pytest
 import torch
 from tensorboardX.proto.event_pb2 import Event
 
+from ray_amcl.api.finished import Responder, evaluate_run
+from ray_amcl.api.local import train_here
 from ray_amcl.config.metrics import ROUND_METRICS, SAMPLED_METRICS
 from ray_amcl.errors import RunError, UserError
 from ray_amcl.store.run_folder import RunFolder
-from ray_amcl.training.finished import Responder, evaluate_run
-from ray_amcl.training.local import train_here
 from tests.tiny import STAND_IN, numbers, tiny_config, write_corpus
 
 WAE = [
@@ -60,8 +60,8 @@ def test_the_files_of_a_run(finished):
     rounds, result = finished.rounds(), finished.read("result")
     assert [line["step"] for line in rounds] == logged_steps(finished.path) == [3, 6, 9, 12]
     assert all(sum(line["drawn"].values()) == 3 and len(line["mixture"]) == 5 for line in rounds)
-    assert (result["format"], result["steps"]) == (1, 12)
-    assert tuple(result["validation"]) == tuple(result["test"]) == ROUND_METRICS
+    assert (result["format"], result["steps"]) == (2, 12)
+    assert tuple(result["validation"]) == tuple(result["test"]) == tuple(ROUND_METRICS)
     assert (
         len(list(finished.generations("test")))
         == finished.read("inputs")["audit"]["used_pairs"]["test"]
@@ -197,7 +197,7 @@ def test_a_folder_in_use_or_of_something_else_is_left_alone(corpus_file, finishe
         train_here(tiny_config(corpus_file, "seed=1", "train.steps=9"), finished.path)
     with pytest.raises(UserError, match=r"content of data\.path"):
         train_here(tiny_config(write_corpus(tmp_path / "other.txt", seed=1)), finished.path)
-    with finished.claim(), pytest.raises(UserError, match="Another process"):
+    with finished.lock(), pytest.raises(UserError, match="Another process"):
         train_here(tiny_config(corpus_file), finished.path)
     with pytest.raises(UserError, match="something other than a run"):
         train_here(tiny_config(corpus_file), tmp_path)
@@ -234,3 +234,16 @@ def test_a_moved_run_replies_without_its_corpus_or_cache(tmp_path, monkeypatch):
         line["reply"] for line in lines
     ]
     assert Responder(moved.path).reply(["entirely unheard-of words"])[0]
+
+
+def test_the_best_weights_are_those_of_the_checkpoint_that_names_them(corpus_file, tmp_path):
+    config = tiny_config(corpus_file, "train.select=length", "decoding.max_words=1")  # never better
+    whole = train_here(config, tmp_path / "whole")
+    assert whole.read("result")["selected_step"] <= 6
+    interrupt(config, tmp_path / "broken", at=9)
+    (tmp_path / "broken/checkpoints/best.pt").write_bytes(b"cut off")
+    broken = train_here(config, tmp_path / "broken")
+    assert numbers(broken.path) == numbers(whole.path)
+    assert (
+        torch.load(broken.checkpoints / "best.pt")["step"] == whole.read("result")["selected_step"]
+    )

@@ -15,16 +15,16 @@ from ray_amcl.data.pairs import Pairs
 from ray_amcl.data.tokeniser import tokenise
 from ray_amcl.data.vectors import WordVectors
 from ray_amcl.errors import UserError
-from ray_amcl.models.base import DialogueModel, HeldOut, Setup, Update
-from ray_amcl.models.descent import Descent
+from ray_amcl.models.base import DialogueModel, HeldOut, Loss, Setup
 from ray_amcl.models.layers.output import Fit
 from ray_amcl.models.layers.packing import upload
 from ray_amcl.models.layers.products import round_up
 from ray_amcl.models.noise import Noise
+from ray_amcl.models.optimiser import Optimiser
 from ray_amcl.models.pretrained import files
 from ray_amcl.models.pretrained.chat import Chat
 from ray_amcl.models.pretrained.replies import generate, padded, plain_generation
-from ray_amcl.models.word_model import update_of
+from ray_amcl.models.word_model import loss_of
 
 
 class Pretrained(DialogueModel):
@@ -55,13 +55,11 @@ class Pretrained(DialogueModel):
         weights = files.identity(settings.path, settings.revision)
         return {"source": digest(*source), "weights": weights}
 
-    def make_descents(self) -> dict[str, Descent]:
-        return {"main": self.descent_of(each for each in self.parameters() if each.requires_grad)}
+    def make_optimisers(self) -> dict[str, Optimiser]:
+        return {"main": self.optimiser_of(each for each in self.parameters() if each.requires_grad)}
 
-    def update(self, indices: np.ndarray, step: int) -> Update:
-        fit = self.fit(self.training_pairs(indices))
-        self.descents["main"](fit.per_token(), step)
-        return update_of(fit, {})
+    def training_loss(self, pairs: Pairs, step: int) -> Loss:
+        return loss_of(self.fit(pairs))
 
     def held_out(self, pairs: Pairs, noise: Noise) -> HeldOut:
         fit = self.fit(pairs)
@@ -79,6 +77,9 @@ class Pretrained(DialogueModel):
         vocabulary = self.chat.tokeniser.get_vocab()
         spelling = digest(json.dumps(vocabulary, sort_keys=True))[:8]
         return f"{len(vocabulary)} tokens of {spelling}, {self.chat.max_response} a turn"
+
+    def loss_vocabulary(self) -> str:
+        return "its tokeniser's"
 
     def export(self) -> dict[str, bytes]:
         return files.saved(self.network, self.chat.tokeniser)

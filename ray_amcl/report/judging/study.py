@@ -15,8 +15,8 @@ from ray_amcl.atomic import write_text
 from ray_amcl.errors import UserError, did_you_mean
 from ray_amcl.report.page import render
 from ray_amcl.seeds import generator
-from ray_amcl.store.claims import claim
 from ray_amcl.store.formats import FORMAT, read_record, write_record
+from ray_amcl.store.locks import lock
 from ray_amcl.store.run_folder import RunFolder
 
 KEY, PAGE, ANSWERS = "key.json", "judge.html", "answers"
@@ -81,7 +81,7 @@ def make_study(
     shown = [_blind(item, generations, samples) for item in drawn]
     content = json.dumps([list(generations), questions, shown, [asdict(item) for item in drawn]])
     key = Key(hashlib.sha256(content.encode()).hexdigest()[:16], [*generations], questions, drawn)
-    with claim(out, KEY, "study"):
+    with lock(out, KEY, "study"):
         if not (out / KEY).exists():
             write_record(out / KEY, asdict(key))
         elif read_key(out) != key:

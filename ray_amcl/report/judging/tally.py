@@ -8,9 +8,9 @@ import numpy as np
 
 from ray_amcl.errors import UserError
 from ray_amcl.report.exports import export_tables
+from ray_amcl.report.formatting import counted, listing, probability
 from ray_amcl.report.judging.answers import Answers, read_all
 from ray_amcl.report.judging.study import ANSWERS, TIE, Key, read_key
-from ray_amcl.report.notation import counted, listing, probability
 from ray_amcl.report.page import Page
 from ray_amcl.report.statistics import fleiss_kappa, holm, sign_test
 from ray_amcl.report.tables import MISSING, Summary, Table

@@ -1,0 +1,70 @@
+"""What can be done with a finished run: reply, and be scored again."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+from ray_amcl.config.layers import flatten, nest
+from ray_amcl.config.loading import Overrides, as_layer, build_config
+from ray_amcl.config.metrics import METRICS
+from ray_amcl.config.run import RunConfig
+from ray_amcl.data.corpus import load_corpus, pairs_for_contexts
+from ray_amcl.data.vectors import load_vectors
+from ray_amcl.errors import UserError
+from ray_amcl.metrics.scorer import Scorer
+from ray_amcl.store.run_folder import RunFolder
+from ray_amcl.training.evaluation import Evaluator
+from ray_amcl.training.hardware import Hardware
+from ray_amcl.training.prepared import held_out_pairs
+from ray_amcl.training.saved_model import open_model
+
+_OF_TRAIN = ("device", "precision", "threads", "evaluation_pairs", "metrics")
+_CHANGEABLE = ("seed", "data.*", "decoding.*", *(f"train.{key}" for key in _OF_TRAIN))
+
+
+class Responder:
+    """A finished run's model. It needs the run's folder alone: no corpus, and no cache."""
+
+    def __init__(self, run: str | Path, overrides: Overrides = ()) -> None:
+        folder = RunFolder(Path(run))
+        self.config = _reopened_config(folder, overrides)
+        hardware = Hardware.of(self.config.train)
+        model = open_model(folder, self.config, hardware)
+        self._evaluator = Evaluator(model, hardware, self.config.decoding, self.config.seed)
+
+    def reply(self, contexts: Sequence[Any]) -> list[str]:
+        """A context is a string, a list of turns, or a list of {role, content}."""
+        return [samples[0] for samples in self.sample(contexts, 1)]
+
+    def sample(self, contexts: Sequence[Any], samples: int | None = None) -> list[list[str]]:
+        """Several replies to each context; by default `decoding.samples`."""
+        words = list(self._evaluator.model.setup.words)
+        pairs = pairs_for_contexts(contexts, words, self.config.data.history)
+        return self._evaluator.texts(pairs, samples or self.config.samples)
+
+
+def evaluate_run(run: str | Path, overrides: Overrides = ()) -> dict[str, float]:
+    """A run's scores on the test split, under other decoding or of another corpus if need be."""
+    folder = RunFolder(Path(run))
+    config = _reopened_config(folder, overrides)
+    corpus, hardware = load_corpus(config.data), Hardware.of(config.train)
+    model = open_model(folder, config, hardware, corpus.words)
+    pairs = held_out_pairs(corpus, "test", config.train.evaluation_pairs, config.data.seed)
+    scorer = Scorer(corpus, load_vectors(corpus, config.data), config.train.own_metrics)
+    evaluator = Evaluator(model, hardware, config.decoding, config.data.seed)
+    return evaluator.score(pairs, scorer, config.samples)[0]
+
+
+def _reopened_config(folder: RunFolder, overrides: Overrides) -> RunConfig:
+    changes = flatten(nest(as_layer(overrides)))
+    stored = folder.settings()
+    # This machine may lack the device that trained it, and no round will need a metric again.
+    own = [name for name in stored["train"].get("metrics", ()) if name not in METRICS]
+    over = {"train": {"device": "auto", "select": None, "metrics": own}}
+    config = build_config([stored, over, {"curriculum.reward": "loss"}, changes])
+    if fixed := [key for key in changes if not any(fnmatch(key, each) for each in _CHANGEABLE)]:
+        raise UserError(
+            f"{fixed[0]} was fixed in training. What can change now: {', '.join(_CHANGEABLE)}."
+        )
+    return config

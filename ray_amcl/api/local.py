@@ -1,0 +1,66 @@
+"""A run or a scoring in this process, without Ray."""
+
+import math
+from contextlib import suppress
+from pathlib import Path
+
+from ray_amcl.config.run import RunConfig
+from ray_amcl.difficulty.analysis import analyse
+from ray_amcl.errors import RunError
+from ray_amcl.preparation.preparation import Preparation
+from ray_amcl.progress import Progress, quiet
+from ray_amcl.store.run_folder import RunFolder
+from ray_amcl.store.scoring_folder import ScoringFolder
+from ray_amcl.training.hardware import Hardware
+from ray_amcl.training.prepared import fingerprints
+from ray_amcl.training.run import Run
+from ray_amcl.training.trainer import Trainer
+
+
+def train_here(config: RunConfig, out: Path, progress: Progress = quiet) -> RunFolder:
+    """Train into `out`, or go on with the run that is there."""
+    folder, preparation = RunFolder(out), Preparation(progress)
+    folder.refuse_other_config(config)
+    Hardware.of(config.train)
+    preparation.check(config)
+    with folder.lock():
+        folder.refuse_other_config(config)  # it may have been written while the corpus was read
+        folder.refuse_other_data(fingerprints(*preparation.data(config.data)))
+        if folder.state == "finished":
+            return folder
+        folder.enrol(config)
+        try:
+            prepared = preparation.prepare(config)
+            for line in Run(config, prepared.inputs(config), folder, Trainer(config, prepared)):
+                loss = line["metrics"]["loss"]
+                progress("train", line["step"], config.train.steps, f"loss {loss:.3f}")
+        except RunError as error:
+            with suppress(RunError):  # the cause may be a full disk
+                folder.fail(str(error))
+            raise
+    return folder
+
+
+def score_here(config: RunConfig, out: Path, progress: Progress = quiet) -> ScoringFolder:
+    """Score the training pairs on the attributes of `config`, whatever its policy and order."""
+    folder, preparation = ScoringFolder(out), Preparation(progress)
+    sorting = config.curriculum.model_copy(update={"policy": "random", "policy_from": None})
+    curricula = preparation.check(config.model_copy(update={"curriculum": sorting})).listed()
+    corpus, vectors = preparation.data(config.data)
+    with folder.lock():
+        folder.begin(config, fingerprints(corpus, vectors))
+        scores = preparation.scores(config, dict.fromkeys(each.attribute for each in curricula))
+        train = corpus.train
+        columns = {
+            name: [None if math.isnan(score) else score for score in each.tolist()]
+            for name, each in scores.items()
+        }
+        lines = (
+            {"context": train.context_text(pair), "response": train.response_text(pair)}
+            | {name: column[pair] for name, column in columns.items()}
+            for pair in range(len(train))
+        )
+        folder.finish(
+            lines, analyse(scores, train) | {"vectors": vectors.name, "audit": corpus.audit}
+        )
+    return folder

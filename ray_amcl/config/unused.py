@@ -1,0 +1,37 @@
+"""Curriculum keys that were set, but that the chosen policy never reads."""
+
+import logging
+from collections.abc import Iterable, Sequence
+
+from ray_amcl.config.curriculum import POLICIES, CurriculumConfig
+from ray_amcl.config.layers import Layer, Preset, flatten
+
+_OF_LEARNERS = {"reward", "decide_every", "learning_rate", "entropy_bonus", "policy_from", "frozen"}
+_UNREAD = {
+    "none": CurriculumConfig.model_fields.keys() - {"policy"},
+    "random": _OF_LEARNERS | {"mixture"},
+    "fixed": _OF_LEARNERS,
+    "bandit": {"mixture", "entropy_bonus"},
+}
+
+log = logging.getLogger(__name__)
+
+
+def unused_keys(config: CurriculumConfig, layers: Iterable[Layer]) -> set[str]:
+    """Of those that the user's own layers set to something other than the default."""
+    given = {key for layer in layers if not isinstance(layer, Preset) for key in flatten(layer)}
+    unread = _UNREAD.get(config.policy, {"mixture"} if config.policy in POLICIES else set())
+    changed = config.model_dump(exclude_defaults=True)
+    return given & {f"curriculum.{key}" for key in unread if key in changed}
+
+
+def warn_of_unused(keys: set[str], config: CurriculumConfig, layers: Sequence[Layer]) -> None:
+    if keys:
+        setters = [None, *(layer for layer in layers if "curriculum.policy" in flatten(layer))]
+        log.warning(
+            "%s %s no effect, since curriculum.policy is %s%s.",
+            " and ".join(sorted(keys)),
+            "has" if len(keys) == 1 else "have",
+            config.policy,
+            f" (from the preset {last.name})" if isinstance(last := setters[-1], Preset) else "",
+        )

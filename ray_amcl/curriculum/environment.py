@@ -1,0 +1,64 @@
+"""Training as a Gymnasium environment."""
+
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box
+
+from ray_amcl.config.run import RunConfig
+from ray_amcl.curriculum.policies.base import Policy
+from ray_amcl.curriculum.schedule import Timeline
+from ray_amcl.curriculum.scheduler import Scheduler, as_mixture
+from ray_amcl.curriculum.status import Trains, features
+
+
+class CurriculumEnv(gymnasium.Env[np.ndarray, np.ndarray]):
+    """An episode is one training run, and an action is a weight for each curriculum.
+
+    A step trains for `curriculum.decide_every` batches, each from a curriculum drawn by those
+    weights. The step that ends a round also validates and earns the reward; others earn 0. `info`
+    has `step`, `drawn` (batches from each curriculum) and, at the end of a round, `metrics`.
+    """
+
+    def __init__(
+        self, trainer: Trains, config: RunConfig, new_policy: Callable[[], Policy] | None = None
+    ) -> None:
+        """With `new_policy`, `scheduler.act()` gives that policy's actions, and steps teach it."""
+        self.trainer, self.config, self._new_policy = trainer, config, new_policy
+        self.curricula = trainer.curricula()
+        self.action_space = Box(0, 1, (len(self.curricula),), np.float32)
+        self.observation_space = Box(0, 1, (features(len(self.curricula)),), np.float32)
+        steps = config.train.steps
+        self.timeline = Timeline(steps, config.curriculum.first_step(steps))
+        self.scheduler = Scheduler(config.curriculum, self.curricula, self.timeline)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.trainer.reset(int(self.np_random.integers(2**31)) if seed is None else seed)
+        self.scheduler = Scheduler(
+            self.config.curriculum, self.curricula, self.timeline, self._new_policy
+        )
+        return self.observation(), {}
+
+    def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        scheduler, every = self.scheduler, self.config.train.validate_every
+        if (done := scheduler.status.step) >= self.timeline.steps:
+            raise gymnasium.error.ResetNeeded("The run is over: call reset() for another.")
+        round_end = self.timeline.round_end(done, every)
+        batches = min(self.config.curriculum.decide_every or every, round_end - done)
+        status = self.trainer.train(as_mixture(action, len(self.curricula)), batches)
+        scheduler.trained(status)
+        reward, info = 0.0, {"step": status.step, "drawn": np.array(status.drawn)}
+        if status.step == round_end:
+            validation = self.trainer.validate()
+            ended = scheduler.validated(validation)
+            reward = ended.reward or 0.0
+            info |= {"metrics": validation.metrics, "round": ended._asdict()}
+        return self.observation(), reward, status.step == self.timeline.steps, False, info
+
+    def observation(self) -> np.ndarray:
+        return self.scheduler.observation()

@@ -1,0 +1,174 @@
+"""Act, draw, reward, observe: the one loop behind a run, a trial and a user's own training."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from copy import deepcopy
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+
+from ray_amcl.config.curriculum import CurriculumConfig
+from ray_amcl.curriculum.policies.base import Outcome, Policy
+from ray_amcl.curriculum.schedule import Timeline
+from ray_amcl.curriculum.status import Reward, Status, Validation, observe, unstarted
+from ray_amcl.errors import UserError
+
+
+class Round(NamedTuple):
+    """From one validation to the next. The mappings are by pool."""
+
+    mixture: dict[str, float]  # the share of batches that each was meant to give
+    drawn: dict[str, float]  # the batches that it gave
+    reward: float | None  # None if there was nothing to compare with
+
+
+class Scheduler:
+    """Whoever trains asks it to `act`, and tells it what was `trained` and how that `validated`.
+
+    Without `new_policy` it only keeps the books, for an agent that acts from outside.
+    """
+
+    _drawn: np.ndarray  # [pools] batches of this round
+
+    def __init__(
+        self,
+        config: CurriculumConfig,
+        names: list[str],
+        timeline: Timeline,
+        new_policy: Callable[[], Policy] | None = None,
+    ) -> None:
+        self.config, self.names, self.timeline = config, names, timeline
+        self.status, self.reward = unstarted(len(names)), Reward(config.reward)
+        self.validation: Validation | None = None
+        self.mixture = as_mixture(np.ones(len(names)), len(names))  # of the latest decision
+        self._new_policy = new_policy
+        with _apart_from_the_loop():
+            self.policy = new_policy() if new_policy else None
+        self._begin_round()
+
+    @property
+    def in_round(self) -> int:
+        """Batches trained since the last validation."""
+        return self.status.step - self._round_start
+
+    def observation(self) -> np.ndarray:
+        return observe(self.status, self.validation, self.timeline.steps)
+
+    def act(self) -> np.ndarray:
+        """[pools] What the next batch is drawn by. The policy decides anew when it is due to."""
+        # Not at the end of a decision's last batch: a reward for it may still be coming.
+        if not self._decisions or self._decisions[-1]["batches"] == self.config.decide_every:
+            self._decide(self.observation())
+        return self._action
+
+    def trained(self, status: Status) -> None:
+        if self._decisions:
+            decision = self._decisions[-1]
+            decision["batches"] += status.step - self.status.step
+            decision["drawn"] = np.add(decision["drawn"], status.drawn).tolist()
+        self._expected += self.mixture * sum(status.drawn)
+        self._drawn = self._drawn + status.drawn
+        self.status = status
+
+    def validated(self, validation: Validation) -> Round:
+        """End the round. Before any training, this sets what the first round has to beat."""
+        batches, learning = self.in_round, self._learning
+        reward = None
+        if batches or self.validation is None:
+            self.validation, reward = validation, self.reward(validation)
+        others = self.timeline.unsteered(self._round_start, self.status.step)
+        expected, drawn = (self._by_pool(each, others) for each in (self._expected, self._drawn))
+        if batches:
+            if learning:
+                self._tell(reward, self.observation())
+            self._begin_round()
+        return Round({name: n / max(batches, 1) for name, n in expected.items()}, drawn, reward)
+
+    @property
+    def _learning(self) -> bool:
+        """A policy hears nothing of a round that it did not steer, or that can earn no reward."""
+        steered = self.timeline.stage(self._round_start) == "steered"
+        return steered and self.reward.ready and not self.config.frozen
+
+    def _begin_round(self) -> None:
+        self._round_start = self.status.step
+        self._expected = np.zeros(len(self.names))
+        self._drawn = np.zeros(len(self.names), int)
+        self._decisions: list[dict[str, Any]] = []
+
+    def _decide(self, observation: np.ndarray) -> None:
+        assert self.policy
+        if not self._decisions:
+            self._policy_before = deepcopy(self.policy.state_dict())
+        elif self._learning:
+            self._tell(None, observation)
+        count = len(self.names)
+        with _apart_from_the_loop():
+            self.mixture = as_mixture(self.policy.act(observation), count)
+            self._action = as_mixture(self.policy.commit(self.mixture), count)
+        self._decisions.append({"seen": observation.tolist(), "batches": 0, "drawn": [0] * count})
+
+    def _tell(self, reward: float | None, observation: np.ndarray) -> None:
+        if self.policy:
+            drawn = np.array(self._decisions[-1]["drawn"])
+            with _apart_from_the_loop():
+                self.policy.observe(Outcome(drawn, reward, observation))
+
+    def _by_pool(self, steered: np.ndarray, others: Mapping[str, int]) -> dict[str, float]:
+        counts = Counter(dict(zip(self.names, steered.tolist(), strict=True)))
+        counts.update(others)
+        return dict(counts)
+
+    def state_dict(self) -> dict[str, Any]:
+        """After any batch. A policy saves only between rewards, so this holds it as the last one
+        left it, with the decisions since then, which loading plays to it again."""
+        assert self.policy
+        return deepcopy(
+            {
+                "policy": self._policy_before if self._decisions else self.policy.state_dict(),
+                "decisions": self._decisions,
+                "round": [self._round_start, self._expected.tolist(), self._drawn.tolist()],
+                "status": self.status._asdict(),
+                "validation": self.validation._asdict() if self.validation else None,
+                "scores": self.reward.scores,
+            }
+        )
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        assert self._new_policy
+        state = deepcopy(state)
+        self.status, self.reward.scores = Status(**state["status"]), state["scores"]
+        self.validation = Validation(**state["validation"]) if state["validation"] else None
+        self._round_start, self._decisions = state["round"][0], []
+        self._expected, self._drawn = map(np.array, state["round"][1:])
+        with _apart_from_the_loop():
+            self.policy = self._new_policy()  # the old one may be in the middle of a round
+            self.policy.load_state_dict(state["policy"])
+        for decision in state["decisions"]:
+            self._decide(np.array(decision["seen"], np.float32))
+            self._decisions[-1] = decision
+
+
+def as_mixture(weights: ArrayLike, pools: int) -> np.ndarray:
+    """[pools] summing to 1, from a policy's or an agent's weights."""
+    shares = np.asarray(weights, np.float64)
+    if shares.shape != (pools,) or not (np.isfinite(shares) & (shares >= 0)).all():
+        raise UserError(f"A policy's action is {pools} weights of 0 or more, not {shares}.")
+    # A clipped Gaussian, which is what RLlib's algorithms act by, can be all zeros.
+    shares = shares if shares.any() else np.ones(pools)
+    return shares / shares.sum()
+
+
+@contextmanager
+def _apart_from_the_loop() -> Iterator[None]:
+    """A policy learns on the CPU in fp32, also when it is called from inside an evaluation."""
+    with (
+        torch.inference_mode(False),
+        torch.enable_grad(),
+        torch.autocast("cpu", enabled=False),
+        torch.device("cpu"),
+    ):
+        yield

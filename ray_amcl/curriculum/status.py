@@ -1,0 +1,93 @@
+"""The learning status: what a trainer reports, and the observation and reward made of it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from ray_amcl.config.curriculum import REWARDS
+from ray_amcl.config.metrics import REPLY_METRICS, metric_named
+
+RATIO_LIMIT = 10.0
+
+
+class Status(NamedTuple):
+    """After some batches."""
+
+    step: int  # batches so far
+    mean_loss: float  # of all of them
+    loss: float  # of the last one
+    margin: float  # likewise
+    progress: Sequence[float]  # [curricula] ϱ
+    drawn: Sequence[float]  # [curricula] of the batches just run
+
+
+class Validation(NamedTuple):
+    metrics: dict[str, float]
+    unit: Sequence[float]  # the 13 metrics, each put into [0, 1]
+    judged: bool = True  # False in a model's early phases, where the scores mean nothing
+    details: Mapping[str, Any] = {}  # more for the round's line in rounds.jsonl
+
+
+class Trains(Protocol):
+    """What the environment needs: a `Trainer`, here or in a Ray actor."""
+
+    def curricula(self) -> list[str]: ...
+    def reset(self, seed: int) -> None: ...
+    def train(self, mixture: np.ndarray, batches: int) -> Status: ...
+    def validate(self) -> Validation: ...
+
+
+def features(curricula: int) -> int:
+    return 5 + len(REPLY_METRICS) + curricula
+
+
+def observe(status: Status, validation: Validation | None, steps: int) -> np.ndarray:
+    """[features] in [0, 1]: Cai et al.'s state, and the validation loss."""
+    losses = np.array(
+        [status.mean_loss, status.loss, validation.metrics["loss"] if validation else 0]
+    )
+    values = [
+        status.step / steps,
+        *(losses / 10),  # the loss of a blind guess among 22,000 words
+        (status.margin + 1) / 2,
+        *(validation.unit if validation else [0.0] * len(REPLY_METRICS)),
+        *(np.array(status.progress) / steps),
+    ]
+    return np.clip(values, 0, 1).astype(np.float32)
+
+
+def unstarted(curricula: int) -> Status:
+    return Status(0, 0.0, 0.0, 0.0, [0] * curricula, [0] * curricula)
+
+
+class Reward:
+    """Validations that are not judged leave no trace."""
+
+    def __init__(self, kind: str) -> None:
+        self.kind = kind
+        self.scores: list[float] = []  # of the last two validations; higher is better
+
+    @property
+    def ready(self) -> bool:
+        """Whether the next validation has something to be compared with."""
+        # Eq. 3 divides by the last change.
+        return len(set(self.scores)) == 2 if self.kind == "ratio" else bool(self.scores)
+
+    def __call__(self, validation: Validation) -> float | None:
+        ready, earlier = self.ready, self.scores
+        if not validation.judged or (score := self._score(validation)) is None:
+            return None
+        self.scores = [*earlier[-1:], score]
+        if not ready:
+            return None
+        delta = score - earlier[-1]  # δ of Eq. 3
+        if self.kind != "ratio":
+            return delta
+        return max(-RATIO_LIMIT, min(RATIO_LIMIT, delta / (earlier[1] - earlier[0]) - 1))
+
+    def _score(self, validation: Validation) -> float | None:
+        if self.kind in REWARDS:
+            return float(sum(validation.unit))
+        value = validation.metrics.get(self.kind)  # measured only if a policy learns from it
+        return value and metric_named(self.kind).direction * value

@@ -1,0 +1,52 @@
+"""An optimiser with its clipping and its schedule."""
+
+import math
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ray_amcl.config.models import ModelSettings
+
+_OPTIMISERS: dict[str, Any] = {
+    "adam": partial(torch.optim.Adam, fused=True),
+    "rmsprop": partial(torch.optim.RMSprop, foreach=True),
+    "sgd": partial(torch.optim.SGD, fused=True),
+}
+
+
+class Optimiser:
+    """The rate is a function of the step, so the optimiser's state is all there is to save."""
+
+    def __init__(
+        self, parameters: Iterable[nn.Parameter], settings: ModelSettings, steps: int
+    ) -> None:
+        self.parameters = list(parameters)
+        self.settings, self.steps = settings, steps
+        self.optimiser = _OPTIMISERS[settings.optimiser](self.parameters, settings.learning_rate)
+
+    def rate(self, step: int) -> float:
+        rising = (step + 1) / max(1.0, self.settings.warm_up * self.steps)
+        falling = (self.steps - step) / max(1.0, self.settings.decay * self.steps)
+        return self.settings.learning_rate * max(0.0, min(1.0, rising, falling))
+
+    def backward(self, loss: Tensor) -> None:
+        """Add to the gradients of these parameters, and of no others."""
+        with torch.autocast(loss.device.type, enabled=False):
+            loss.backward(inputs=self.parameters)
+
+    def step(self, step: int) -> None:
+        with torch.autocast(self.parameters[0].device.type, enabled=False):
+            if self.settings.clip < math.inf:
+                nn.utils.clip_grad_norm_(self.parameters, self.settings.clip, foreach=True)
+            self.optimiser.param_groups[0]["lr"] = self.rate(step)
+            self.optimiser.step()
+            self.optimiser.zero_grad()
+        # Autocast keeps its casts until its block ends, and an update may take several steps.
+        torch.clear_autocast_cache()
+
+    def __call__(self, loss: Tensor, step: int) -> None:
+        self.backward(loss)
+        self.step(step)

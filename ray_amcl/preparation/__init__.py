@@ -1,0 +1,1 @@
+"""What runs share: worked out once, cached, and handed to each trainer whole."""

@@ -1,0 +1,208 @@
+"""From a config to its `PreparedData`. Whatever is slow is cached, by content and settings."""
+
+import json
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cache, lru_cache, partial
+from typing import Any
+
+import numpy as np
+
+from ray_amcl.config.curriculum import CurriculumConfig
+from ray_amcl.config.data import DataConfig
+from ray_amcl.config.models import ModelSettings
+from ray_amcl.config.run import RunConfig
+from ray_amcl.curriculum.policies.base import read_policy
+from ray_amcl.data.cache import Arrays, cached
+from ray_amcl.data.corpus import Corpus, load_corpus
+from ray_amcl.data.exemplars import find_exemplars
+from ray_amcl.data.vectors import WordVectors, load_vectors
+from ray_amcl.difficulty.attributes import as_difficulty, score_attribute, warn_if_shadowing
+from ray_amcl.errors import UserError
+from ray_amcl.metrics.scorer import Scorer
+from ray_amcl.models.base import model_class
+from ray_amcl.plugins import code_digest, resolve
+from ray_amcl.preparation.pilot import confidence_model, pilot_config, run_pilot
+from ray_amcl.progress import Progress, quiet
+from ray_amcl.seeds import generator
+from ray_amcl.training.prepared import (
+    HELD_OUT,
+    PreparedData,
+    fingerprints,
+    held_out_pairs,
+    phase_ends,
+)
+
+log = logging.getLogger(__name__)
+
+
+class Preparation:
+    """Prepares any number of runs, from any number of threads. A cluster replaces `work`."""
+
+    def __init__(self, progress: Progress = quiet, most_exemplars: int = 0) -> None:
+        self.progress = progress
+        self.most_exemplars = most_exemplars  # a sweep's largest k: one search serves every k
+        self.work: Callable[..., Arrays] = _work_here
+        self._lock = threading.RLock()
+        self._load = lru_cache(maxsize=2)(_load)
+        self._text_scores = lru_cache(maxsize=64)(self._score_text)
+        self._warn_once = cache(lambda warn, *arguments: warn(*arguments))
+
+    def data(self, config: DataConfig) -> tuple[Corpus, WordVectors]:
+        with self._lock:
+            return self._load(config)
+
+    def check(self, config: RunConfig) -> CurriculumConfig:
+        """Refuse what cannot work, before any training. Gives the curricula that can be had."""
+        corpus, vectors = self.data(config.data)
+        model_class(config.model).check_settings(config.model, vectors)
+        if (ends := phase_ends(config, corpus)) and ends[-1] >= config.train.steps:
+            raise UserError(
+                f"model.phase_epochs takes {ends[-1]:,} batches, which leaves none of the "
+                f"{config.train.steps:,} train.steps for the last phase."
+            )
+        for path in config.train.own_metrics.values():
+            resolve("metric", path)
+        curriculum = self._with_defined_attributes(config)
+        if curriculum.policy_from and curriculum.policy != "none":
+            read_policy(curriculum, [str(each.name) for each in curriculum.listed()])
+        return curriculum
+
+    def prepare(self, config: RunConfig) -> PreparedData:
+        curriculum = self.check(config)
+        curricula = curriculum.listed()
+        sorted_by = dict.fromkeys(each.attribute for each in curricula if each.order != "shuffled")
+        costs: dict[str, float] = {}
+        scores = self.scores(config, sorted_by, costs)
+        duration = 0
+        if any(each.needs_duration for each in curricula):
+            duration = int(self._pilot(config, config.model, costs, train=True)["duration"])
+        return replace(
+            self._for_model(config, config.model),
+            curriculum=curriculum,
+            difficulty={name: as_difficulty(name, each) for name, each in scores.items()},
+            duration=duration,
+            references=reference_scores(config, *self.data(config.data)),
+            scoring_seconds=sum(costs.values()),
+        )
+
+    def scores(
+        self, config: RunConfig, attributes: Iterable[str], costs: dict[str, float] | None = None
+    ) -> dict[str, np.ndarray]:
+        """[training pairs] for each attribute, NaN where undefined. `costs` gets their seconds."""
+        scores, costs = {}, {} if costs is None else costs
+        for name in attributes:
+            self._warn_once(warn_if_shadowing, name, self.data(config.data)[0].train)
+            if name == "confidence":
+                judge = confidence_model(config)
+                scores[name] = self._pilot(config, judge, costs, train=not judge.trained)[name]
+            else:
+                with self._lock:
+                    scores[name], costs[name] = self._text_scores(config.data, name)
+        return scores
+
+    def _score_text(self, config: DataConfig, name: str) -> tuple[np.ndarray, float]:
+        # Not on disk: these take seconds, and a user's function may have been edited.
+        corpus, vectors = self.data(config)
+        began = time.perf_counter()
+        return score_attribute(name, corpus, vectors), time.perf_counter() - began
+
+    def _with_defined_attributes(self, config: RunConfig) -> CurriculumConfig:
+        curriculum, curricula = config.curriculum, config.curriculum.listed()
+        scores = self.scores(
+            config, (each.attribute for each in curricula if each.attribute != "confidence")
+        )
+        undefined = {name for name, each in scores.items() if np.isnan(each).all()}
+        if not undefined:
+            return curriculum
+        kept = [i for i, each in enumerate(curricula) if each.attribute not in undefined]
+        fixed = curriculum.mixture if curriculum.policy == "fixed" else None
+        mixture = fixed and tuple(fixed[i] for i in kept)
+        if not kept or (mixture and not any(mixture)):
+            raise UserError(
+                f"No pair of this corpus has a {' or '.join(sorted(undefined))} to sort by."
+            )
+        for name in sorted(undefined):
+            message = f"No pair of this corpus has a {name}, so that attribute is dropped."
+            self._warn_once(log.warning, message)
+        return curriculum.model_copy(
+            update={"curricula": tuple(curricula[i] for i in kept), "mixture": mixture}
+        )
+
+    def _for_model(self, config: RunConfig, model: ModelSettings) -> PreparedData:
+        corpus, vectors = self.data(config.data)
+        exemplars = None
+        if needed := model.exemplars_needed():
+            count = max(needed, self.most_exemplars)
+            found = cached(
+                "exemplars",
+                [corpus.fingerprint, count],
+                lambda: self.work("finding exemplars", _exemplars, corpus, count),
+            )
+            exemplars = found["exemplars"][:, :needed]
+        return PreparedData(corpus, vectors, CurriculumConfig(policy="none"), exemplars=exemplars)
+
+    def _pilot(
+        self, config: RunConfig, model: ModelSettings, costs: dict[str, float], train: bool
+    ) -> Arrays:
+        pilot, prepared = pilot_config(config, model, train), self._for_model(config, model)
+        judge = model == confidence_model(config) and train != model.trained
+        # Files count by their content, and not by where they are.
+        settings = pilot.model_dump(mode="json", exclude={"data": {"path", "vectors"}})
+        content = fingerprints(prepared.corpus, prepared.vectors)
+        key = [settings, content, model_class(model).fingerprint(model), train, judge]
+        job = f"a pilot of {model.name}, for `confidence` or `duration: auto`"
+        work = partial(self.work, job, run_pilot, pilot, prepared, train, judge)
+        found = cached("pilots", key, lambda: work(progress=self.progress))
+        costs[str(key)] = float(found["seconds"])
+        return found
+
+
+def _work_here(job: str, function: Callable[..., Arrays], *arguments: Any, **local: Any) -> Arrays:
+    """Do one of the heavy jobs. `local` arguments are of use only in this process."""
+    log.info("Once, for the cache: %s.", job)
+    return function(*arguments, **local)
+
+
+def _load(config: DataConfig) -> tuple[Corpus, WordVectors]:
+    corpus = load_corpus(config)
+    return corpus, load_vectors(corpus, config)
+
+
+def _exemplars(corpus: Corpus, count: int) -> Arrays:
+    return {"exemplars": find_exemplars(corpus, count)}
+
+
+def prepare(config: RunConfig) -> PreparedData:
+    """Read the corpus, score it, and run a pilot if `confidence` or `duration: auto` needs it."""
+    return Preparation().prepare(config)
+
+
+def reference_scores(config: RunConfig, corpus: Corpus, vectors: WordVectors) -> dict[str, Any]:
+    """`random` (training responses) and `true` (the references), each a split to its metrics."""
+    samples, cap, seed = config.samples, config.train.evaluation_pairs, config.data.seed
+
+    def compute() -> Arrays:
+        scorer = Scorer(corpus, vectors, config.train.own_metrics)
+        scores: dict[str, Any] = {"random": {}, "true": {}}
+        for split in HELD_OUT:
+            pairs = held_out_pairs(corpus, split, cap, seed)
+            random = random_replies(corpus, len(pairs), samples, seed)
+            true = [[words] * samples for words in corpus.decode(pairs.response_words)]
+            scores["random"][split] = scorer.score_pairs(random, pairs)
+            scores["true"][split] = scorer.score_pairs(true, pairs)
+        return {"json": np.array(json.dumps(scores))}
+
+    key = [fingerprints(corpus, vectors), samples, cap, seed]
+    key.append({path: code_digest(path) for path in config.train.own_metrics.values()})
+    return json.loads(str(cached("references", key, compute)["json"]))
+
+
+def random_replies(corpus: Corpus, count: int, samples: int, seed: int) -> list[list[list[str]]]:
+    """For each of `count` contexts, `samples` training responses drawn with replacement."""
+    turns = generator(seed, "random replies").choice(corpus.train.response, count * samples)
+    replies = corpus.decode(corpus.turns.words.take(turns))
+    return [replies[context * samples : (context + 1) * samples] for context in range(count)]

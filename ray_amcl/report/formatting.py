@@ -1,0 +1,83 @@
+"""How metrics, settings and counts are written for people."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from statistics import fmean, stdev
+from typing import Any
+
+from ray_amcl.config.metrics import REPLY_METRICS, ROUND_METRICS
+from ray_amcl.report.tables import MISSING
+
+# As in the papers: Cai et al. give percentages, and Lei et al. fractions.
+_PERCENT = frozenset(REPLY_METRICS) - {"entropy_1", "entropy_2"}
+_WORDS = {"bleu": "BLEU", "bow": "BOW", "f1": "F1", "kl": "KL"}
+
+
+def metric_name(metric: str) -> str:
+    """`dist_2` is Dist-2, and `legacy_bleu_f1` is Legacy BLEU F1."""
+    name = "".join(
+        f"-{word}" if word.isdigit() else f" {_WORDS.get(word, word)}" for word in metric.split("_")
+    ).strip()
+    return name[:1].upper() + name[1:]
+
+
+def heading(metric: str) -> str:
+    return metric_name(metric) + (" %" if metric in _PERCENT else "")
+
+
+def scale(metric: str) -> int:
+    return 100 if metric in _PERCENT else 1
+
+
+def _decimals(metric: str) -> int:
+    return 2 if metric in ROUND_METRICS and metric != "loss" else 3
+
+
+def score(metric: str, value: float | None) -> str:
+    return MISSING if value is None else f"{value * scale(metric):.{_decimals(metric)}f}"
+
+
+def spread(metric: str, values: Sequence[float]) -> str:
+    """The mean, and of two values or more the standard deviation."""
+    mean = score(metric, fmean(values) if values else None)
+    return f"{mean} ± {score(metric, stdev(values))}" if len(values) > 1 else mean
+
+
+def signed(metric: str, *values: float) -> list[str]:
+    """Differences, to as many decimals as give the largest of them two significant digits."""
+    scaled = [value * scale(metric) for value in values]
+    largest = max(map(abs, scaled)) or 1
+    decimals = min(max(_decimals(metric), 1 - math.floor(math.log10(largest))), 7)
+    return [f"{value:+.{decimals}f}" for value in scaled]
+
+
+def probability(p: float | None) -> str:
+    return MISSING if p is None else "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def whole(value: float | None) -> str:
+    return MISSING if value is None else f"{value:,.0f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listing(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def setting_value(value: Any) -> str:
+    if isinstance(value, dict) and "name" in value:  # a whole section, such as a model's
+        rest = (f"{key}={setting_value(each)}" for key, each in value.items() if key != "name")
+        return " ".join([str(value["name"]), *rest])
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def assignments(values: Mapping[str, Any]) -> str:
+    """Each key by its last part, unless two would then look alike."""
+    short = [key.rpartition(".")[2] for key in values]
+    keys = short if len(set(short)) == len(short) else list(values)
+    pairs = zip(keys, values.values(), strict=True)
+    return ", ".join(f"{key}={setting_value(value)}" for key, value in pairs)

@@ -1,0 +1,96 @@
+"""State on disk: tensors and plain values, written atomically and loaded as weights only."""
+
+import io
+import logging
+import pickle
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ray_amcl.atomic import write_bytes
+from ray_amcl.errors import UserError
+from ray_amcl.store import migrations
+from ray_amcl.store.formats import check_version, versioned
+
+UNREADABLE = (
+    OSError,
+    RuntimeError,
+    EOFError,
+    ValueError,
+    pickle.UnpicklingError,
+    zipfile.BadZipFile,
+)
+
+log = logging.getLogger(__name__)
+
+
+class Damaged(UserError):
+    """A file that was cut off or changed after it was written."""
+
+
+def to_bytes(state: Any) -> bytes:
+    buffer = io.BytesIO()
+    torch.save(state, buffer)
+    return buffer.getvalue()
+
+
+def from_bytes(content: bytes) -> Any:
+    return torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
+
+
+def save(path: Path, state: dict[str, Any]) -> None:
+    write_bytes(path, to_bytes(versioned(state)))
+
+
+def load(path: Path) -> dict[str, Any]:
+    try:
+        # torch writes a checksum for each tensor, but does not look at it when it loads.
+        with zipfile.ZipFile(path) as archive:
+            if part := archive.testzip():
+                raise zipfile.BadZipFile(f"wrong checksum in {part}")
+        state = torch.load(path, map_location="cpu", weights_only=True)
+    except UNREADABLE as error:
+        raise Damaged(
+            f"{path} is missing, cut off or damaged ({str(error).splitlines()[0]})."
+        ) from error
+    return check_version(state, path)
+
+
+class Checkpoints:
+    """The newest checkpoint, and the one before it in case that is damaged."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._best = folder / "best.pt"  # a copy for people: checkpoints hold their own
+        folder.mkdir(exist_ok=True)
+        for leftover in folder.glob(".*.partial"):
+            leftover.unlink()
+
+    def add(self, step: int, state: dict[str, Any]) -> None:
+        save(self.folder / f"step-{step:09d}.pt", state)
+        self.keep(2)
+
+    def copy_best(self, best: dict[str, Any]) -> None:
+        save(self._best, {key: best[key] for key in ("step", "weights")})
+
+    def keep(self, count: int) -> None:
+        for path in self._newest_first()[count:]:
+            path.unlink()
+
+    def latest(self) -> dict[str, Any] | None:
+        for path in self._newest_first():
+            try:
+                state = load(path)
+                if state["format"] == 1:
+                    best = load(self._best) if state["best"]["round"] else None
+                    return migrations.run_checkpoint(state, best)
+                return state
+            except Damaged as error:
+                log.warning("%s Going on from before it.", error)
+                path.replace(path.with_suffix(".damaged"))
+        return None
+
+    def _newest_first(self) -> list[Path]:
+        return sorted(self.folder.glob("step-*.pt"), reverse=True)

@@ -1,0 +1,51 @@
+"""One process at a time in a folder, and never on top of something else."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from ray_amcl.config.layers import flatten
+from ray_amcl.errors import UserError
+
+# These change where or how fast a run goes on, and the two paths are compared by content.
+MAY_DIFFER = {
+    "train.device",
+    "train.threads",
+    "train.checkpoint_every",
+    "data.path",
+    "data.vectors",
+}
+
+
+@contextmanager
+def lock(folder: Path, marker: str, kind: str, wait: float = 0) -> Iterator[None]:
+    """Hold `folder`, which must be new, empty, or have the file `marker` of this `kind` of work."""
+    held = FileLock(folder / ".lock", timeout=wait, thread_local=False)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        visible = any(not entry.name.startswith(".") for entry in folder.iterdir())
+        if visible and not (folder / marker).exists():
+            raise UserError(f"{folder} holds something other than a {kind}. Choose another --out.")
+        held.acquire()
+    except Timeout:
+        raise UserError(f"Another process is working in {folder}.") from None
+    except OSError as error:
+        raise UserError(f"Cannot use {folder} as --out: {error.strerror}.") from error
+    try:
+        for leftover in folder.glob(".*.partial"):
+            leftover.unlink()
+        yield
+    finally:
+        held.release()
+
+
+def refuse_changes(folder: Path, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
+    was, now = flatten(stored), flatten(wanted)
+    # A key that only one side has is new in this release, or goes with another model.name.
+    keys = [key for key in now if key in was and key not in MAY_DIFFER and was[key] != now[key]]
+    if keys:
+        changes = ", ".join(f"{key} ({was[key]} there, {now[key]} here)" for key in keys)
+        raise UserError(f"{folder} holds a different config: {changes}. Choose another --out.")

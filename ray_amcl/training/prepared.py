@@ -1,0 +1,72 @@
+"""What a trainer is given: everything that is worked out before a run, and shared between runs."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ray_amcl.config.curriculum import CurriculumConfig
+from ray_amcl.config.run import RunConfig
+from ray_amcl.data.cache import digest
+from ray_amcl.data.corpus import Corpus
+from ray_amcl.data.pairs import Pairs
+from ray_amcl.data.tokeniser import TOKENISER
+from ray_amcl.data.vectors import WordVectors
+from ray_amcl.seeds import generator
+
+HELD_OUT = ("validation", "test")
+
+
+@dataclass(frozen=True, eq=False)
+class PreparedData:
+    corpus: Corpus
+    vectors: WordVectors
+    curriculum: CurriculumConfig  # the config's, less attributes that no pair has
+    difficulty: dict[str, np.ndarray] = field(default_factory=dict)  # [pairs] each; low is easy
+    duration: int = 0  # T, where it is `auto`
+    exemplars: np.ndarray | None = None  # [pairs, k]
+    references: dict[str, Any] = field(default_factory=dict)  # scores of random and true replies
+    scoring_seconds: float = 0.0  # what difficulty and T cost when they were first computed
+
+    def inputs(self, config: RunConfig) -> dict[str, Any]:
+        """A run's inputs.json."""
+        splits = {name: self.corpus.split_fingerprints[name] for name in HELD_OUT}
+        if cap := config.train.evaluation_pairs:
+            splits = {
+                name: f"{each}, {cap} pairs by seed {config.data.seed}"
+                for name, each in splits.items()
+            }
+        known = np.count_nonzero(self.corpus.counts)
+        frequencies = digest(" ".join(self.corpus.words[:known]), self.corpus.counts[:known])
+        alike = {
+            "tokeniser": TOKENISER,
+            "vectors": self.vectors.fingerprint,
+            "frequencies": frequencies,
+        }
+        return {
+            "fingerprints": fingerprints(self.corpus, self.vectors),
+            # A metric compares only where those of these that it needs agree.
+            "signature": splits | alike,
+            "metrics": list(config.train.own_metrics),
+            "round_pairs": {"count": config.train.validation_pairs, "seed": config.data.seed},
+            "vectors": self.vectors.name,
+            "audit": self.corpus.audit,
+            "curriculum": self.curriculum.model_dump(mode="json"),
+            "duration": self.duration or None,
+            "references": self.references,
+            "scoring_seconds": self.scoring_seconds,
+        }
+
+
+def fingerprints(corpus: Corpus, vectors: WordVectors) -> dict[str, str]:
+    return {"data.path": corpus.fingerprint, "data.vectors": vectors.fingerprint}
+
+
+def held_out_pairs(corpus: Corpus, split: str, cap: int | None, seed: int) -> Pairs:
+    """At most `cap` pairs of a split, in their order; the same ones for every run of a `seed`."""
+    pairs: Pairs = getattr(corpus, split)
+    return pairs.take(np.sort(generator(seed, f"{split} subset").permutation(len(pairs))[:cap]))
+
+
+def phase_ends(config: RunConfig, corpus: Corpus) -> tuple[int, ...]:
+    return config.model.phase_ends(len(corpus.train) / config.train.batch_size)

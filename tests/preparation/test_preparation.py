@@ -1,0 +1,140 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from ray_amcl.api.local import score_here
+from ray_amcl.errors import UserError
+from ray_amcl.preparation.pilot import duration_of, pilot_config
+from ray_amcl.preparation.preparation import Preparation, prepare
+from ray_amcl.training.trainer import Trainer
+from tests.tiny import WORDS, tiny_config
+
+
+def counting(preparation, jobs):
+    work = preparation.work
+    preparation.work = lambda job, *arguments, **local: (
+        jobs.append(job) or work(job, *arguments, **local)
+    )
+    return preparation
+
+
+def test_duration_is_where_the_loss_first_comes_within_a_tenth_of_its_end():
+    assert duration_of({10: 5.0, 20: 3.31, 30: 3.29, 40: 3.4, 50: 3.0}) == 30
+
+
+def test_confidence_is_minus_the_loss_under_a_trained_seq2seq(corpus_file):
+    config = tiny_config(corpus_file, "train.precision=fp32")
+    confidence = Preparation().scores(config, ["confidence"])["confidence"]
+    pilot = pilot_config(config, config.model)
+    trainer = Trainer(pilot, prepare(pilot))
+    trainer.reset(pilot.seed)
+    trainer.train(np.ones(1), 12)
+    alone = [
+        -trainer.model.fit(trainer.model.training_pairs(np.array([i])), None).per_token().item()
+        for i in range(9)
+    ]
+    assert confidence[:9] == pytest.approx(alone, abs=1e-5)
+    assert (prepare(config).difficulty["confidence"] == -confidence).all()  # high is easy
+
+
+def test_shared_work_is_done_once(corpus_file, tmp_path, monkeypatch):
+    monkeypatch.setenv("RAY_AMCL_CACHE", str(tmp_path))
+    jobs, arms = (
+        [],
+        [
+            "seed=1",
+            "curriculum.policy=random",
+            "curriculum.order=hard_first",
+            "curriculum.reward=gain",
+        ],
+    )
+    with ThreadPoolExecutor(4) as pool:
+        list(
+            pool.map(
+                lambda arm: counting(Preparation(), jobs).prepare(tiny_config(corpus_file, arm)),
+                arms,
+            )
+        )
+    assert len(jobs) == 1
+    counting(Preparation(), jobs).prepare(tiny_config(corpus_file, "data.seed=1"))
+    assert len(jobs) == 2
+
+
+def test_exemplars_are_found_once_for_the_largest_k(corpus_file, tmp_path, monkeypatch):
+    monkeypatch.setenv("RAY_AMCL_CACHE", str(tmp_path))
+    jobs, wae = [], ["model.name=exemplar_wae", "curriculum.policy=none"]
+    preparation = counting(Preparation(most_exemplars=3), jobs)
+    found = [
+        preparation.prepare(tiny_config(corpus_file, *wae, f"model.exemplars={k}")).exemplars
+        for k in (1, 3)
+    ]
+    assert jobs == ["finding exemplars"]
+    assert (found[0] == found[1][:, :1]).all()
+
+
+@pytest.mark.parametrize(
+    "arm", [["curriculum.policy=none"], ["curriculum.order=shuffled", "curriculum.start=1"]]
+)
+def test_no_pilot_is_trained_for_nothing(corpus_file, arm):
+    jobs = []
+    counting(Preparation(), jobs).prepare(tiny_config(corpus_file, "train.steps=13", *arm))
+    assert jobs == []
+
+
+def test_an_attribute_that_no_pair_has_is_dropped(tmp_path, caplog):
+    path = tmp_path / "pairs.jsonl"
+    path.write_text(
+        "".join(
+            json.dumps({"context": f"{a} ?", "response": f"{b} {a}"}) + "\n"
+            for a in WORDS
+            for b in WORDS[:3]
+        )
+    )
+    settings = [
+        "curriculum.policy=fixed",
+        "curriculum.attributes=continuity,length",
+        "curriculum.mixture=1,3",
+    ]
+    curriculum = Preparation().check(tiny_config(path, *settings))
+    assert ([each.name for each in curriculum.listed()], curriculum.mixture) == (["length"], (3,))
+    assert "has a continuity" in caplog.text
+    with pytest.raises(UserError, match="continuity to sort by"):
+        prepare(tiny_config(path, "curriculum.attributes=continuity"))
+
+
+def test_a_scoring_has_a_line_a_pair_with_null_where_undefined(corpus_file, tmp_path):
+    folder = score_here(
+        tiny_config(
+            corpus_file, "curriculum.policy=none", "curriculum.attributes=length,continuity"
+        ),
+        tmp_path,
+    )
+    lines = [json.loads(line) for line in folder.scores_file.read_text().splitlines()]
+    audit = folder.analysis()["audit"]
+    assert [line["length"] for line in lines] == [len(line["response"].split()) for line in lines]
+    assert sum(line["continuity"] is None for line in lines) == audit["dialogues"]["train"]
+    with pytest.raises(UserError, match=r"data\.history"):
+        score_here(tiny_config(corpus_file, "data.history=1"), tmp_path)
+
+
+def test_a_pilot_is_trained_again_for_any_setting_that_it_is_given(corpus_file):
+    def pilots(*keys):
+        jobs = []
+        counting(Preparation(), jobs).prepare(tiny_config(corpus_file, "train.steps=7", *keys))
+        return len(jobs)
+
+    assert [pilots(), pilots("train.threads=2"), pilots("train.device=cpu")] == [1, 1, 1]
+    assert pilots("train.select=bleu", "decoding.method=beam", "train.checkpoint_every=1") == 0
+
+
+def test_a_column_with_a_built_in_name_is_named_and_can_be_chosen(tmp_path, caplog):
+    rows = [{"context": a, "response": f"{a} {b}", "length": 70} for a in WORDS for b in WORDS[:3]]
+    (path := tmp_path / "pairs.json").write_text(json.dumps(rows))
+    scores = Preparation().scores(tiny_config(path), ["length", "column.length"])
+    assert {name: set(each) for name, each in scores.items()} == {
+        "length": {2},
+        "column.length": {70},
+    }
+    assert "write column.length" in caplog.text
