@@ -9,7 +9,7 @@ import numpy as np
 from ray_amcl.data.dialogue import Dialogue, Turn
 from ray_amcl.data.layout import SPLITS
 from ray_amcl.data.pairs import NO_TURN, SYSTEM, Pairs, Turns
-from ray_amcl.data.source import Ledger, Source
+from ray_amcl.data.source import Audit, Source
 from ray_amcl.data.texts import Texts
 from ray_amcl.data.tokeniser import tokenise
 from ray_amcl.ragged import Ragged
@@ -21,8 +21,8 @@ UNNAMED_PAIR, WHOLE_DIALOGUE = -1, -2
 class Builder:
     """Gathers records. Words are numbered as they first appear, and `dialogue` is the record."""
 
-    def __init__(self, history: int, ledger: Ledger) -> None:
-        self.history, self.ledger = history, ledger
+    def __init__(self, history: int, audit: Audit) -> None:
+        self.history, self.audit = history, audit
         self.word_ids: dict[str, int] = defaultdict(count().__next__)
         # One entry a record.
         self.splits = array("b")  # index into SPLITS
@@ -121,6 +121,6 @@ class Builder:
             {
                 name: np.pad(column, (0, len(self._response) - len(column)), constant_values=np.nan)
                 for name, column in sorted(self._numbers.items())
-                if name not in self.ledger.not_numeric
+                if name not in self.audit.not_numeric
             },
         )

@@ -28,7 +28,7 @@ def pairs_for_contexts(contexts: Iterable[Any], words: Sequence[str], history: i
     lacks gets the id `len(words)`.
     """
     source = Source(Path("contexts"))
-    builder = Builder(history, source.ledger)
+    builder = Builder(history, source.audit)
     with source.naming_the_place():
         for context in source.numbered(contexts, "item"):
             builder.add(_awaiting_reply(context, source), source)

@@ -80,12 +80,12 @@ def corpus_from_dialogues(dialogues: Iterable[Any], config: DataConfig) -> Corpu
     Each is a list of strings, a list of {role, content}, or anything that a JSON file may hold.
     """
     source = Source(Path("dialogues"), config)
-    builder = Builder(config.history, source.ledger)
+    builder = Builder(config.history, source.audit)
     with source.naming_the_place():
         for dialogue in dialogues_from(source.numbered(dialogues, "item"), source):
             builder.add(dialogue, source)
     if not builder.splits:
-        raise no_pairs("The list of dialogues", source.ledger)
+        raise no_pairs("The list of dialogues", source.audit)
     return _finish(prepare(builder, config, "memory", hold_out=False), config)
 
 

@@ -12,7 +12,7 @@ from ray_amcl.data.pairs import Pairs, Turns
 from ray_amcl.data.preparation import Prepared, prepare_files
 from ray_amcl.data.readers.chatterbot import embedded_corpus
 from ray_amcl.data.readers.parallel import both_files
-from ray_amcl.data.source import Ledger
+from ray_amcl.data.source import Audit
 from ray_amcl.data.texts import Texts
 from ray_amcl.data.tokeniser import TOKENISER
 from ray_amcl.plugins import is_import_path
@@ -23,20 +23,20 @@ VERSION = 2  # raise it when the same files and settings would be prepared diffe
 
 def load_prepared(config: DataConfig) -> Prepared:
     path = embedded_corpus() if config.path is None else Path(config.path).expanduser()
-    ledger = Ledger()
-    files = corpus_files(path, ledger.notes)
+    audit = Audit()
+    files = corpus_files(path, audit.notes)
     if is_import_path(config.format):  # its code may have changed since the last reading
-        return prepare_files(files, config, ledger)
+        return prepare_files(files, config, audit)
     key = {
         "version": [VERSION, TOKENISER],
         "files": [
             [file.name, split, *map(file_digest, both_files(file) or [file])]
             for file, split in files.items()
         ],
-        "notes": ledger.notes,
+        "notes": audit.notes,
         "settings": config.model_dump(exclude={"path", "vectors", "drop_overlap", "noise"}),
     }
-    return _unpack(cached("corpus", key, lambda: _pack(prepare_files(files, config, ledger))))
+    return _unpack(cached("corpus", key, lambda: _pack(prepare_files(files, config, audit))))
 
 
 def _pack(prepared: Prepared) -> Arrays:

@@ -14,7 +14,7 @@ from ray_amcl.data.builder import Builder
 from ray_amcl.data.copies import copy_ids
 from ray_amcl.data.layout import SPLITS
 from ray_amcl.data.pairs import Pairs
-from ray_amcl.data.source import Ledger, Source
+from ray_amcl.data.source import Audit, Source
 from ray_amcl.data.splitting import TRAIN, dialogue_ids, fill_missing_splits
 from ray_amcl.data.tokeniser import TOKENISER
 from ray_amcl.errors import UserError
@@ -33,37 +33,37 @@ class Prepared:
     audit: dict[str, Any]
 
 
-def prepare_files(files: Mapping[Path, str], config: DataConfig, ledger: Ledger) -> Prepared:
-    builder = Builder(config.history, ledger)
+def prepare_files(files: Mapping[Path, str], config: DataConfig, audit: Audit) -> Prepared:
+    builder = Builder(config.history, audit)
     formats = set()
     named = {split: [path for path in files if files[path] == split] for split in SPLITS}
     for split, paths in named.items():
         before = len(builder.splits)
         for path in paths:
-            source = Source(path, config, ledger)
+            source = Source(path, config, audit)
             formats.add(name := readers.format_of(source))
             for dialogue in readers.read(source, name):
                 # A record's own split counts only in a file that is not held out as a whole.
                 builder.add(dialogue, source, (split == "train" and dialogue.split) or split)
         if paths and len(builder.splits) == before:
-            raise no_pairs(str(paths[0]), ledger)
+            raise no_pairs(str(paths[0]), audit)
     prepared = prepare(builder, config, ", ".join(sorted(formats)), hold_out=True)
     names = {split: [path.name for path in paths] for split, paths in named.items()}
     return replace(prepared, audit=prepared.audit | {"files": names})
 
 
-def no_pairs(name: str, ledger: Ledger) -> UserError:
-    dropped = "; ".join(f"{reason}: {count:,}" for reason, count in ledger.dropped.items())
+def no_pairs(name: str, audit: Audit) -> UserError:
+    dropped = "; ".join(f"{reason}: {count:,}" for reason, count in audit.dropped.items())
     cause = f"Dropped {dropped}." if dropped else "It is empty."
     return UserError(f"{name} holds no pair of a context and a response. {cause}")
 
 
 def prepare(builder: Builder, config: DataConfig, format_name: str, hold_out: bool) -> Prepared:
-    pairs, ledger = builder.finish(), builder.ledger
+    pairs, audit = builder.finish(), builder.audit
     splits, turn_counts = np.asarray(builder.splits), np.asarray(builder.turn_counts)
     dialogues = dialogue_ids(pairs.turns, turn_counts, np.asarray(builder.names), splits)
     if hold_out:
-        splits = fill_missing_splits(splits, dialogues, config, ledger.notes)
+        splits = fill_missing_splits(splits, dialogues, config, audit.notes)
 
     spoken = pairs.turns.words
     in_training = np.repeat(splits == TRAIN, turn_counts)
@@ -81,7 +81,7 @@ def prepare(builder: Builder, config: DataConfig, format_name: str, hold_out: bo
     copies = copy_ids(pairs)
     overlaps = (splits != TRAIN) & np.isin(copies, copies[splits == TRAIN])
     members = {name: splits == index for index, name in enumerate(SPLITS)}
-    audit = {
+    summary = {
         "format": format_name,
         "tokeniser": TOKENISER,
         "dialogues": {name: len(np.unique(pairs.dialogue[held])) for name, held in members.items()},
@@ -90,14 +90,14 @@ def prepare(builder: Builder, config: DataConfig, format_name: str, hold_out: bo
         "training_words": int(np.count_nonzero(counts)),
         "overlap": {name: _overlap(overlaps[members[name]]) for name in SPLITS[1:]},
         "columns": {name: int(np.isfinite(held).sum()) for name, held in pairs.columns.items()},
-        "dropped": dict(ledger.dropped),
-        "first_dropped": ledger.first_dropped,
-        "other_columns": dict(islice(ledger.not_numeric.items(), 20)),
-        "notes": ledger.notes,
+        "dropped": dict(audit.dropped),
+        "first_dropped": audit.first_dropped,
+        "other_columns": dict(islice(audit.not_numeric.items(), 20)),
+        "notes": audit.notes,
     }
     words = [words[index] for index in order]
     return Prepared(
-        words, counts[order], np.flatnonzero(in_training), pairs, splits, overlaps, audit
+        words, counts[order], np.flatnonzero(in_training), pairs, splits, overlaps, summary
     )
 
 

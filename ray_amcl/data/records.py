@@ -187,11 +187,11 @@ def _order(record: Mapping[Any, Any], layout: Layout) -> float:
 def _numbers(record: Mapping[Any, Any], layout: Layout, source: Source) -> dict[str, float]:
     numbers = {}
     for key, name in layout.others:
-        if name in source.ledger.not_numeric:
+        if name in source.audit.not_numeric:
             continue
         number = _number(record[key])
         if number is None:
-            source.ledger.not_numeric[name] = (
+            source.audit.not_numeric[name] = (
                 f"{source.path.name}, {source.place} has {reprlib.repr(record[key])}"
             )
         elif math.isfinite(number):

@@ -20,8 +20,8 @@ _NOT_TEXT = "this is not UTF-8 text. Save or export the file as UTF-8."
 
 
 @dataclass
-class Ledger:
-    """What a reading left out or decided, for the audit."""
+class Audit:
+    """What a reading left out or decided."""
 
     dropped: Counter[str] = field(default_factory=Counter)  # what, and why, to how many
     first_dropped: dict[str, str] = field(default_factory=dict)  # likewise, to the first's place
@@ -33,7 +33,7 @@ class Ledger:
 class Source:
     path: Path
     config: DataConfig = field(default_factory=DataConfig)
-    ledger: Ledger = field(default_factory=Ledger)
+    audit: Audit = field(default_factory=Audit)
     place: str = ""  # such as "line 12"
 
     @property
@@ -42,8 +42,8 @@ class Source:
 
     def drop(self, reason: str, count: int = 1) -> None:
         if count:
-            self.ledger.dropped[reason] += count
-            self.ledger.first_dropped.setdefault(reason, f"{self.path.name}, {self.place}")
+            self.audit.dropped[reason] += count
+            self.audit.first_dropped.setdefault(reason, f"{self.path.name}, {self.place}")
 
     def lines(self, limit: int = MAX_LINE_CHARACTERS) -> Iterator[str]:
         """Each line with its end, which is "\\n" whatever the file has."""

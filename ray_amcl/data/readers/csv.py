@@ -121,7 +121,7 @@ def _quoting(source: Source, header: Header) -> bool:
         for _ in _rows(Source(source.path), header, quoted=True):
             pass
     except BadRecord:
-        source.ledger.notes.append(f"Quotes in {source.path.name} are read as part of the text.")
+        source.audit.notes.append(f"Quotes in {source.path.name} are read as part of the text.")
         return False
     return True
 
