@@ -6,6 +6,7 @@ from typing import Any
 from ray_amcl.cli.output import say, show_rows
 from ray_amcl.config.run import RunConfig
 from ray_amcl.config.sweep import Sweep, Trial
+from ray_amcl.report.corpus_tables import quoted
 from ray_amcl.store.sweep_folder import SweepFolder
 
 
@@ -32,8 +33,14 @@ def show_audit(audit: Mapping[str, Any]) -> None:
         say(f"Dropped {count:,}: {reason}" + (f" (first: {first})." if first else "."))
     if audit["columns"]:
         say(f"Numeric columns, usable as attributes: {', '.join(audit['columns'])}.")
+    if unused := audit.get("unused"):
+        say(f"Not used: {', '.join(unused)}.")
     for line in audit["notes"]:
         say(line)
+    for example in audit.get("examples", ()):
+        say(f"\nA pair from {example['file']}, at {example['record']}:")
+        for turn in (*example["context"], {"role": "response", "content": example["response"]}):
+            say(f"{turn['role']:>11}  {quoted(' '.join(turn['content'].split()), 200)}")
 
 
 def show_metrics(metrics: Mapping[str, float]) -> None:

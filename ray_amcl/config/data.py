@@ -1,8 +1,10 @@
 """The `data` section."""
 
+from typing import Annotated
+
 from pydantic import Field
 
-from ray_amcl.config.section import Name, Section, Seed
+from ray_amcl.config.section import Listed, Name, Section, Seed
 
 
 class DataConfig(Section):
@@ -16,23 +18,29 @@ class DataConfig(Section):
     """GloVe, word2vec or fastText text, gzipped or not. Without it, vectors are learnt."""
     drop_overlap: bool = True
     """Take pairs that also stand in training out of validation and test."""
+    deduplicate: bool = False
+    """Keep one of each set of training pairs with the same last turn and response."""
     held_out: float | None = Field(None, gt=0, lt=0.5)
     """The share of dialogues for each split that the files lack. Unset: a tenth, up to 5,000."""
     noise: float = Field(0.0, ge=0, le=1)
     """The share of training pairs that get another pair's response, as a positive control."""
     context_column: str | None = None
-    """The column or JSON key of a pair's context, where it has no usual name."""
+    """The column, JSON key or JMESPath of a pair's context, where it has no usual name."""
     response_column: str | None = None
-    """The column or JSON key of a pair's response, where it has no usual name."""
+    """The column, JSON key or JMESPath of a pair's response, where it has no usual name."""
     text_column: str | None = None
-    """The column or JSON key of a turn's text, or of a list of turns."""
+    """The column, JSON key or JMESPath of a turn's text, or of a list of turns."""
     dialogue_column: str | None = None
-    """The column or JSON key that says which dialogue a row belongs to."""
+    """The column, JSON key or JMESPath that says which dialogue a row belongs to."""
     speaker_column: str | None = None
-    """The column or JSON key of a turn's speaker."""
+    """The column, JSON key or JMESPath of a turn's speaker."""
     order_column: str | None = None
-    """The column or JSON key that numbers the turns of a dialogue."""
+    """The column, JSON key or JMESPath that numbers the turns of a dialogue."""
+    ignore_columns: Annotated[tuple[str, ...], Listed] = ()
+    """Columns whose usual name misleads, such as a `label` in which 0 marks no bad response."""
     responder: str | None = None
-    """The speaker whose turns are the responses. Unset: the assistant, or else everyone."""
+    """The speaker whose turns are the responses, or `all`. Unset: the assistant, or else all."""
+    merge_turns: bool = True
+    """One speaker's messages in a row form one turn. Otherwise each is a turn, and a response."""
     seed: Seed = 0
     """Fixes what runs share: splits, vectors, the validation subset, the confidence model, T."""

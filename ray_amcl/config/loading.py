@@ -71,13 +71,18 @@ def build_config(layers: Iterable[Layer]) -> RunConfig:
         values = merge(_for_new_model(values, layer), layer)
     for section, key in _PATHS:
         if isinstance(values.get(section), dict) and (path := values[section].get(key)):
-            values[section][key] = str(Path(str(path)).expanduser().resolve())
+            values[section][key] = _absolute(Path(str(path)).expanduser())
     settings = _model_settings(values["model"])
     if settings.trained:  # it can judge the pairs as it is, where a Seq2Seq has to learn first
         values = merge({"curriculum": {"confidence": "model"}}, values)
     return validate(
         RunConfig, values | {"model": settings}, others=(*keys_of(type(settings), "model."),)
     )
+
+
+def _absolute(path: Path) -> str:
+    """A pipe such as /dev/stdin links to a name that cannot be opened, so it keeps its own."""
+    return str(path.absolute() if path.is_fifo() else path.resolve())
 
 
 def _for_new_model(values: Layer, layer: Layer) -> Layer:

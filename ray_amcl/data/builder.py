@@ -24,6 +24,7 @@ class Builder:
     def __init__(self, history: int, audit: Audit) -> None:
         self.history, self.audit = history, audit
         self.word_ids: dict[str, int] = defaultdict(count().__next__)
+        self.files: list[str] = []  # the last is being read
         # One entry a record.
         self.splits = array("b")  # index into SPLITS
         self.names = array("i")  # a number for the dialogue that a pair names, or a constant above
@@ -34,19 +35,22 @@ class Builder:
         self._speakers = array("i")
         # One entry a pair, beside the flat contexts.
         self._context, self._context_counts = array("q"), array("i")
-        self._response, self._following, self._record = array("q"), array("q"), array("q")
+        self._response, self._following, self._dialogue = array("q"), array("q"), array("q")
+        self._record, self._file = array("q"), array("i")
         self._numbers: dict[str, array[float]] = {}
         self._name_ids: dict[tuple[str, str], int] = defaultdict(count().__next__)
 
     def add(self, dialogue: Dialogue, source: Source, split: str = "train") -> None:
         """Keep the dialogue if it has a pair."""
+        dialogue.check_limits()
         worded = [(turn, words) for turn in dialogue.turns if (words := tokenise(turn.text))]
         turns = [turn for turn, _ in worded]
         spoken = [index for index, turn in enumerate(turns) if turn.speaker != SYSTEM]
+        may_go_on = not source.config.merge_turns
         answers = [
             place
             for place, (last, this) in enumerate(pairwise(turns[i] for i in spoken), 1)
-            if this.is_response and this.speaker != last.speaker
+            if this.is_response and (this.speaker != last.speaker or may_go_on)
         ]
         if not answers:
             source.drop(
@@ -65,12 +69,10 @@ class Builder:
         for place in answers:
             context = [earlier for earlier in system if earlier < ids[place]]
             context += ids[max(0, place - self.history) : place]
-            for name, number in {
-                **dialogue.numbers,
-                **(turns[spoken[place]].numbers or {}),
-            }.items():
+            response = turns[spoken[place]]
+            for name, number in {**dialogue.numbers, **(response.numbers or {})}.items():
                 self._add_number(name, number, source)
-            self._add_pair(context, ids[place], ids[place + 1])
+            self._add_pair(context, ids[place], ids[place + 1], response.record or source.number)
         for turn, words in worded:
             self._add_turn(turn, words)
 
@@ -90,12 +92,14 @@ class Builder:
         column.extend(repeat(np.nan, len(self._response) - len(column)))
         column.append(number)
 
-    def _add_pair(self, context: list[int], response: int, following: int) -> None:
+    def _add_pair(self, context: list[int], response: int, following: int, record: int) -> None:
         self._context.extend(context)
         self._context_counts.append(len(context))
         self._response.append(response)
         self._following.append(following)
-        self._record.append(len(self.splits))
+        self._dialogue.append(len(self.splits))
+        self._record.append(record)
+        self._file.append(max(len(self.files) - 1, 0))
 
     def _add_turn(self, turn: Turn, words: list[str]) -> None:
         self._words.extend(map(self.word_ids.__getitem__, words))
@@ -117,10 +121,12 @@ class Builder:
             Ragged.from_lengths(np.asarray(self._context), np.asarray(self._context_counts)),
             np.asarray(self._response),
             np.asarray(self._following),
-            np.asarray(self._record),
+            np.asarray(self._dialogue),
             {
                 name: np.pad(column, (0, len(self._response) - len(column)), constant_values=np.nan)
                 for name, column in sorted(self._numbers.items())
                 if name not in self.audit.not_numeric
             },
+            np.asarray(self._record),
+            np.asarray(self._file),
         )

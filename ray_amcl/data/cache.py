@@ -14,6 +14,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from ray_amcl.atomic import replacing
+from ray_amcl.data.opening import opened
 from ray_amcl.errors import UserError
 
 VERSION = 1
@@ -76,8 +77,5 @@ def digest(*parts: str | np.ndarray) -> str:
 
 
 def file_digest(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
+    with opened(path, unpack=False) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

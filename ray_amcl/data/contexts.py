@@ -8,26 +8,30 @@ from typing import Any
 
 import numpy as np
 
+from ray_amcl.config.data import DataConfig
 from ray_amcl.data.builder import Builder
-from ray_amcl.data.dialogue import BadRecord, Dialogue, Turn, single_pair
-from ray_amcl.data.layout import layout_of
+from ray_amcl.data.dialogue import BadRecord, Dialogue, Turn, single_pair, turns_of
+from ray_amcl.data.fields import text_of
 from ray_amcl.data.pairs import SYSTEM, Pairs
 from ray_amcl.data.readers import json
-from ray_amcl.data.records import text_of, turns_of
+from ray_amcl.data.records import context_of
 from ray_amcl.data.source import Source
 from ray_amcl.data.tokeniser import tokenise
+from ray_amcl.data.turns import messages_of
 from ray_amcl.errors import UserError
 
 PLACEHOLDER = "?"
 
 
-def pairs_for_contexts(contexts: Iterable[Any], words: Sequence[str], history: int) -> Pairs:
+def pairs_for_contexts(
+    contexts: Iterable[Any], words: Sequence[str], history: int, merge_turns: bool = True
+) -> Pairs:
     """A pair for each context, whose response is a placeholder from the next speaker.
 
     A context is a string, a list of strings or a list of {role, content}. A word that `words`
     lacks gets the id `len(words)`.
     """
-    source = Source(Path("contexts"))
+    source = Source(Path("contexts"), DataConfig(merge_turns=merge_turns))
     builder = Builder(history, source.audit)
     with source.naming_the_place():
         for context in source.numbered(contexts, "item"):
@@ -45,7 +49,7 @@ def read_contexts(path: str | Path) -> list[Any]:
     contexts = []
     with source.naming_the_place():
         if json.recognises(source):
-            records = json.records(source)
+            records = json.read(source)
         else:
             records = filter(None, map(str.strip, source.lines()))
         for record in records:
@@ -57,19 +61,27 @@ def read_contexts(path: str | Path) -> list[Any]:
 
 
 def _context_in(record: Mapping[Any, Any], source: Source) -> Any:
-    layout = layout_of(tuple(record), source.config)
-    key = layout.context or layout.turns or layout.text
+    record, layout = source.layouts.of(record)
+    key = layout.history or layout.context or layout.turns or layout.text
     if key is None:
         raise BadRecord(f"expected a context or messages, but found {reprlib.repr(list(record))}.")
-    if not (system := text_of(record.get(layout.system), source)):
+    system = text_of(record.get(layout.system), source)
+    if layout.context and (layout.history or layout.attachment):
+        turns = single_pair(context_of(record, layout, source), PLACEHOLDER).turns
+    elif system:
+        turns = _awaiting_reply(record[key], source).turns
+    else:
         return record[key]
     roles = {SYSTEM: "system", 0: "user", 1: "assistant"}
-    turns = [Turn(system, SYSTEM, False), *_awaiting_reply(record[key], source).turns[:-1]]
-    return [{"role": roles[turn.speaker], "content": turn.text} for turn in turns]
+    turns = [Turn(system, SYSTEM, False), *turns[:-1]]
+    return [{"role": roles[turn.speaker], "content": turn.text} for turn in turns if turn.text]
 
 
 def _awaiting_reply(context: Any, source: Source) -> Dialogue:
-    turns = [turn for turn in turns_of(context, source) if tokenise(turn.text)]
+    turns = turns_of(messages_of(context, source), source.config, source.drop)
+    turns = [turn for turn in turns if tokenise(turn.text)]
     if all(turn.speaker == SYSTEM for turn in turns):
         raise BadRecord("the context has no words to reply to.")
-    return single_pair(turns, PLACEHOLDER)
+    dialogue = single_pair(turns, PLACEHOLDER)
+    dialogue.check_limits()
+    return dialogue

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from ray_amcl.data.contexts import pairs_for_contexts, read_contexts
 from ray_amcl.data.copies import copy_ids
 from ray_amcl.data.layout import SPLITS
 from ray_amcl.data.loading import load_prepared
+from ray_amcl.data.messages import context_messages
 from ray_amcl.data.noise import mismatch
 from ray_amcl.data.pairs import Pairs, Turns
 from ray_amcl.data.preparation import Prepared, no_pairs, prepare
@@ -31,6 +32,7 @@ __all__ = [
     "corpus_from_dialogues",
     "describe",
     "load_corpus",
+    "load_unsplit",
     "pairs_for_contexts",
     "read_contexts",
     "read_pairs",
@@ -49,6 +51,7 @@ class Corpus:
     split_fingerprints: dict[str, str]  # of each split's last turns and responses, as words
     audit: dict[str, Any]  # plain JSON
     training_turns: np.ndarray  # the ids of the turns that `counts` counts, whatever the noise
+    files: list[str] = field(default_factory=list)  # within the corpus's folder, for `Pairs.file`
 
     def decode(self, rows: Ragged) -> list[list[str]]:
         flat = [self.words[word] for word in rows.values.tolist()]
@@ -74,6 +77,11 @@ def load_corpus(config: DataConfig) -> Corpus:
     return corpus
 
 
+def load_unsplit(config: DataConfig) -> Corpus:
+    """Every pair that `config` names in the training split, and nothing held out."""
+    return _finish(load_prepared(config, hold_out=False), config)
+
+
 def corpus_from_dialogues(dialogues: Iterable[Any], config: DataConfig) -> Corpus:
     """Records in memory, all of them in order in the training split.
 
@@ -81,8 +89,9 @@ def corpus_from_dialogues(dialogues: Iterable[Any], config: DataConfig) -> Corpu
     """
     source = Source(Path("dialogues"), config)
     builder = Builder(config.history, source.audit)
+    builder.files.append(source.path.name)
     with source.naming_the_place():
-        for dialogue in dialogues_from(source.numbered(dialogues, "item"), source):
+        for dialogue in dialogues_from(source.numbered(dialogues, "item"), source, copy=True):
             builder.add(dialogue, source)
     if not builder.splits:
         raise no_pairs("The list of dialogues", source.audit)
@@ -90,8 +99,19 @@ def corpus_from_dialogues(dialogues: Iterable[Any], config: DataConfig) -> Corpu
 
 
 def describe(config: DataConfig) -> dict[str, Any]:
-    """The audit, also of a corpus too small to fill three splits."""
-    return _finish(load_prepared(config), config).audit
+    """The audit and a few training pairs, also of a corpus too small to fill three splits."""
+    corpus = _finish(load_prepared(config), config)
+    pairs = corpus.train
+    examples = [
+        {
+            "file": corpus.files[pairs.file[pair]],
+            "record": int(pairs.record[pair]),
+            "context": context_messages(pairs, pair),
+            "response": pairs.response_text(pair),
+        }
+        for pair in sorted({0, len(pairs) // 2, len(pairs) - 1})
+    ]
+    return corpus.audit | {"examples": examples}
 
 
 def read_pairs(config: DataConfig) -> Iterator[dict[str, Any]]:
@@ -106,16 +126,19 @@ def read_pairs(config: DataConfig) -> Iterator[dict[str, Any]]:
 
 
 def _finish(prepared: Prepared, config: DataConfig) -> Corpus:
-    """Drop the overlap, then add the noise, so that held-out pairs are the same at any noise."""
-    kept = ~(prepared.overlaps & config.drop_overlap)
+    """Drop the copies, then add the noise, so that held-out pairs are the same at any noise."""
+    copies = {"held-out pairs that also stand in training": prepared.overlaps & config.drop_overlap}
+    if config.deduplicate:
+        copies["training pairs that repeat an earlier one"] = _repeats(prepared)
+    kept = ~np.any(list(copies.values()), axis=0)
     splits = {
         name: prepared.pairs.take(np.flatnonzero(kept & (prepared.splits == index)))
         for index, name in enumerate(SPLITS)
     }
     audit = prepared.audit | {"used_pairs": {name: len(splits[name]) for name in SPLITS}}
-    if overlapping := int(np.count_nonzero(~kept)):
-        reason = "held-out pairs that also stand in training"
-        audit["dropped"] = audit["dropped"] | {reason: overlapping}
+    audit["dropped"] = audit["dropped"] | {
+        reason: int(dropped.sum()) for reason, dropped in copies.items() if dropped.any()
+    }
     if config.noise and len(splits["train"]) > 1:
         train = mismatch(splits["train"], config.noise, config.seed)
         splits = {name: replace(splits[name], turns=train.turns) for name in SPLITS}
@@ -133,7 +156,17 @@ def _finish(prepared: Prepared, config: DataConfig) -> Corpus:
         split_fingerprints={name: _wording(splits[name], spellings) for name in SPLITS},
         audit=audit,
         training_turns=prepared.training_turns,
+        files=prepared.files,
     )
+
+
+def _repeats(prepared: Prepared) -> np.ndarray:
+    """[pairs] In training, and a copy of an earlier pair there."""
+    repeats = prepared.splits == SPLITS.index("train")
+    training = np.flatnonzero(repeats)
+    firsts = np.unique(copy_ids(prepared.pairs)[training], return_index=True)[1]
+    repeats[training[firsts]] = False
+    return repeats
 
 
 def _fingerprint(words: list[str], splits: Iterable[Pairs]) -> str:

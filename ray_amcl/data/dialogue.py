@@ -1,26 +1,37 @@
-"""What every reader yields: turns with their speakers, and which of them are responses."""
+"""What reading yields: turns with their speakers, and which of them are responses."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import count, groupby
 from typing import NamedTuple
 
+from ray_amcl.config.data import DataConfig
 from ray_amcl.data.pairs import SYSTEM
 from ray_amcl.errors import UserError
 
 MAX_TURN_CHARACTERS = 100_000
 MAX_TURNS = 100_000
 MAX_SYSTEM_TURNS = 100  # every pair of the dialogue carries them all
-END_OF_TURN = "__eou__"
 ASSISTANT = 1  # the speaker of the responses, where only one gives them
 
-_ASSISTANT_ROLES = frozenset({"assistant", "gpt", "chatgpt", "bot", "chatbot", "model", "ai"})
-_SYSTEM_ROLES = frozenset({"system", "developer", "persona"})
-_TOOL_ROLES = frozenset({"tool", "function", "function_call", "observation", "ipython"})
+USERS = frozenset({"user", "human", "prompter"})
+ASSISTANTS = frozenset(
+    {"assistant", "gpt", "chatgpt", "bing", "bard", "bot", "chatbot", "model", "ai"}
+)
+SYSTEMS = frozenset({"system", "developer", "persona"})
+ROLES = USERS | ASSISTANTS | SYSTEMS
+is_tool = re.compile(
+    r"(tool|function)s?([ _-]?(call|use|response|result|output)\w*)?|observation|ipython"
+).fullmatch
 
 
 class BadRecord(UserError):
     """What is wrong with a record. Whoever reads the file adds where it stands."""
+
+
+class NoDialogues(BadRecord):
+    """A file or a record with no known shape. In a folder, such a file may lie beside a corpus."""
 
 
 class Turn(NamedTuple):
@@ -28,6 +39,7 @@ class Turn(NamedTuple):
     speaker: int
     is_response: bool
     numbers: Mapping[str, float] | None = None
+    record: int = 0  # its own line or row, where it has one
 
 
 class Message(NamedTuple):
@@ -36,83 +48,94 @@ class Message(NamedTuple):
     role: str
     text: str
     numbers: Mapping[str, float] | None = None
+    record: int = 0
+    learnt: bool = True  # or it is only context
+    name: str = ""  # what may stand in for a missing role
+    order: tuple[str, float] | None = None  # `d1_u2` is ("d1_u", 2)
+    time: float | None = None
+    id: str = ""
+    parent: str = ""
 
 
 @dataclass(slots=True)
 class Dialogue:
     turns: list[Turn]
     is_pair: bool = False  # one pair, which may be cut from the same dialogue as others
-    name: str | None = None  # the file's own id for the dialogue
+    name: str | None = None  # shared by the records of one dialogue
     split: str | None = None  # where the record itself names one
     numbers: Mapping[str, float] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
+    def check_limits(self) -> None:
         if len(self.turns) > MAX_TURNS:
             raise BadRecord(f"the dialogue has over {MAX_TURNS:,} turns, the limit.")
-        for turn in self.turns:
-            check_length(turn.text)
-        if sum(turn.speaker == SYSTEM for turn in self.turns) > MAX_SYSTEM_TURNS:
+        if (longest := max([len(turn.text) for turn in self.turns] or [0])) > MAX_TURN_CHARACTERS:
+            raise BadRecord(
+                f"a turn has {longest:,} characters, and the limit is {MAX_TURN_CHARACTERS:,}."
+            )
+        if [turn.speaker for turn in self.turns].count(SYSTEM) > MAX_SYSTEM_TURNS:
             raise BadRecord(f"the dialogue has over {MAX_SYSTEM_TURNS} system turns, the limit.")
 
 
-def check_length(text: str) -> None:
-    if len(text) > MAX_TURN_CHARACTERS:
-        raise BadRecord(
-            f"a turn has {len(text):,} characters, and the limit is {MAX_TURN_CHARACTERS:,}."
-        )
-
-
-def split_turns(text: str) -> list[str]:
-    """The turns between `__eou__` marks. The last mark is optional."""
-    turns = [turn.strip() for turn in text.split(END_OF_TURN)]
-    return turns if turns[-1] or len(turns) == 1 else turns[:-1]
-
-
-def alternating(texts: Sequence[str]) -> list[Turn]:
-    """Two speakers in turn, each answering the other."""
-    return [Turn(text, index % 2, index > 0) for index, text in enumerate(texts)]
-
-
-def with_roles(
-    messages: Sequence[Message], drop: Callable[[str], None], responder: str | None = None
+def turns_of(
+    messages: Sequence[Message], config: DataConfig, drop: Callable[[str], None]
 ) -> list[Turn]:
-    """Turns from named speakers. One speaker's messages in a row form one turn."""
-    roles = [message.role for message in messages]
-    responders = {responder.strip().lower()} if responder else _responders(roles)
+    """Speakers by their roles or names. Without either, two of them take turns."""
+    if not any(message.role for message in messages):
+        names = {message.name for message in messages if message.text}
+        if "" in names or len(names) < 2:
+            return [
+                Turn(message.text, index % 2, index > 0 and message.learnt, *message[2:4])
+                for index, message in enumerate(messages)
+            ]
+        messages = [message._replace(role=message.name) for message in messages]
+
+    roles = dict.fromkeys(message.role for message in messages)
+    tools = set(filter(is_tool, roles))
     kept = []
     for message in messages:
-        if message.role in _TOOL_ROLES:
+        if message.role in tools:
             drop("messages to or from a tool")
         elif not message.text:
             drop("turns without words")
+        elif not message.role:
+            raise BadRecord("some turns name their speaker and some do not.")
         else:
             kept.append(message)
 
+    assistants = _assistants([message.role for message in messages if message.role not in tools])
+    chosen = (config.responder or "").strip().lower()
+    responders = {chosen} if chosen and chosen != "all" else assistants
+    prompts = SYSTEMS - assistants - responders
     speakers = dict.fromkeys(responders, ASSISTANT)
-    free = (number for number in range(len(kept) + 1) if not responders or number != ASSISTANT)
+    free = (number for number in count() if not responders or number != ASSISTANT)
     turns: list[Turn] = []
+    has_begun = False
     for role, group in groupby(kept, key=lambda message: message.role):
-        run = list(group)
-        if role in _SYSTEM_ROLES and role not in responders:
-            turns += [Turn(message.text, SYSTEM, False) for message in run]
+        if role in prompts:
+            turns += [Turn(message.text, SYSTEM, False) for message in group]
             continue
-        opens = not responders and not speakers
         if role not in speakers:
             speakers[role] = next(free)
-        is_response = role in responders if responders else not opens
-        text = " ".join(message.text for message in run)
-        turns.append(Turn(text, speakers[role], is_response, run[0].numbers))
+        for run in [list(group)] if config.merge_turns else [[message] for message in group]:
+            responds = role in responders if responders and chosen != "all" else has_begun
+            learnt = [message for message in run if message.learnt and responds]
+            run = learnt or run
+            text = " ".join([message.text for message in run])
+            turns.append(Turn(text, speakers[role], bool(learnt), run[0].numbers, run[0].record))
+            has_begun = True
     return turns
 
 
-def _responders(roles: Sequence[str]) -> set[str]:
+def _assistants(roles: Sequence[str]) -> set[str]:
     """The assistant's names among `roles`: none, in a talk between people."""
-    if found := _ASSISTANT_ROLES.intersection(roles):
+    if found := ASSISTANTS.intersection(roles):
         return set(found)
+    if not (users := USERS.intersection(roles)):
+        return set()
+    if others := set(roles) - ROLES - {""}:
+        return others if len(others) == 1 else set()
     # Task-oriented corpora call their assistant the system.
-    if "user" in roles and "system" in roles[roles.index("user") :]:
-        return {"system"}
-    return set()
+    return {"system"}.intersection(roles[min(map(roles.index, users)) :])
 
 
 def single_pair(context: Sequence[Turn], response: str) -> Dialogue:

@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from ray_amcl.data.layout import split_named
-from ray_amcl.data.readers.parallel import both_files
+from ray_amcl.data.readers import files_read_with
 from ray_amcl.errors import UserError
 
 MAX_FILES = 10_000
@@ -14,18 +14,20 @@ MAX_FILES = 10_000
 # What lies beside corpora: papers, scripts, archives, metadata, and DailyDialog's labels.
 _OTHER_FILES = re.compile(
     r"^(readme|licen[cs]e|citation|changelog|dataset_infos?|dataset_dict)\b"
-    r"|^dialogues_(act|emotion|topic)"
+    r"|^dialogues_(act|emotion|topic)|^(cache-.*|indices)\.arrow$"
+    r"|^(state|schemas?|ontology|metadata|config|vocab|labels|stats|manifest)\.json$"
     r"|\.(md|rst|pdf|html|py|ipynb|sh|zip|tar|tgz|png|jpg|log|lock|bak|ini|db)(\.gz)?$",
     re.IGNORECASE,
 )
+_ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz")
 
 
 def corpus_files(path: Path, notes: list[str]) -> dict[Path, str]:
     """Each file with its split. The splits that none has are later drawn from training."""
-    if path.is_file():
-        return {path: "train"}
-    if not path.is_dir():
+    if not path.exists():
         raise UserError(f"There is no file or folder {path}.")
+    if not path.is_dir():
+        return {path: "train"}
     found = _visible_files(path)
     named = {
         file: _split_of(file.relative_to(path))
@@ -33,18 +35,20 @@ def corpus_files(path: Path, notes: list[str]) -> dict[Path, str]:
         if not _OTHER_FILES.search(file.name)
     }
     if not named:
-        raise UserError(f"The folder {path} holds no corpus file.")
+        has_archive = any(file.name.lower().endswith(_ARCHIVES) for file in found)
+        advice = " Unpack the archive that it holds." if has_archive else ""
+        raise UserError(f"The folder {path} holds no corpus file.{advice}")
 
     # Beside a file named for training, one named for no split is likely all of them together.
     unnamed = None if "train" in named.values() else "train"
     files = {file: split for file in named if (split := named[file] or unnamed)}
-    _refuse_twins(files)
     if unread := [file.relative_to(path).as_posix() for file in found if file not in files]:
         more = f" and {len(unread) - 10} more" if len(unread) > 10 else ""
         notes.append(f"Not read, as no split's dialogues: {', '.join(unread[:10])}{more}.")
-    # A file of responses is read with its file of contexts.
-    responses = {both[1] for both in map(both_files, files) if both}
-    return {file: split for file, split in files.items() if file not in responses}
+    seconds = {second for file in files for second in files_read_with(file)[1:]}
+    files = {file: split for file, split in files.items() if file not in seconds}
+    _refuse_twins(file for file in files if len(files_read_with(file)) == 1)
+    return files
 
 
 def _refuse_twins(files: Iterable[Path]) -> None:
@@ -52,7 +56,7 @@ def _refuse_twins(files: Iterable[Path]) -> None:
     seen: dict[Path, Path] = {}
     for file in files:
         stem = file.with_name(re.sub(r"(\.[a-z]+)?(\.gz)?$", "", file.name.lower()))
-        if not both_files(file) and seen.setdefault(stem, file) != file:
+        if seen.setdefault(stem, file) != file:
             raise UserError(
                 f"{seen[stem]} and {file.name} look like the same data twice. "
                 "Move one of them out of the folder."

@@ -1,6 +1,7 @@
 """A corpus's files, prepared once and then served from the cache."""
 
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,39 +11,45 @@ from ray_amcl.data.cache import Arrays, cached, file_digest
 from ray_amcl.data.files import corpus_files
 from ray_amcl.data.pairs import Pairs, Turns
 from ray_amcl.data.preparation import Prepared, prepare_files
+from ray_amcl.data.readers import files_read_with
 from ray_amcl.data.readers.chatterbot import embedded_corpus
-from ray_amcl.data.readers.parallel import both_files
 from ray_amcl.data.source import Audit
 from ray_amcl.data.texts import Texts
 from ray_amcl.data.tokeniser import TOKENISER
 from ray_amcl.plugins import is_import_path
 from ray_amcl.ragged import Ragged
 
-VERSION = 2  # raise it when the same files and settings would be prepared differently
+VERSION = 3  # raise it when the same files and settings would be prepared differently
+_APPLIED_LATER = ("vectors", "drop_overlap", "deduplicate", "noise")
 
 
-def load_prepared(config: DataConfig) -> Prepared:
+def load_prepared(config: DataConfig, hold_out: bool = True) -> Prepared:
+    """Without `hold_out`, every pair is for training, whatever its file or record says."""
     path = embedded_corpus() if config.path is None else Path(config.path).expanduser()
     audit = Audit()
     files = corpus_files(path, audit.notes)
+    folder = path if path.is_dir() else path.parent
+    prepare = partial(prepare_files, files, folder, config, audit, hold_out)
     if is_import_path(config.format):  # its code may have changed since the last reading
-        return prepare_files(files, config, audit)
+        return prepare()
     key = {
         "version": [VERSION, TOKENISER],
         "files": [
-            [file.name, split, *map(file_digest, both_files(file) or [file])]
+            [str(file.relative_to(folder)), split, *map(file_digest, files_read_with(file))]
             for file, split in files.items()
         ],
         "notes": audit.notes,
-        "settings": config.model_dump(exclude={"path", "vectors", "drop_overlap", "noise"}),
+        "settings": config.model_dump(exclude={"path", *_APPLIED_LATER}),
+        "hold_out": hold_out,
     }
-    return _unpack(cached("corpus", key, lambda: _pack(prepare_files(files, config, audit))))
+    return _unpack(cached("corpus", key, lambda: _pack(prepare())))
 
 
 def _pack(prepared: Prepared) -> Arrays:
     pairs, texts = prepared.pairs, prepared.pairs.turns.texts
     assert isinstance(texts, Texts)
     plain = {"words": prepared.words, "audit": prepared.audit, "columns": list(pairs.columns)}
+    plain["files"] = prepared.files
     return {
         "plain": np.frombuffer(json.dumps(plain).encode(), np.uint8),
         "counts": prepared.counts,
@@ -59,6 +66,8 @@ def _pack(prepared: Prepared) -> Arrays:
         "response": pairs.response,
         "following": pairs.following,
         "dialogue": pairs.dialogue,
+        "record": pairs.record,
+        "file_index": pairs.file,
         "columns": np.array(list(pairs.columns.values())),
     }
 
@@ -77,6 +86,8 @@ def _unpack(arrays: Arrays) -> Prepared:
         arrays["following"],
         arrays["dialogue"],
         dict(zip(plain["columns"], arrays["columns"], strict=True)),
+        arrays["record"],
+        arrays["file_index"],
     )
     return Prepared(
         plain["words"],
@@ -86,4 +97,5 @@ def _unpack(arrays: Arrays) -> Prepared:
         arrays["splits"],
         arrays["overlaps"],
         plain["audit"],
+        plain["files"],
     )

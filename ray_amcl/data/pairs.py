@@ -20,6 +20,10 @@ class Turns:
     speakers: np.ndarray  # [turns] equal within a dialogue for the same speaker, or SYSTEM
 
 
+def _unset() -> np.ndarray:
+    return np.zeros(0, np.int64)
+
+
 @dataclass(frozen=True, eq=False)
 class Pairs:
     """A split, or any selection from one."""
@@ -30,6 +34,15 @@ class Pairs:
     following: np.ndarray  # [pairs] the turn after the response, or NO_TURN
     dialogue: np.ndarray  # [pairs]
     columns: dict[str, np.ndarray] = field(default_factory=dict)  # the corpus's numeric columns
+    # Where each pair stands. Unless they are given, the pairs count from 1 in a single file.
+    record: np.ndarray = field(default_factory=_unset)  # [pairs] its line, or else its row, from 1
+    file: np.ndarray = field(default_factory=_unset)  # [pairs] index into the corpus's `files`
+
+    def __post_init__(self) -> None:
+        if not len(self.record):
+            object.__setattr__(self, "record", np.arange(1, len(self) + 1))
+        if not len(self.file):
+            object.__setattr__(self, "file", np.zeros(len(self), np.int32))
 
     def __len__(self) -> int:
         return len(self.response)
@@ -42,6 +55,8 @@ class Pairs:
             self.following[indices],
             self.dialogue[indices],
             {name: values[indices] for name, values in self.columns.items()},
+            self.record[indices],
+            self.file[indices],
         )
 
     @property

@@ -12,12 +12,15 @@ from ray_amcl.config.data import DataConfig
 from ray_amcl.data import readers
 from ray_amcl.data.builder import Builder
 from ray_amcl.data.copies import copy_ids
+from ray_amcl.data.dialogue import NoDialogues
 from ray_amcl.data.layout import SPLITS
 from ray_amcl.data.pairs import Pairs
 from ray_amcl.data.source import Audit, Source
 from ray_amcl.data.splitting import TRAIN, dialogue_ids, fill_missing_splits
 from ray_amcl.data.tokeniser import TOKENISER
 from ray_amcl.errors import UserError
+
+MOST_NAMED = 50  # fields, in the audit
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,25 +34,44 @@ class Prepared:
     splits: np.ndarray  # [pairs] index into SPLITS
     overlaps: np.ndarray  # [pairs] held out, and also in training
     audit: dict[str, Any]
+    files: list[str]
 
 
-def prepare_files(files: Mapping[Path, str], config: DataConfig, audit: Audit) -> Prepared:
+def prepare_files(
+    files: Mapping[Path, str], folder: Path, config: DataConfig, audit: Audit, hold_out: bool
+) -> Prepared:
+    """`files` has each one's split. They are known by their names within `folder`."""
     builder = Builder(config.history, audit)
-    formats = set()
-    named = {split: [path for path in files if files[path] == split] for split in SPLITS}
-    for split, paths in named.items():
-        before = len(builder.splits)
+    formats: dict[Path, str] = {}
+    for split in SPLITS:
+        paths = [path for path in files if files[path] == split]
+        before, strangers = len(builder.splits), []
         for path in paths:
-            source = Source(path, config, audit)
-            formats.add(name := readers.format_of(source))
-            for dialogue in readers.read(source, name):
-                # A record's own split counts only in a file that is not held out as a whole.
-                builder.add(dialogue, source, (split == "train" and dialogue.split) or split)
+            builder.files.append(name := path.relative_to(folder).as_posix())
+            start = len(builder.splits)
+            try:
+                formats[path] = _add_file(Source(path, config, audit), split, builder)
+            except UserError as error:
+                if not isinstance(error.__cause__, NoDialogues) or len(builder.splits) > start:
+                    raise
+                strangers.append(error)
+                builder.files.pop()
+                audit.note(f"Not read: {name}{str(error).removeprefix(str(path))}")
         if paths and len(builder.splits) == before:
-            raise no_pairs(str(paths[0]), audit)
-    prepared = prepare(builder, config, ", ".join(sorted(formats)), hold_out=True)
-    names = {split: [path.name for path in paths] for split, paths in named.items()}
+            raise strangers[0] if strangers else no_pairs(str(paths[0]), audit)
+    prepared = prepare(builder, config, ", ".join(sorted(set(formats.values()))), hold_out)
+    names = {split: [path.name for path in formats if files[path] == split] for split in SPLITS}
     return replace(prepared, audit=prepared.audit | {"files": names})
+
+
+def _add_file(source: Source, split: str, builder: Builder) -> str:
+    """Gives the name of its format."""
+    with source.naming_the_place():
+        name = readers.format_of(source)
+        for dialogue in readers.read(source, name):
+            # A record's own split counts only in a file that is not held out as a whole.
+            builder.add(dialogue, source, (split == "train" and dialogue.split) or split)
+    return name
 
 
 def no_pairs(name: str, audit: Audit) -> UserError:
@@ -64,6 +86,8 @@ def prepare(builder: Builder, config: DataConfig, format_name: str, hold_out: bo
     dialogues = dialogue_ids(pairs.turns, turn_counts, np.asarray(builder.names), splits)
     if hold_out:
         splits = fill_missing_splits(splits, dialogues, config, audit.notes)
+    else:
+        splits = np.full_like(splits, TRAIN)
 
     spoken = pairs.turns.words
     in_training = np.repeat(splits == TRAIN, turn_counts)
@@ -81,6 +105,7 @@ def prepare(builder: Builder, config: DataConfig, format_name: str, hold_out: bo
     copies = copy_ids(pairs)
     overlaps = (splits != TRAIN) & np.isin(copies, copies[splits == TRAIN])
     members = {name: splits == index for index, name in enumerate(SPLITS)}
+    unused = {name: place for name, place in audit.unused.items() if name not in pairs.columns}
     summary = {
         "format": format_name,
         "tokeniser": TOKENISER,
@@ -92,12 +117,14 @@ def prepare(builder: Builder, config: DataConfig, format_name: str, hold_out: bo
         "columns": {name: int(np.isfinite(held).sum()) for name, held in pairs.columns.items()},
         "dropped": dict(audit.dropped),
         "first_dropped": audit.first_dropped,
-        "other_columns": dict(islice(audit.not_numeric.items(), 20)),
+        "other_columns": dict(islice(audit.not_numeric.items(), MOST_NAMED)),
+        "unused": dict(islice(unused.items(), MOST_NAMED)),
         "notes": audit.notes,
     }
     words = [words[index] for index in order]
+    training_turns = np.flatnonzero(in_training)
     return Prepared(
-        words, counts[order], np.flatnonzero(in_training), pairs, splits, overlaps, summary
+        words, counts[order], training_turns, pairs, splits, overlaps, summary, builder.files
     )
 
 

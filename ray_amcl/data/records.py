@@ -1,209 +1,278 @@
-"""Records to dialogues, whether they come from JSON, a table, a user's reader or memory."""
+"""Records to dialogues, whatever held them. A record is a list of turns, a pair, or one turn."""
 
-import math
-import re
 import reprlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from numbers import Real
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from copy import deepcopy
+from itertools import chain, islice
 from typing import Any
 
-import numpy as np
-
+from ray_amcl.data import fields
 from ray_amcl.data.dialogue import (
-    END_OF_TURN,
+    ASSISTANTS,
+    SYSTEMS,
+    USERS,
     BadRecord,
     Dialogue,
     Message,
+    NoDialogues,
     Turn,
-    alternating,
-    check_length,
     single_pair,
-    split_turns,
-    with_roles,
+    turns_of,
 )
-from ray_amcl.data.layout import Layout, check_named_columns, layout_of, split_named, unreadable
+from ray_amcl.data.fields import LISTS, text_of
+from ray_amcl.data.layout import IS_REPLY, SPLIT_NAMES, Layout, Record, split_named, unreadable
+from ray_amcl.data.nesting import holders, is_turn, unwrapped
 from ray_amcl.data.pairs import SYSTEM
+from ray_amcl.data.serialised import END_OF_UTTERANCE, parsed, transcript, without_marks
 from ray_amcl.data.source import Source
+from ray_amcl.data.threads import branches, in_order
+from ray_amcl.data.turns import is_message, messages_of, thread_of
 
-_LISTS = (list, tuple, np.ndarray)
-_SPEAKER = re.compile(r"#?\w{1,20}#?( \w{1,20})?")
-_NO_NUMBER = frozenset({"", "na", "n/a", "nan", "null", "none", "-", "#n/a"})
+SAMPLE = 100  # records, by which a file's habits are known
+MAX_EMPTY = 250_000  # records, beyond ten for each other one
 
-
-def dialogues_from(records: Iterable[Any], source: Source) -> Iterator[Dialogue]:
-    """A record is a dialogue, a pair, or a turn. Turns are gathered until the records end."""
-    gathered: dict[tuple[str, str | None], list[tuple[float, Message]]] = {}
-    checked: Layout | None = None
-    for record in records:
-        if not isinstance(record, Mapping):
-            yield Dialogue(_whole_dialogue(record, source))
-            continue
-        layout = layout_of(tuple(record), source.config)
-        # Beside a speaker, a list is the parts of one message.
-        nested = isinstance(record.get(layout.turns), _LISTS) or (
-            isinstance(record.get(layout.text), _LISTS) and not layout.speaker
-        )
-        if layout is not checked:
-            check_named_columns(record, source.config, nested or layout.is_pair)
-            checked = layout
-        if nested or not layout.is_turn:
-            yield _dialogue(record, layout, source)
-            continue
-        name = text_of(record[layout.dialogue], source)
-        if not name:
-            raise BadRecord(f"{layout.dialogue!r} is empty, so the turn belongs to no dialogue.")
-        turns = gathered.setdefault((name, _split(record, layout)), [])
-        turns.append((_order(record, layout), _message(record, source)))
-
-    for (name, split), turns in gathered.items():
-        source.place = f"dialogue {name}"
-        messages = [message for _, message in sorted(turns, key=lambda turn: turn[0])]
-        yield Dialogue(_turns_of_messages(messages, source), split=split)
+Rows = dict[tuple[str, str | None], list[Message]]  # under their dialogue's id and split
 
 
-def _dialogue(record: Mapping[Any, Any], layout: Layout, source: Source) -> Dialogue:
-    held = record.get(layout.turns or layout.text)
-    if layout.is_pair:
-        context = turns_of(record[layout.context], source)
-        if context and (attachment := text_of(record.get(layout.attachment), source)):
-            context[-1] = context[-1]._replace(text=f"{context[-1].text}\n\n{attachment}")
-        dialogue = single_pair(context, _response(record[layout.response], source))
-        dialogue.name = text_of(record.get(layout.dialogue), source) or None
-    elif isinstance(held, _LISTS) or (isinstance(held, str) and END_OF_TURN in held):
-        dialogue = Dialogue(turns_of(held, source))
-    elif layout.turns and not held:
-        dialogue = Dialogue([])
-    elif layout.turns:
-        raise BadRecord(
-            f"expected a list of turns in {layout.turns!r}, but found {reprlib.repr(held)}."
-        )
-    else:
-        raise unreadable(record)
-    if system := text_of(record.get(layout.system), source):
-        dialogue.turns.insert(0, Turn(system, SYSTEM, False))
-    dialogue.split = _split(record, layout)
-    dialogue.numbers = _numbers(record, layout, source)
-    return dialogue
-
-
-def _whole_dialogue(record: Any, source: Source) -> list[Turn]:
-    if not isinstance(record, _LISTS):
-        raise BadRecord(f"expected a list of turns or an object, but found {reprlib.repr(record)}.")
-    return turns_of(record, source)
-
-
-def turns_of(value: Any, source: Source) -> list[Turn]:
-    """From text with `__eou__` marks, or a list of texts, messages or [speaker, text] lists."""
-    if not isinstance(value, _LISTS):
-        return alternating(split_turns(text_of(value, source)))
-    if not any(isinstance(item, (Mapping, *_LISTS)) for item in value):
-        return alternating([text_of(item, source) for item in value])
-    return _turns_of_messages([_message(item, source) for item in value], source)
-
-
-def _turns_of_messages(messages: Sequence[Message], source: Source) -> list[Turn]:
-    if all(message.role for message in messages):
-        return with_roles(messages, source.drop, source.config.responder)
-    if any(message.role for message in messages):
-        raise BadRecord("some turns name their speaker and some do not.")
-    turns = alternating([message.text for message in messages])
-    return [turn._replace(numbers=m.numbers) for turn, m in zip(turns, messages, strict=True)]
-
-
-def _message(item: Any, source: Source) -> Message:
-    if isinstance(item, Mapping):
-        layout = layout_of(tuple(item), source.config)
-        # A message that only calls a tool may have no content at all.
-        if layout.text is None and "tool_calls" not in item:
-            raise BadRecord(f"the turn {reprlib.repr(item)} has no content or text.")
-        role, content = item.get(layout.speaker), item.get(layout.text)
-        numbers = _numbers(item, layout, source)
-    elif isinstance(item, _LISTS) and len(item) > 1 and _SPEAKER.fullmatch(_plain_text(item[0])):
-        role, content, numbers = item[0], item[1], None
-    else:
-        raise BadRecord(f"expected a turn with a role and content, but found {reprlib.repr(item)}.")
-    text = text_of(content, source)
-    check_length(text)
-    return Message(text_of(role, source).lower(), text, numbers)
-
-
-def _response(value: Any, source: Source) -> str:
-    if isinstance(value, _LISTS) and len(value) == 1:
-        value = value[0]
-    if isinstance(value, Mapping):
-        return _message(value, source).text
-    if isinstance(value, _LISTS) and not all(isinstance(part, Mapping) for part in value):
-        raise BadRecord(f"expected one response, but found a list of {len(value)}.")
-    return text_of(value, source).removesuffix(END_OF_TURN).rstrip()
-
-
-def text_of(value: Any, source: Source) -> str:
-    """From a string, a number, nothing, or a list of parts of which the text is kept."""
-    if isinstance(value, _LISTS):
-        texts = []
-        for part in value:
-            if isinstance(part, Mapping) and part.get("text") is None:
-                source.drop("parts of a message that are not text")
+def dialogues_from(
+    records: Iterable[Any], source: Source, copy: bool = False
+) -> Iterator[Dialogue]:
+    """Rows of turns are gathered until the records end. A user's records need a `copy`."""
+    numbered = ((source.number, record) for record in records)
+    # A generator may change its lists after it has yielded them.
+    first = [deepcopy(each) if copy else each for each in islice(numbered, SAMPLE)]
+    source.sample = [record for _, record in first]
+    rows: Rows = defaultdict(list)
+    empty = 0
+    for seen, (source.number, record) in enumerate(chain(first, numbered), 1):
+        is_empty = True
+        for found in _read(record, rows, source):
+            if isinstance(found, Message):
+                is_empty = is_empty and not found.text
             else:
-                texts.append(_plain_text(part["text"] if isinstance(part, Mapping) else part))
-        return " ".join(filter(None, texts))
-    return _plain_text(value)
+                is_empty = is_empty and sum([bool(turn.text) for turn in found.turns[:9]]) < 2
+                yield found
+        empty += is_empty
+        if empty > MAX_EMPTY + 10 * (seen - empty):
+            raise BadRecord(f"over {MAX_EMPTY:,} records are empty, the limit.")
+
+    for (name, split), messages in rows.items():
+        source.number = messages[0].record
+        if not name and not any(message.parent for message in messages):
+            source.audit.note("The rows are one dialogue, unless data.dialogue_column names them.")
+        for dialogue in _branches(messages, "", source, is_forest=not name):
+            dialogue.split = split
+            yield dialogue
 
 
-def _plain_text(value: Any) -> str:
+def _read(record: Any, rows: Rows, source: Source) -> Iterator[Dialogue | Message]:
+    if isinstance(record, Dialogue):
+        yield record
+        return
+    if not isinstance(record, Mapping):
+        if not isinstance(record, LISTS):
+            found = reprlib.repr(record)
+            raise NoDialogues(f"expected a list of turns or an object, but found {found}.")
+        yield from _branches(messages_of(record, source), "", source)
+        return
+
+    record, layout = source.layouts.of(record)
+    part, messages = _listed(record, layout, source)
+    if source.layouts.named:
+        source.layouts.check_named(record, nested=bool(part) or layout.is_pair)
+    if part:
+        dialogues = _whole(messages, part, record, layout, source)
+    elif layout.is_pair:
+        dialogues = _pair(record, layout, source)
+    elif layout.is_turn:
+        name = text_of(record.get(layout.dialogue), source)
+        if layout.dialogue and not name:
+            raise BadRecord(f"{layout.dialogue!r} is empty, so the turn belongs to no dialogue.")
+        messages = list(thread_of(record, source, is_row=True))
+        rows[name, _split(record, layout)] += messages
+        yield from messages
+        return
+    else:
+        for inner in _inside(record, layout, source):
+            yield from _read(inner, rows, source)
+        return
+
+    is_binary = not part and _has_binary_labels(layout, source)
+    if bad := fields.marked_bad(record, layout, zero=layout.label if is_binary else None):
+        source.drop(f"records that {bad!r} marks as bad")
+        yield Message("", bad)
+        return
+    system = text_of(parsed(record[layout.system], True), source) if layout.system else ""
+    for dialogue in dialogues:
+        if system:
+            dialogue.turns.insert(0, Turn(system, SYSTEM, False))
+        dialogue.split = _split(record, layout)
+        dialogue.numbers = fields.numbers_of(record, layout, source)
+        yield dialogue
+
+
+def _listed(record: Record, layout: Layout, source: Source) -> tuple[str, list[Message]]:
+    """The part of the record that holds a whole dialogue, if any does, and its messages."""
+    has_speaker = layout.speaker and not isinstance(record[layout.speaker], LISTS)
+    is_chosen = not layout.is_pair and IS_REPLY(layout.response or "")
+    # Beside a speaker, a list under `text` is the parts of one message.
+    parts = {"turns": True, "text": not layout.is_pair and not has_speaker, "response": is_chosen}
+    for part in (part for part, may_hold in parts.items() if may_hold and getattr(layout, part)):
+        held = record[getattr(layout, part)]
+        held = parsed(held, messages_only=layout.is_pair or (layout.is_turn and part == "text"))
+        if isinstance(held, str) and END_OF_UTTERANCE not in held:
+            any_names = part == "turns" and not layout.is_pair and not layout.is_turn
+            if messages := transcript(text_of(held, source), any_names):
+                return part, messages
+        elif isinstance(held, (str, *LISTS)) or (isinstance(held, Mapping) and part == "turns"):
+            messages = _with_speakers(messages_of(held, source), record.get(layout.speaker), source)
+            if len(messages) > 1 or not layout.is_pair:
+                return part, messages
+    return "", []
+
+
+def _with_speakers(messages: list[Message], speakers: Any, source: Source) -> list[Message]:
+    """From a list beside that of the texts."""
+    if not isinstance(speakers := parsed(speakers), LISTS) or len(speakers) != len(messages):
+        return messages
+    return [
+        message._replace(role=message.role or text_of(speaker, source).lower())
+        for message, speaker in zip(messages, speakers, strict=True)
+    ]
+
+
+def _inside(record: Record, layout: Layout, source: Source) -> list[Any]:
+    """What a record of no known shape holds under other names."""
+    keys = holders(record, source)
+    if len(keys) == 1 and isinstance(held := record[keys[0]], list):
+        first = held[0]
+        # A context's response must be under a name that we do not know.
+        texts = (each for each in record.values() if isinstance(each, str) and " " in each)
+        if keys[0] == layout.context or (keys[0] == layout.history and any(texts)):
+            raise unreadable(record)
+        if isinstance(first, list) or is_turn(first, source) or source.layouts.of(first)[1].is_pair:
+            return [{"messages" if key == keys[0] else key: each for key, each in record.items()}]
+    if keys and (inner := list(unwrapped(record, source)))[:1] != [record]:
+        return inner
+    if layout.turns and not record[layout.turns]:
+        return [[]]
+    if layout.turns:
+        found = reprlib.repr(record[layout.turns])
+        raise NoDialogues(f"expected a list of turns in {layout.turns!r}, but found {found}.")
+    raise unreadable(record)
+
+
+def _whole(
+    messages: list[Message], part: str, record: Record, layout: Layout, source: Source
+) -> Iterator[Dialogue]:
+    used = f"{part} speaker dialogue current system split weight label mask"
+    if layout.response and part != "response" and messages:
+        last = messages[-1].role
+        if last in USERS or (IS_REPLY(layout.response) and last not in ASSISTANTS | SYSTEMS):
+            answer = _answer(record[layout.response], source)
+            if answer and answer[-1].text != messages[-1].text:
+                messages = _continued(messages, answer, ASSISTANTS, "assistant")
+            used += " response"
+    fields.name_unused(layout, used, source)
+    return _branches(messages, fields.id_of(record.get(layout.current)), source)
+
+
+def _branches(
+    messages: list[Message], current: str, source: Source, is_forest: bool = False
+) -> Iterator[Dialogue]:
+    start = source.number
+    lines = list(branches(messages, current, source, is_forest))
+    for tree, line in lines:
+        name = f"{source.path} {start} {tree}" if len(lines) > 1 else None
+        yield Dialogue(turns_of(line, source.config, source.drop), name=name)
+
+
+def _pair(record: Record, layout: Layout, source: Source) -> Iterator[Dialogue]:
+    used = "history context attachment response dialogue system split weight label mask"
+    fields.name_unused(layout, used, source)
+    context = context_of(record, layout, source)
+    answer = _answer(record[layout.response], source)
+    turns = turns_of(answer, source.config, source.drop) if len(answer) > 1 else None
+    if turns is None:
+        dialogue = single_pair(context, "".join(each.text for each in answer if each.learnt))
+    elif len(turns) == 1:
+        dialogue = single_pair(context, turns[0].text)
+    else:
+        # Preference sets give the whole conversation again, with the response at its end.
+        is_repeated = context and context[-1].text in [turn.text for turn in turns]
+        dialogue = Dialogue(turns if is_repeated else single_pair(context, "").turns[:-1] + turns)
+    if layout.dialogue not in layout.others:
+        dialogue.name = text_of(record.get(layout.dialogue), source) or None
+    yield dialogue
+
+
+def context_of(record: Record, layout: Layout, source: Source) -> list[Turn]:
+    """A pair's history, and then its request."""
+    # A prompt may well be a printed list, unless a table had no other way to hold the turns.
+    history = parsed(record.get(layout.history))
+    request = parsed(record.get(layout.context), not source.habits.get("table"))
+    messages, asked = (
+        messages_of(held, source) if key else []
+        for key, held in ((layout.history, history), (layout.context, request))
+    )
+    if not any(message.text for message in messages):
+        messages = asked or messages
+    elif asked and asked[-1].text not in ("", messages[-1].text):
+        name = layout.names[layout.history or ""]
+        if name == "contexts" or (name == "context" and isinstance(history, str)):
+            raise BadRecord(
+                f"either {layout.history!r} or {layout.context!r} could be the context. "
+                "Name one with data.context_column."
+            )
+        messages = _continued(messages, asked, USERS, "user")
+    turns = turns_of(in_order(messages, source), source.config, source.drop)
+    if turns and layout.attachment and (attachment := text_of(record[layout.attachment], source)):
+        turns[-1] = turns[-1]._replace(text=f"{turns[-1].text}\n\n{attachment}")
+    return turns
+
+
+def _answer(value: Any, source: Source) -> list[Message]:
+    """A response's messages: one, unless tools were called or it repeats the conversation."""
+    value = parsed(value, messages_only=True)
     if isinstance(value, str):
-        try:
-            value.encode()
-        except UnicodeEncodeError as error:
-            raise BadRecord(f"{value[error.start]!r} is half of a character.") from error
-        return value.strip()
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return ""
-    if isinstance(value, Real) and not isinstance(value, bool):
-        return str(value)
-    raise BadRecord(f"expected text, but found {reprlib.repr(value)}.")
+        text = text_of(value, source)
+        return transcript(text) or [Message("", without_marks(text))]
+    items = list(value) if isinstance(value, LISTS) else [value]
+    if len(items) > 1 and not all(isinstance(item, Mapping) for item in items):
+        raise BadRecord(f"expected one response, but found a list of {len(items)}.")
+    if isinstance(value, Mapping) or any(is_message(item, source) for item in items):
+        return messages_of(items, source)
+    return [Message("", without_marks(text_of(items, source)))]
 
 
-def _split(record: Mapping[Any, Any], layout: Layout) -> str | None:
+def _continued(
+    messages: list[Message], more: list[Message], roles: frozenset[str], default: str
+) -> list[Message]:
+    """`more` is said by one of `roles`, or else by whoever spoke before the last speaker."""
+    spoken = [message.role for message in reversed(messages)]
+    if not any(spoken):
+        return messages + [message._replace(role="") for message in more]
+    others = (role for role in spoken if role != spoken[0] and role not in SYSTEMS)
+    role = next(chain(filter(roles.__contains__, spoken), others), default)
+    return messages + [message._replace(role=message.role or role) for message in more]
+
+
+def _has_binary_labels(layout: Layout, source: Source) -> bool:
+    """Response selection marks wrong responses with 0. Among more numbers, 0 is just a class."""
+    if layout.label and layout.label not in source.habits:
+        labels = [each.get(layout.label, 0) for each in source.sample if isinstance(each, Mapping)]
+        is_binary = all(fields.number_of(label) in (0, 1) for label in labels)
+        source.habits[layout.label] = is_binary and layout.names[layout.label] != "loss"
+    return source.habits.get(layout.label or "", False)
+
+
+def _split(record: Record, layout: Layout) -> str | None:
     value = record.get(layout.split)
-    if not (name := _plain_text(value)):
+    if value is None or value != value or not (name := str(value).strip()):
         return None
+    if layout.split in layout.others:  # a `subset` may be a topic, such as `train_tickets`
+        return SPLIT_NAMES.get(name.lower())
     if (split := split_named(name)) is None:
         raise BadRecord(f"the split is {reprlib.repr(value)}, not train, validation or test.")
     return split
-
-
-def _order(record: Mapping[Any, Any], layout: Layout) -> float:
-    if layout.order is None:
-        return 0
-    number = _number(record[layout.order])
-    if number is None or math.isnan(number):
-        raise BadRecord(
-            f"{layout.order!r} is {reprlib.repr(record[layout.order])}, not a turn's number."
-        )
-    return number
-
-
-def _numbers(record: Mapping[Any, Any], layout: Layout, source: Source) -> dict[str, float]:
-    numbers = {}
-    for key, name in layout.others:
-        if name in source.audit.not_numeric:
-            continue
-        number = _number(record[key])
-        if number is None:
-            source.audit.not_numeric[name] = (
-                f"{source.path.name}, {source.place} has {reprlib.repr(record[key])}"
-            )
-        elif math.isfinite(number):
-            numbers[name] = number
-    return numbers
-
-
-def _number(value: Any) -> float | None:
-    """NaN for a missing value, and None for one that is not a number."""
-    if value is None or (isinstance(value, str) and value.strip().lower() in _NO_NUMBER):
-        return math.nan
-    try:
-        return float(value.replace("−", "-") if isinstance(value, str) else value)
-    except (TypeError, ValueError, OverflowError):
-        return None

@@ -18,7 +18,8 @@ from ray_amcl.errors import UserError
 from ray_amcl.ragged import Ragged
 from ray_amcl.seeds import generator
 
-VERSION = 1
+VERSION = 1  # of learnt vectors, and a part of their fingerprint
+READER_VERSION = 2
 SIF_SMOOTHING = 1e-3  # Cai et al.'s a
 LEARNT_SIZE = 100
 LEARNT_WORDS = 50_000
@@ -64,7 +65,7 @@ def read_vectors(path: str | Path, words: Sequence[str]) -> WordVectors:
     """The vectors of `words` in a GloVe, word2vec or fastText text file, gzipped or not."""
     source = Source(Path(path).expanduser())
     fingerprint = file_digest(source.path)[:16]
-    key = [VERSION, fingerprint, digest(" ".join(words))]
+    key = [READER_VERSION, fingerprint, digest(" ".join(words))]
     matrix = cached("vectors", key, lambda: {"matrix": _read(source, words)})["matrix"]
     return WordVectors.named(matrix, source.path.name, fingerprint)
 
@@ -85,7 +86,8 @@ def _read(source: Source, words: Sequence[str]) -> np.ndarray:
     size = 0
     with source.naming_the_place():
         for line in source.lines():
-            word, rest = [*line.split(maxsplit=1), "", ""][:2]
+            # A word may hold any other space, such as a no-break space.
+            word, _, rest = line.replace("\t", " ").strip(" \n").partition(" ")
             if not rest or (not size and re.fullmatch(r"\d+\s+\d+", line.strip())):
                 continue  # an empty line, or word2vec's header
             size = size or len(rest.split())

@@ -66,9 +66,9 @@ def _read(path: Path, key: str) -> list[str]:
     """Plain lines, or JSON Lines as in generations.jsonl. Of several turns, the last counts."""
     source = Source(path)
     with source.naming_the_place():
-        texts = [
-            _field(line, key) if source.suffix == ".jsonl" else line for line in source.lines()
-        ]
+        # A pipe has no suffix to tell by.
+        is_json = source.suffix == ".jsonl" or (not source.suffix and source.start[:2] == b'{"')
+        texts = [_field(line, key) if is_json else line for line in source.lines()]
     return [text.strip().removesuffix("__eou__").rpartition("__eou__")[2].strip() for text in texts]
 
 

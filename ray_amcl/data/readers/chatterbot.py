@@ -1,16 +1,18 @@
 """ChatterBot's YAML: a list of `conversations`. The embedded corpus is its English part."""
 
+import re
 from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
 
 import yaml
 
-from ray_amcl.data.dialogue import BadRecord, Dialogue, alternating
-from ray_amcl.data.records import text_of
+from ray_amcl.data.dialogue import BadRecord, NoDialogues
+from ray_amcl.data.fields import text_of
 from ray_amcl.data.source import Source
 
 MAX_CHARACTERS = 10_000_000
+_OPENING = re.compile(rb"(---\s+)?(categories|conversations):\s")
 
 
 def embedded_corpus() -> Path:
@@ -18,10 +20,10 @@ def embedded_corpus() -> Path:
 
 
 def recognises(source: Source) -> bool:
-    return source.suffix in (".yml", ".yaml")
+    return source.suffix in (".yml", ".yaml") or bool(_OPENING.match(source.start))
 
 
-def read(source: Source) -> Iterator[Dialogue]:
+def read(source: Source) -> Iterator[tuple[str, ...]]:
     text = source.text(MAX_CHARACTERS)
     seen, characters = set(), 0
     for conversation in source.numbered(_conversations(text), "conversation"):
@@ -37,7 +39,7 @@ def read(source: Source) -> Iterator[Dialogue]:
             source.drop("conversations that their file repeats")
         else:
             seen.add(texts)
-            yield Dialogue(alternating(texts))
+            yield texts
 
 
 def _conversations(text: str) -> list[object]:
@@ -47,5 +49,5 @@ def _conversations(text: str) -> list[object]:
         raise BadRecord(f"this is not valid YAML: {' '.join(str(error).split())}") from error
     conversations = document.get("conversations") if isinstance(document, dict) else None
     if not isinstance(conversations, list):
-        raise BadRecord("expected a list under `conversations`.")
+        raise NoDialogues("expected a list under `conversations`.")
     return conversations

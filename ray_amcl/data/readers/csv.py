@@ -1,22 +1,19 @@
 """Tables with commas, tabs, semicolons or bars between the cells, and a header."""
 
-import ast
 import csv
-import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice, zip_longest
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ray_amcl.data.dialogue import END_OF_TURN, BadRecord, Dialogue
-from ray_amcl.data.layout import Layout, check_named_columns, layout_of, normal_name, unreadable
-from ray_amcl.data.records import dialogues_from
+from ray_amcl.data.dialogue import BadRecord
+from ray_amcl.data.layout import normal_name, unreadable
+from ray_amcl.data.serialised import END_OF_UTTERANCE
 from ray_amcl.data.source import HEAD_LINES, MAX_LINE_CHARACTERS, Source
 
 SEPARATORS = ",\t;|"
 
-_LIST = re.compile(r"""\[\s*["'{].*["'}]\s*\]""", re.DOTALL)
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
@@ -31,18 +28,17 @@ def recognises(source: Source) -> bool:
     return source.suffix in (".csv", ".tsv") or _find_header(source) is not None
 
 
-def read(source: Source) -> Iterator[Dialogue]:
-    return dialogues_from(_records(source), source)
-
-
-def _records(source: Source) -> Iterator[dict[str, Any]]:
+def read(source: Source) -> Iterator[dict[str, str]]:
     header = _header(source)
     if header is None:
         return
     names = header.names
-    layout = layout_of(tuple(filter(None, names)), source.config)
-    optional = {"", *(key for key, _ in layout.others)}
-    needed = max(index for index, name in enumerate(names) if name not in optional) + 1
+    source.habits["table"] = True
+    layout = source.layouts[tuple(filter(None, names))]
+    said = (layout.history, layout.context, layout.response, layout.turns, layout.text)
+    optional = {"", *layout.others}.difference(said[:3] if layout.is_pair else said)
+    needed = max((i + 1 for i, name in enumerate(names) if name not in optional), default=1)
+    numeric = optional - {""}
     width = max(index for index, name in enumerate(names) if name) + 1
     for cells in _rows(source, header, _quoting(source, header)):
         if header.line and cells == names:
@@ -55,7 +51,8 @@ def _records(source: Source) -> Iterator[dict[str, Any]]:
                 f"A cell that holds {header.separator!r} or a line break needs quotes."
             )
         record = {name: cell or "" for name, cell in zip_longest(names, cells) if name}
-        yield _decoded(record, layout, header.separator)
+        _with_decimal_points(record, numeric, header.separator)
+        yield record
 
 
 def _candidates(source: Source) -> Iterator[Header]:
@@ -76,13 +73,10 @@ def _find_header(source: Source, least_width: int = 2) -> Header | None:
     """The first line whose cells name the columns that are needed."""
     for header in _candidates(source):
         names = tuple(filter(None, header.names))
-        is_text = any(END_OF_TURN in name for name in names)
-        if (
-            len(names) >= least_width
-            and not is_text
-            and layout_of(names, source.config).is_readable
-        ):
-            return header
+        if len(names) >= least_width and not any(END_OF_UTTERANCE in name for name in names):
+            layout = source.layouts[(*names, *source.layouts.paths)]
+            if layout.is_readable or (layout.text and least_width == 1):
+                return header
     return None
 
 
@@ -92,7 +86,7 @@ def _header(source: Source) -> Header | None:
     if header is not None:
         names = [normal_name(name) for name in header.names if name]
         if len(set(names)) < len(names):
-            source.place = f"line {header.line}"
+            source.number = header.line
             raise BadRecord(f"two columns are named {max(names, key=names.count)!r}.")
         return header
 
@@ -106,11 +100,11 @@ def _header(source: Source) -> Header | None:
         key=lambda each: (each.separator == "\t" and _width(each) > 1, _width(each)),
     )
     numbers = [str(number + 1) for number in range(len(header.names))]
-    if layout_of(tuple(numbers), source.config).is_readable:
+    if source.layouts[tuple(numbers)].is_readable:
         return Header(numbers, header.separator, 0)
-    source.place = f"line {header.line}"
-    check_named_columns(header.names, source.config)
-    raise BadRecord(f"{unreadable(header.names)} Without a header, give their numbers, from 1.")
+    source.number = header.line
+    source.layouts.check_named(header.names)
+    raise unreadable(header.names, " Without a header, give their numbers, from 1.")
 
 
 def _quoting(source: Source, header: Header) -> bool:
@@ -142,39 +136,23 @@ def _rows(source: Source, header: Header, quoted: bool) -> Iterator[list[str]]:
         strict=True,
     )
     while True:
-        place = f"line {header.line + reader.line_num + 1}"
+        number = header.line + reader.line_num + 1
         try:
             row = next(reader, None)
         except csv.Error as error:
-            source.place = place
+            source.number = number
             raise BadRecord(f"a quote is not closed where its cell ends ({error}).") from error
         if row is None:
             return
-        source.place = place
+        source.number = number
         if any(cells := [cell.strip() for cell in row]):
             yield cells
 
 
-def _decoded(record: dict[str, Any], layout: Layout, separator: str) -> dict[str, Any]:
-    """Lists of turns and decimal commas, which a table can only hold as text."""
-    turns = layout.context if layout.is_pair else layout.turns
-    if turns and _LIST.fullmatch(record[turns]):
-        record[turns] = _list(record[turns])
-    for key, _ in layout.others:
+def _with_decimal_points(record: dict[str, str], keys: Iterable[str], separator: str) -> None:
+    for key in keys:
         cell = record[key]
         # Semicolons are the separator where the comma is the decimal mark. Elsewhere 1,234 is
         # ambiguous, and stays text.
         if _DECIMAL_COMMA.fullmatch(cell) and (separator == ";" or not _THOUSANDS.fullmatch(cell)):
             record[key] = cell.replace(",", ".")
-    return record
-
-
-def _list(cell: str) -> Any:
-    """As JSON or pandas writes it."""
-    with suppress(ValueError, RecursionError):
-        return json.loads(cell)
-    with suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
-        # NumPy prints no commas, and Python would join its turns into one.
-        if repr(value := ast.literal_eval(cell)) == cell:
-            return value
-    raise BadRecord("a cell looks like a list of turns, but is neither JSON nor Python's spelling.")

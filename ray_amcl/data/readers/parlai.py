@@ -1,51 +1,65 @@
-"""ParlAI's numbered lines, as in PersonaChat: `5 what was said<tab>the response`."""
+"""ParlAI's text: `5 what was said<tab>the response`, or `text:...<tab>labels:...`."""
 
 import re
 from collections.abc import Iterator
 
-from ray_amcl.data.dialogue import BadRecord, Dialogue, Message, with_roles
+from ray_amcl.data.dialogue import BadRecord, Dialogue, Message, turns_of
 from ray_amcl.data.source import Source
 
 SILENCE = "__SILENCE__"  # stands for the other's turn when the responder speaks first
 
 _NUMBERED = re.compile(r"\s*(\d{1,9})[^\S\t\n](.*)")
+_KEYED = re.compile(r"(^|\t)\s*(text|(eval_)?labels):")
 _PERSONA = re.compile(r"(your|partner['’]s) persona:", re.IGNORECASE)
 
 
 def recognises(source: Source) -> bool:
-    head = source.head()
-    numbered = [line for line in head if _NUMBERED.match(line)]
-    return 2 * len(numbered) > len(head) and any("\t" in line for line in numbered)
+    fitting = [line for line in source.head if _NUMBERED.match(line) or _KEYED.search(line)]
+    return 2 * len(fitting) > len(source.head) and any("\t" in line for line in fitting)
 
 
 def read(source: Source) -> Iterator[Dialogue]:
     messages: list[Message] = []
-    start, previous = "", 0
+    previous, is_done = 0, False
     for line in filter(str.strip, source.lines()):
-        if not (match := _NUMBERED.match(line)):
-            raise BadRecord("expected the line to start with its number and a space.")
-        if int(match[1]) <= previous:
-            yield from _dialogue(messages, source, start)
+        if match := _NUMBERED.match(line):
+            is_new, previous = int(match[1]) <= previous, int(match[1])
+            keys = ("text", "labels", "reward", "label_candidates")
+            fields = dict(zip(keys, match[2].split("\t"), strict=False))
+        elif _KEYED.search(line):
+            fields = dict(field.strip().partition(":")[::2] for field in line.split("\t"))
+            is_new, is_done = is_done, fields.pop("episode_done", "").lower() in ("true", "1")
+        else:
+            raise BadRecord("expected the line to start with its number and a space, or `text:`.")
+        said = _messages(fields, source)
+        if is_new:
+            yield from _dialogue(messages, source)
             messages = []
-        if not messages:
-            start = source.place
-        previous = int(match[1])
-        messages += _messages(match[2], source)
-    yield from _dialogue(messages, source, start)
+        messages += said
+    yield from _dialogue(messages, source)
 
 
-def _messages(line: str, source: Source) -> list[Message]:
-    said, *rest = (field.strip() for field in line.split("\t"))
-    if _PERSONA.match(said):
-        return [Message("system", said)]
-    source.drop("lists of candidate responses", any(rest[2:]))
-    messages = [Message("user", "" if said == SILENCE else said)]
-    return messages + [Message("assistant", response) for response in rest[:1]]
+def _messages(fields: dict[str, str], source: Source) -> list[Message]:
+    lines = _unescaped(fields.pop("text", "")).split("\n")
+    said = [("system", line.strip()) for line in lines if _PERSONA.match(line)]
+    if rest := [line for line in lines if not _PERSONA.match(line) and line != SILENCE]:
+        said.append(("user", "\n".join(rest)))
+    if labels := fields.pop("labels", "") or fields.pop("eval_labels", ""):
+        first, *others = labels.split("|")
+        said.append(("assistant", _unescaped(first)))
+        source.drop("alternatives to a response", len(others))
+    source.drop("lists of candidate responses", bool(fields.pop("label_candidates", "").strip()))
+    for key in filter(fields.get, fields):
+        source.audit.unused.setdefault(key, source.place)
+    return [Message(role, text, record=source.number) for role, text in said]
 
 
-def _dialogue(messages: list[Message], source: Source, start: str) -> Iterator[Dialogue]:
+def _unescaped(text: str) -> str:
+    return text.replace("\\n", "\n").replace("\\t", "\t").replace("__PIPE__", "|").strip()
+
+
+def _dialogue(messages: list[Message], source: Source) -> Iterator[Dialogue]:
     """A dialogue is known to be over a line late, so its place is put back to its start."""
     if messages:
-        reached, source.place = source.place, start
-        yield Dialogue(with_roles(messages, source.drop))
-        source.place = reached
+        source.number = messages[0].record
+        yield Dialogue(turns_of(messages, source.config, source.drop))
