@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count, groupby
-from typing import NamedTuple
 
 from ray_amcl.config.data import DataConfig
 from ray_amcl.data.pairs import SYSTEM
@@ -34,7 +33,8 @@ class NoDialogues(BadRecord):
     """A file or a record with no known shape. In a folder, such a file may lie beside a corpus."""
 
 
-class Turn(NamedTuple):
+@dataclass(slots=True)
+class Turn:
     text: str
     speaker: int
     is_response: bool
@@ -42,7 +42,8 @@ class Turn(NamedTuple):
     record: int = 0  # its own line or row, where it has one
 
 
-class Message(NamedTuple):
+@dataclass(slots=True)
+class Message:
     """A turn, or a part of one, under the name that the file gives its speaker."""
 
     role: str
@@ -56,6 +57,9 @@ class Message(NamedTuple):
     id: str = ""
     parent: str = ""
 
+    def as_turn(self, speaker: int, responds: bool) -> Turn:
+        return Turn(self.text, speaker, responds and self.learnt, self.numbers, self.record)
+
 
 @dataclass(slots=True)
 class Dialogue:
@@ -68,10 +72,11 @@ class Dialogue:
     def check_limits(self) -> None:
         if len(self.turns) > MAX_TURNS:
             raise BadRecord(f"the dialogue has over {MAX_TURNS:,} turns, the limit.")
-        if (longest := max([len(turn.text) for turn in self.turns] or [0])) > MAX_TURN_CHARACTERS:
-            raise BadRecord(
-                f"a turn has {longest:,} characters, and the limit is {MAX_TURN_CHARACTERS:,}."
-            )
+        for turn in self.turns:
+            if (size := len(turn.text)) > MAX_TURN_CHARACTERS:
+                raise BadRecord(
+                    f"a turn has {size:,} characters, and the limit is {MAX_TURN_CHARACTERS:,}."
+                )
         if [turn.speaker for turn in self.turns].count(SYSTEM) > MAX_SYSTEM_TURNS:
             raise BadRecord(f"the dialogue has over {MAX_SYSTEM_TURNS} system turns, the limit.")
 
@@ -83,11 +88,8 @@ def turns_of(
     if not any(message.role for message in messages):
         names = {message.name for message in messages if message.text}
         if "" in names or len(names) < 2:
-            return [
-                Turn(message.text, index % 2, index > 0 and message.learnt, *message[2:4])
-                for index, message in enumerate(messages)
-            ]
-        messages = [message._replace(role=message.name) for message in messages]
+            return [message.as_turn(index % 2, index > 0) for index, message in enumerate(messages)]
+        messages = [replace(message, role=message.name) for message in messages]
 
     roles = dict.fromkeys(message.role for message in messages)
     tools = set(filter(is_tool, roles))
@@ -118,10 +120,11 @@ def turns_of(
             speakers[role] = next(free)
         for run in [list(group)] if config.merge_turns else [[message] for message in group]:
             responds = role in responders if responders and chosen != "all" else has_begun
-            learnt = [message for message in run if message.learnt and responds]
-            run = learnt or run
-            text = " ".join([message.text for message in run])
-            turns.append(Turn(text, speakers[role], bool(learnt), run[0].numbers, run[0].record))
+            if responds and len(run) > 1:
+                run = [message for message in run if message.learnt] or run
+            turns.append(run[0].as_turn(speakers[role], responds))
+            if len(run) > 1:
+                turns[-1].text = " ".join([message.text for message in run])
             has_begun = True
     return turns
 
@@ -143,7 +146,7 @@ def single_pair(context: Sequence[Turn], response: str) -> Dialogue:
     spoken = [turn.speaker for turn in context if turn.speaker != SYSTEM]
     responder = next((speaker for speaker in reversed(spoken) if speaker != spoken[-1]), None)
     turns = [
-        Turn(text, SYSTEM if speaker == SYSTEM else int(speaker == responder), False)
-        for text, speaker, *_ in context
+        Turn(turn.text, SYSTEM if turn.speaker == SYSTEM else int(turn.speaker == responder), False)
+        for turn in context
     ]
     return Dialogue([*turns, Turn(response, ASSISTANT, True)], is_pair=True)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import jmespath
@@ -108,18 +109,25 @@ class Layout:
     label: str | None = None
     mask: str | None = None
 
-    @property
+    @cached_property
     def is_pair(self) -> bool:
         return bool(self.response and (self.context or self.history))
 
-    @property
+    @cached_property
     def is_turn(self) -> bool:
         has_place = self.dialogue or self.speaker or self.parent or self.replies
         return bool(self.text and has_place) and not self.is_pair
 
-    @property
+    @cached_property
+    def may_hold_turns(self) -> list[str]:
+        """The parts under which a whole dialogue may stand, as it does under a lone `chosen`."""
+        parts = ["turns"] if self.is_pair else ["turns", "text"]
+        parts += ["response"] if not self.is_pair and IS_REPLY(self.response or "") else []
+        return [part for part in parts if getattr(self, part)]
+
+    @cached_property
     def is_readable(self) -> bool:
-        return bool(self.is_pair or self.is_turn or self.turns or IS_REPLY(self.response or ""))
+        return self.is_pair or self.is_turn or self.may_hold_turns not in ([], ["text"])
 
 
 class Layouts(dict[tuple[str, ...], Layout]):
@@ -144,7 +152,7 @@ class Layouts(dict[tuple[str, ...], Layout]):
         layout = self[tuple(record)]
         # Tables and Parquet give a record the keys of all the others, with nothing under them.
         said = layout.response if layout.is_pair else layout.turns or layout.text
-        if _is_blank(record.get(said)) or _is_blank(record.get(layout.speaker, 0)):
+        if _is_blank(record.get(said)) or (layout.speaker and _is_blank(record[layout.speaker])):
             filled = self[tuple(key for key, value in record.items() if not _is_blank(value))]
             if layout.is_pair:
                 is_blank = all(_is_blank(record.get(k)) for k in (layout.context, layout.history))
@@ -206,7 +214,7 @@ def _settle(found: dict[str, str], usual: dict[str, str], names: dict[str, str])
 
 
 def _is_blank(value: Any) -> bool:
-    return value is None or (isinstance(value, str) and not value)
+    return not value if isinstance(value, str) else value is None
 
 
 def split_named(name: str) -> str | None:

@@ -89,7 +89,7 @@ def _read(record: Any, rows: Rows, source: Source) -> Iterator[Dialogue | Messag
         name = text_of(record.get(layout.dialogue), source)
         if layout.dialogue and not name:
             raise BadRecord(f"{layout.dialogue!r} is empty, so the turn belongs to no dialogue.")
-        messages = list(thread_of(record, source, is_row=True))
+        messages = thread_of(record, layout, source, is_row=True)
         rows[name, _split(record, layout)] += messages
         yield from messages
         return
@@ -114,32 +114,29 @@ def _read(record: Any, rows: Rows, source: Source) -> Iterator[Dialogue | Messag
 
 def _listed(record: Record, layout: Layout, source: Source) -> tuple[str, list[Message]]:
     """The part of the record that holds a whole dialogue, if any does, and its messages."""
-    has_speaker = layout.speaker and not isinstance(record[layout.speaker], LISTS)
-    is_chosen = not layout.is_pair and IS_REPLY(layout.response or "")
-    # Beside a speaker, a list under `text` is the parts of one message.
-    parts = {"turns": True, "text": not layout.is_pair and not has_speaker, "response": is_chosen}
-    for part in (part for part, may_hold in parts.items() if may_hold and getattr(layout, part)):
+    for part in layout.may_hold_turns:
         held = record[getattr(layout, part)]
+        # Beside a speaker, a list under `text` is the parts of one message.
+        if part == "text" and layout.speaker and not isinstance(record[layout.speaker], LISTS):
+            continue
         held = parsed(held, messages_only=layout.is_pair or (layout.is_turn and part == "text"))
         if isinstance(held, str) and END_OF_UTTERANCE not in held:
             any_names = part == "turns" and not layout.is_pair and not layout.is_turn
             if messages := transcript(text_of(held, source), any_names):
                 return part, messages
         elif isinstance(held, (str, *LISTS)) or (isinstance(held, Mapping) and part == "turns"):
-            messages = _with_speakers(messages_of(held, source), record.get(layout.speaker), source)
+            messages = messages_of(held, source)
+            _name_speakers(messages, parsed(record.get(layout.speaker)), source)
             if len(messages) > 1 or not layout.is_pair:
                 return part, messages
     return "", []
 
 
-def _with_speakers(messages: list[Message], speakers: Any, source: Source) -> list[Message]:
+def _name_speakers(messages: list[Message], speakers: Any, source: Source) -> None:
     """From a list beside that of the texts."""
-    if not isinstance(speakers := parsed(speakers), LISTS) or len(speakers) != len(messages):
-        return messages
-    return [
-        message._replace(role=message.role or text_of(speaker, source).lower())
-        for message, speaker in zip(messages, speakers, strict=True)
-    ]
+    if isinstance(speakers, LISTS) and len(speakers) == len(messages):
+        for message, speaker in zip(messages, speakers, strict=True):
+            message.role = message.role or text_of(speaker, source).lower()
 
 
 def _inside(record: Record, layout: Layout, source: Source) -> list[Any]:
@@ -212,12 +209,10 @@ def context_of(record: Record, layout: Layout, source: Source) -> list[Turn]:
     # A prompt may well be a printed list, unless a table had no other way to hold the turns.
     history = parsed(record.get(layout.history))
     request = parsed(record.get(layout.context), not source.habits.get("table"))
-    messages, asked = (
-        messages_of(held, source) if key else []
-        for key, held in ((layout.history, history), (layout.context, request))
-    )
-    if not any(message.text for message in messages):
-        messages = asked or messages
+    messages = messages_of(history, source) if layout.history else []
+    asked = messages_of(request, source) if layout.context else []
+    if not messages or (asked and not any(message.text for message in messages)):
+        messages = asked
     elif asked and asked[-1].text not in ("", messages[-1].text):
         name = layout.names[layout.history or ""]
         if name == "contexts" or (name == "context" and isinstance(history, str)):
@@ -228,7 +223,7 @@ def context_of(record: Record, layout: Layout, source: Source) -> list[Turn]:
         messages = _continued(messages, asked, USERS, "user")
     turns = turns_of(in_order(messages, source), source.config, source.drop)
     if turns and layout.attachment and (attachment := text_of(record[layout.attachment], source)):
-        turns[-1] = turns[-1]._replace(text=f"{turns[-1].text}\n\n{attachment}")
+        turns[-1].text += f"\n\n{attachment}"
     return turns
 
 
@@ -251,11 +246,11 @@ def _continued(
 ) -> list[Message]:
     """`more` is said by one of `roles`, or else by whoever spoke before the last speaker."""
     spoken = [message.role for message in reversed(messages)]
-    if not any(spoken):
-        return messages + [message._replace(role="") for message in more]
     others = (role for role in spoken if role != spoken[0] and role not in SYSTEMS)
     role = next(chain(filter(roles.__contains__, spoken), others), default)
-    return messages + [message._replace(role=message.role or role) for message in more]
+    for message in more:
+        message.role = (message.role or role) if any(spoken) else ""
+    return messages + more
 
 
 def _has_binary_labels(layout: Layout, source: Source) -> bool:

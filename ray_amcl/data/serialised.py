@@ -55,6 +55,8 @@ def split_turns(text: str) -> list[str]:
 
 
 def without_marks(turn: str) -> str:
+    if "__" not in turn:
+        return turn.strip()
     parts = turn.replace(END_OF_TURN, END_OF_UTTERANCE).split(END_OF_UTTERANCE)
     return " ".join(filter(None, map(str.strip, parts)))
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from heapq import heappop, heappush
 from itertools import islice
 
@@ -61,7 +62,7 @@ def branches(
             yield last[0], line
             # Twice the history, as one speaker's messages in a row form one turn.
             above = islice(lineage(parents[place]), 2 * source.config.history + 1)
-            line = [message._replace(learnt=False) for message in above if message.text][::-1]
+            line = [replace(message, learnt=False) for message in above if message.text][::-1]
         line.append(messages[place])
         last = root, place
     yield root, line

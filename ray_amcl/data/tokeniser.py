@@ -56,7 +56,8 @@ def _word_pattern() -> re.Pattern[str]:
 
 
 # The same rules for ASCII alone, which are quicker to apply.
-_ASCII_WORDS = re.compile(r"\w+|\S")
+_PLAIN_ASCII = bytes(range(128)).decode().translate(_PLAIN).encode().ljust(256)
+_ASCII_WORDS = re.compile(r"[a-z0-9_]+|[^ ]")
 
 
 def tokenise(text: str) -> list[str]:
@@ -64,9 +65,10 @@ def tokenise(text: str) -> list[str]:
 
     So the spacing round punctuation never matters: "I'm", "I 'm" and "I ’ m" are the same.
     """
-    text = text.translate(_PLAIN)
-    if not text.isascii():
-        text = unicodedata.normalize("NFKC", text).translate(_PLAIN)
+    if text.isascii():
+        text = text.encode().translate(_PLAIN_ASCII).decode()
+    else:
+        text = unicodedata.normalize("NFKC", text.translate(_PLAIN)).translate(_PLAIN)
     text = text.lower()
     if " n't" in text:
         text = _LOOSE_NOT.sub("", text)

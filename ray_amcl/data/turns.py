@@ -18,9 +18,9 @@ _OF_A_TURN = "text speaker dialogue order id parent replies split weight label m
 
 def messages_of(value: Any, source: Source) -> list[Message]:
     """From one text, a list, a list a field, or messages under their ids."""
-    if isinstance(value, Mapping):
-        return _from_mapping(value, source)
     if not isinstance(value, LISTS):
+        if not isinstance(value, str) and isinstance(value, Mapping):
+            return _from_mapping(value, source)
         text = text_of(value, source)
         return transcript(text) or [Message("", turn) for turn in split_turns(text)]
     if all(isinstance(item, str) or not isinstance(item, (Mapping, *LISTS)) for item in value):
@@ -53,10 +53,10 @@ def _from_mapping(value: Record, source: Source) -> list[Message]:
 
 
 def _from_item(item: Any, among: Iterable[Any], source: Source) -> Iterator[Message]:
-    if isinstance(item, Mapping):
+    if not isinstance(item, LISTS) and isinstance(item, Mapping):
         record, layout = source.layouts.of(item)
         if not layout.is_pair or (layout.text and layout.speaker):
-            yield from thread_of(item, source)
+            yield from thread_of(record, layout, source)
             return
         fields.name_unused(layout, "system history context response", source)
         keys = (layout.system, layout.context or layout.history, layout.response)
@@ -110,10 +110,9 @@ def _turns_held(record: Any, source: Source) -> Any:
     return parsed(record.get(layout.turns or layout.history or layout.text))
 
 
-def thread_of(item: Record, source: Source, is_row: bool = False) -> Iterator[Message]:
+def thread_of(item: Record, layout: Layout, source: Source, is_row: bool = False) -> list[Message]:
     """A message, and then the replies that are nested in it."""
-    item, layout = source.layouts.of(item)
-    while isinstance(inner := item.get(layout.text), Mapping):
+    while isinstance(inner := item.get(layout.text), dict):
         outer = {key: value for key, value in item.items() if key != layout.text}
         item, layout = source.layouts.of({**inner, **outer})
     role = _speaker(item.get(layout.speaker), source)
@@ -124,11 +123,6 @@ def thread_of(item: Record, source: Source, is_row: bool = False) -> Iterator[Me
     time = fields.time_of(item[layout.time]) if layout.time else None
     name_key = None if role else _role_key(item, layout) or layout.name
     fields.name_unused(layout, _OF_A_TURN, source, name_key, layout.time if time else None)
-    held = item.get(layout.replies)
-    replies = (
-        [each for each in held if isinstance(each, Mapping)] if isinstance(held, LISTS) else []
-    )
-    own_id = fields.id_of(item[layout.id]) if layout.id else ""
     message = Message(
         role,
         text,
@@ -138,13 +132,18 @@ def thread_of(item: Record, source: Source, is_row: bool = False) -> Iterator[Me
         _speaker(item[name_key], source) if name_key else "",
         fields.order_of(item, layout.order) if layout.order and has_order else None,
         time,
-        own_id or (f"{source.number} {id(held)}" if replies else ""),
+        fields.id_of(item[layout.id]) if layout.id else "",
         fields.id_of(item[layout.parent]) if layout.parent else "",
     )
-    yield message
-    for reply in replies:
-        first, *rest = thread_of(reply, source, is_row)
-        yield from (first._replace(parent=message.id), *rest)
+    if not layout.replies or not isinstance(replies := item[layout.replies], LISTS):
+        return [message]
+    message.id = message.id or f"{source.number} {id(replies)}"
+    thread = [message]
+    for reply in (each for each in replies if isinstance(each, dict)):
+        below = thread_of(*source.layouts.of(reply), source, is_row)
+        below[0].parent = message.id
+        thread += below
+    return thread
 
 
 def is_message(item: Any, source: Source) -> bool:
@@ -156,7 +155,7 @@ def is_message(item: Any, source: Source) -> bool:
 
 
 def _speaker(value: Any, source: Source) -> str:
-    if not isinstance(value, Mapping):
+    if not isinstance(value, dict):
         return text_of(value, source).lower()
     value, layout = source.layouts.of(value)
     key = layout.speaker or layout.name or layout.id
