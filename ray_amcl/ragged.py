@@ -25,6 +25,11 @@ class Ragged:
         lengths = np.fromiter(map(len, rows), np.int64, len(rows))
         return cls.from_lengths(np.fromiter(chain.from_iterable(rows), np.int32), lengths)
 
+    @classmethod
+    def joined(cls, parts: Sequence["Ragged"]) -> "Ragged":
+        values, lengths = zip(*((each.values, each.lengths) for each in parts), strict=True)
+        return cls.from_lengths(np.concatenate(values), np.concatenate(lengths))
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 

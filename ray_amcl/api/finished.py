@@ -9,7 +9,8 @@ from ray_amcl.config.layers import flatten, nest
 from ray_amcl.config.loading import Overrides, as_layer, build_config
 from ray_amcl.config.metrics import METRICS
 from ray_amcl.config.run import RunConfig
-from ray_amcl.data.corpus import load_corpus, pairs_for_contexts
+from ray_amcl.data.corpus import Corpus, pairs_for_contexts
+from ray_amcl.data.mixing import load_with_sources
 from ray_amcl.data.vectors import load_vectors
 from ray_amcl.errors import UserError
 from ray_amcl.metrics.scorer import Scorer
@@ -28,7 +29,7 @@ class Responder:
 
     def __init__(self, run: str | Path, overrides: Overrides = ()) -> None:
         folder = RunFolder(Path(run))
-        self.config = _reopened_config(folder, overrides)
+        self.config = reopened_config(folder, overrides)
         hardware = Hardware.of(self.config.train)
         model = open_model(folder, self.config, hardware)
         self._evaluator = Evaluator(model, hardware, self.config.decoding, self.config.seed)
@@ -47,8 +48,8 @@ class Responder:
 def evaluate_run(run: str | Path, overrides: Overrides = ()) -> dict[str, float]:
     """A run's scores on the test split, under other decoding or of another corpus if need be."""
     folder = RunFolder(Path(run))
-    config = _reopened_config(folder, overrides)
-    corpus, hardware = load_corpus(config.data), Hardware.of(config.train)
+    config = reopened_config(folder, overrides)
+    corpus, hardware = load_with_sources(config.data), Hardware.of(config.train)
     model = open_model(folder, config, hardware, corpus.words)
     pairs = held_out_pairs(corpus, "test", config.train.evaluation_pairs, config.data.seed)
     scorer = Scorer(corpus, load_vectors(corpus, config.data), config.train.own_metrics)
@@ -56,7 +57,13 @@ def evaluate_run(run: str | Path, overrides: Overrides = ()) -> dict[str, float]
     return evaluator.score(pairs, scorer, config.samples)[0]
 
 
-def _reopened_config(folder: RunFolder, overrides: Overrides) -> RunConfig:
+def reopen_corpus(folder: RunFolder, config: RunConfig) -> Corpus:
+    corpus = load_with_sources(config.data)
+    folder.refuse_other_data({"data.path": corpus.fingerprint})
+    return corpus
+
+
+def reopened_config(folder: RunFolder, overrides: Overrides) -> RunConfig:
     changes = flatten(nest(as_layer(overrides)))
     stored = folder.settings()
     # This machine may lack the device that trained it, and no round will need a metric again.

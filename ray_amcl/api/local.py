@@ -16,6 +16,8 @@ from ray_amcl.training.prepared import fingerprints
 from ray_amcl.training.run import Run
 from ray_amcl.training.trainer import Trainer
 
+SORTING = {"policy": "random", "pools": "attributes", "policy_from": None}
+
 
 def train_here(config: RunConfig, out: Path, progress: Progress = quiet) -> RunFolder:
     """Train into `out`, or go on with the run that is there."""
@@ -44,7 +46,7 @@ def train_here(config: RunConfig, out: Path, progress: Progress = quiet) -> RunF
 def score_here(config: RunConfig, out: Path, progress: Progress = quiet) -> ScoringFolder:
     """Score the training pairs on the attributes of `config`, whatever its policy and order."""
     folder, preparation = ScoringFolder(out), Preparation(progress)
-    sorting = config.curriculum.model_copy(update={"policy": "random", "policy_from": None})
+    sorting = config.curriculum.model_copy(update=SORTING)
     curricula = preparation.check(config.model_copy(update={"curriculum": sorting})).listed()
     corpus, vectors = preparation.data(config.data)
     with folder.lock():

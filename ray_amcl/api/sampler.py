@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, SupportsFloat
@@ -16,18 +16,22 @@ from torch import distributed
 
 from ray_amcl.api.scoring import as_scores
 from ray_amcl.config.curriculum import REWARDS, CurriculumConfig
+from ray_amcl.config.data import OWN
 from ray_amcl.config.metrics import REPLY_METRICS
 from ray_amcl.config.section import Section, Seed
 from ray_amcl.config.unused import unused_keys, warn_of_unused
 from ray_amcl.config.validation import validate
+from ray_amcl.curriculum.agreement import probe, values_of
 from ray_amcl.curriculum.policies.base import start_policy
+from ray_amcl.curriculum.pools import Pool
 from ray_amcl.curriculum.sampler import Sampler
-from ray_amcl.curriculum.schedule import Timeline, make_stages
+from ray_amcl.curriculum.schedule import Supply, Timeline, make_stages
 from ray_amcl.curriculum.scheduler import Scheduler
 from ray_amcl.curriculum.status import Validation
 from ray_amcl.data.cache import digest
 from ray_amcl.difficulty.attributes import as_difficulty
 from ray_amcl.errors import UserError, did_you_mean
+from ray_amcl.seeds import generator
 from ray_amcl.store import migrations
 from ray_amcl.store.formats import check_version, versioned
 
@@ -50,6 +54,9 @@ class CurriculumSampler(torch.utils.data.Sampler[list[int]]):
     run. Other keywords are the keys of the `curriculum` section: `attributes` is by default all
     of `scores`, `reward` is `loss`, and `duration` must be a number.
 
+    With `sources`, a label [pairs], the pools are the labels other than "own". Under
+    `reward="agreement"`, call `probe` every few dozen batches.
+
     Each of `world_size` processes gets `batch_size` indices of one draw. They never talk, so all
     must be given the same numbers. `rank` and `world_size` default to `torch.distributed`'s.
 
@@ -60,8 +67,9 @@ class CurriculumSampler(torch.utils.data.Sampler[list[int]]):
 
     def __init__(
         self,
-        scores: Mapping[str, ArrayLike],
+        scores: Mapping[str, ArrayLike] | None = None,
         *,
+        sources: Sequence[str] | None = None,
         steps: int,
         batch_size: int,
         seed: int = 0,
@@ -73,15 +81,16 @@ class CurriculumSampler(torch.utils.data.Sampler[list[int]]):
         self._loop = loop = validate(_Loop, given | _place(rank, world_size))
         if loop.rank >= loop.world_size:
             raise UserError(f"rank is {loop.rank}, but world_size is {loop.world_size}.")
-        difficulty = _difficulty(scores)
-        self._config = config = _curriculum(curriculum, difficulty)
-        pairs, together = len(next(iter(difficulty.values()))), loop.batch_size * loop.world_size
-        timeline = Timeline(loop.steps, config.first_step(loop.steps))
-        stages = make_stages(
-            config, difficulty, pairs, duration=0, batch_size=together, seed=loop.seed
-        )
-        self._sampler = Sampler(stages, timeline, together, loop.seed)
-        new_policy = partial(start_policy, config, self._sampler.names, loop.seed)
+        difficulty = _difficulty(scores) if scores is not None or sources is None else {}
+        self._config = config = _curriculum(curriculum, difficulty, sources is not None)
+        pairs = len(next(iter(difficulty.values())) if sources is None else sources)
+        self._supply = supply = _supply(config, difficulty, sources, pairs)
+        together = loop.batch_size * loop.world_size
+        timeline = Timeline.of(config, loop.steps, -(-len(supply.own) // together))
+        stages = make_stages(config, supply, together, loop.seed)
+        self._sampler = Sampler(stages, timeline, pairs, together, loop.seed)
+        sizes = [len(pool.pairs) for pool in supply.pools]
+        new_policy = partial(start_policy, config, self._sampler.names, loop.seed, sizes)
         self._scheduler = Scheduler(config, self._sampler.names, timeline, new_policy)
         self._scheduler.act()
         # A loader draws ahead of training. These are the batches in between, each after how much
@@ -89,7 +98,10 @@ class CurriculumSampler(torch.utils.data.Sampler[list[int]]):
         self._waiting: deque[tuple[list[float], list[int]]] = deque()
         self._losses = 0  # how many `step` was given
         self._drawn_by_feedback = math.inf
-        self._scores_digest = digest(*(difficulty[name] for name in sorted(difficulty)))
+        self._scores_digest = digest(
+            *(difficulty[name] for name in sorted(difficulty)),
+            *(pool.pairs for pool in supply.pools),
+        )
         self._settings = config.model_dump(mode="json", exclude={"policy_from"}) | {
             "pairs": pairs,
             "batch_size × world_size": together,
@@ -141,6 +153,34 @@ class CurriculumSampler(torch.utils.data.Sampler[list[int]]):
             status._replace(step=status.step + 1, progress=progress, drawn=drawn)
         )
 
+    def probe(
+        self,
+        loss_of: Callable[[list[int]], torch.Tensor],
+        optimiser: torch.optim.Optimizer,
+        target: Sequence[int] | None = None,
+    ) -> dict[str, float]:
+        """Reward the policy by each pool's agreement with `target`, by default the own pairs.
+
+        `loss_of` gives your model's loss on some indices, with its graph. No weight, `.grad` or
+        random state changes. Returns the values.
+        """
+        wanted = self._supply.own if target is None else np.array(target)
+        if self._config.reward != "agreement" or not len(wanted):
+            raise UserError('probe() needs reward="agreement", and a target or the source "own".')
+        sampler, sizes = self._sampler, (self._config.probe_pairs, self._loop.batch_size)
+        pools = [sampler.admitted(pool) for pool in range(len(sampler.pools))]
+        rng = generator(self._loop.seed, f"probe {self.trained}")
+
+        def loss(indices: np.ndarray) -> torch.Tensor:
+            return loss_of(indices.tolist())
+
+        used = {p.device for group in optimiser.param_groups for p in group["params"] if p.is_cuda}
+        with torch.random.fork_rng(used), torch.enable_grad():
+            cosines = probe(loss, pools, (loss, wanted), optimiser, sizes, rng)
+        self._scheduler.probed(values := values_of(cosines, sampler.pools), self._scheduler.mixture)
+        self._scheduler.act()
+        return dict(zip(sampler.names, values.tolist(), strict=True))
+
     def feedback(
         self, loss: SupportsFloat | None = None, metrics: Mapping[str, SupportsFloat] | None = None
     ) -> dict[str, Any]:
@@ -190,7 +230,7 @@ class CurriculumSampler(torch.utils.data.Sampler[list[int]]):
     ) -> Validation:
         reward, last = self._config.reward, self._scheduler.validation
         given = {"loss": loss is not None} | dict.fromkeys([*REWARDS, *metrics], bool(metrics))
-        if not given.get(reward):
+        if not given.get(reward) and reward != "agreement":
             needed = "a loss" if reward == "loss" else "metrics" if reward in REWARDS else reward
             raise UserError(f"reward is {reward!r}, so feedback() needs {needed}.")
         if (nats := 0.0 if loss is None else _finite(loss)) is None:
@@ -231,7 +271,7 @@ def _place(rank: int | None, world_size: int | None) -> dict[str, int]:
     return {"rank": rank, "world_size": world_size}
 
 
-def _difficulty(scores: Mapping[str, ArrayLike]) -> dict[str, np.ndarray]:
+def _difficulty(scores: Mapping[str, ArrayLike] | None) -> dict[str, np.ndarray]:
     """[pairs] each, low being easy."""
     if not isinstance(scores, Mapping) or not scores:
         raise UserError("scores must map each attribute's name to its array, as pairs.scores does.")
@@ -242,11 +282,36 @@ def _difficulty(scores: Mapping[str, ArrayLike]) -> dict[str, np.ndarray]:
     return difficulty
 
 
-def _curriculum(keys: Mapping[str, Any], difficulty: Mapping[str, np.ndarray]) -> CurriculumConfig:
+def _supply(
+    config: CurriculumConfig,
+    difficulty: Mapping[str, np.ndarray],
+    sources: Sequence[str] | None,
+    pairs: int,
+) -> Supply:
+    labels = np.array([""] * pairs if sources is None else sources, str)
+    if any(len(each) != pairs for each in difficulty.values()):
+        raise UserError(f"sources has {pairs:,} labels, but the scores are of other pairs.")
+    kept, own = np.flatnonzero(~np.isin(labels, config.without)), np.flatnonzero(labels == OWN)
+    if config.closing and not len(own):
+        raise UserError('closing needs sources, some of which are "own".')
+    names = sorted(set(labels[kept].tolist()) - {OWN, ""})
+    if config.policy == "none" or config.pools == "attributes":
+        names = []
+    elif config.pools != "sources" or not names:
+        raise UserError('Here pools is "attributes", or "sources" with labels other than "own".')
+    pools = [Pool(name, np.flatnonzero(labels == name)) for name in names]
+    return Supply(kept, own, difficulty, pools=pools)
+
+
+def _curriculum(
+    keys: Mapping[str, Any], difficulty: Mapping[str, np.ndarray], has_sources: bool
+) -> CurriculumConfig:
     if "confidence" in keys:
         raise UserError('Here confidence is one of the scores: scores | {"confidence": yours}.')
     plain = {key: str(value) if isinstance(value, Path) else value for key, value in keys.items()}
-    config = validate(CurriculumConfig, {"attributes": list(difficulty), "reward": "loss"} | plain)
+    usual = {"attributes": list(difficulty)} if difficulty else {}
+    pools = "sources" if has_sources and not difficulty else "attributes"
+    config = validate(CurriculumConfig, {**usual, "pools": pools, "reward": "loss", **plain})
     given = [{"curriculum": plain}]
     warn_of_unused(unused_keys(config, given), config, given)
     for each in config.listed():

@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ray_amcl.cli.output import say, show_rows
+from ray_amcl.cli.output import say, show_rows, show_table
 from ray_amcl.config.run import RunConfig
 from ray_amcl.config.sweep import Sweep, Trial
 from ray_amcl.report.corpus_tables import quoted
+from ray_amcl.report.mixing import sources_table
 from ray_amcl.store.sweep_folder import SweepFolder
 
 
@@ -37,6 +38,13 @@ def show_audit(audit: Mapping[str, Any]) -> None:
         say(f"Not used: {', '.join(unused)}.")
     for line in audit["notes"]:
         say(line)
+    if sources := audit.get("sources"):
+        show_table(sources_table(audit))
+        for name, each in list(sources.items())[1:]:
+            dropped = [f"Dropped {count:,}: {why}." for why, count in each["dropped"].items()]
+            unused = [f"Not used: {', '.join(each['unused'])}."] if each["unused"] else []
+            for line in (*dropped, *unused, *each["notes"]):
+                say(f"{name}: {line}")
     for example in audit.get("examples", ()):
         say(f"\nA pair from {example['file']}, at {example['record']}:")
         for turn in (*example["context"], {"role": "response", "content": example["response"]}):

@@ -69,13 +69,17 @@ def data(
     from ray_amcl.cli.descriptions import show_audit
     from ray_amcl.config.loading import load_config
     from ray_amcl.data.corpus import describe, read_pairs
+    from ray_amcl.data.mixing import load_with_sources
 
     config = load_config({"data.path": path}, changes or []).data
     if pairs:
         for pair in read_pairs(config):
             output.show_json(pair, indent=None)
     else:
-        (output.show_json if as_json else show_audit)(describe(config))
+        audit = describe(config)
+        if config.sources:
+            audit["sources"] = load_with_sources(config).audit["sources"]
+        (output.show_json if as_json else show_audit)(audit)
 
 
 @app.command()
@@ -126,6 +130,10 @@ def sweep(
     from ray_amcl.store.sweep_folder import SweepFolder
 
     plan = load_sweep(*_source_and_changes(words))
+    if plan.config.leave_out:
+        from ray_amcl.data.mixing import source_configs
+
+        plan = plan.leaving_out(list(source_configs(next(waves(plan, None))[0].config.data)))
     folder = SweepFolder(out) if out else None
     trials = next(waves(plan, folder))
     plan.warn_of_unused_keys(trials)
@@ -233,6 +241,24 @@ def chat(run: RunPath, changes: Changes = None) -> None:
                 output.say(turns[-1])
             else:
                 turns.clear()
+
+
+@app.command()
+def export(
+    run: RunPath,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The JSON Lines file to write.")],
+    changes: Changes = None,
+    pairs: Annotated[
+        int | None,
+        typer.Option(min=1, help="How many. By default, all that got more than an even share."),
+    ] = None,
+) -> None:
+    """Write the pairs that a run favoured, as chat messages to train any model on."""
+    from ray_amcl.api.export import export_pairs
+
+    counts = export_pairs(run, out, pairs, changes or [])
+    parts = ", ".join(f"{count:,} from {name}" for name, count in counts.items())
+    output.say(f"Wrote {sum(counts.values()):,} pairs to {out}: {parts}.")
 
 
 @app.command()

@@ -64,7 +64,7 @@ def show_table(table: Table) -> None:
 def show_summary(summary: Summary) -> None:
     for table in summary.tables:
         show_table(table)
-    say(summary.headline)
+    say(f"{summary.headline} {summary.advice}".strip())
     say(f"Page: {summary.page}")
 
 

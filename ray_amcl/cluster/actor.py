@@ -9,6 +9,7 @@ import ray
 from ray_amcl.cluster.resources import Resources
 from ray_amcl.cluster.shipping import unpack
 from ray_amcl.config.run import RunConfig
+from ray_amcl.curriculum.schedule import Timeline
 from ray_amcl.curriculum.status import Status, Validation
 from ray_amcl.store.checkpoints import from_bytes, to_bytes
 from ray_amcl.training.prepared import PreparedData
@@ -54,10 +55,16 @@ class RemoteTrainer:
     def validate(self) -> Validation:
         return self._call(Trainer.validate)
 
+    def probe(self) -> np.ndarray:
+        return self._call(Trainer.probe)
+
+    def timeline(self) -> Timeline:
+        return self._call(Trainer.timeline)
+
     def evaluate(self, split: str) -> tuple[dict[str, float], list[dict[str, Any]]]:
         return self._call(Trainer.evaluate, split)
 
-    def draws(self) -> dict[str, Any]:
+    def draws(self) -> tuple[dict[str, Any], np.ndarray]:
         return self._call(Trainer.draws)
 
     def signature(self) -> dict[str, str]:

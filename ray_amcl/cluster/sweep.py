@@ -87,7 +87,8 @@ def manifest_with(trials: Sequence[Trial], sweep: Sweep, folder: SweepFolder) ->
         entries[trial.name] = Entry(
             trial.name, trial.setting, trial.arm, trial.config.seed, trial.cell, trial.sampled
         )
-    return Manifest(sweep.baseline, config.metric, config.split, list(entries.values()), search)
+    listed = list(entries.values())
+    return Manifest(sweep.baseline, config.metric, config.split, listed, search, config.note)
 
 
 def siblings(trials: Sequence[Trial], manifest: Manifest) -> list[tuple[Trial, Entry]]:

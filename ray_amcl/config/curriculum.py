@@ -22,7 +22,7 @@ POLICIES = {
 }
 TEXT_ATTRIBUTES = ("specificity", "repetitiveness", "relatedness", "continuity")
 PAPER_ATTRIBUTES = (*TEXT_ATTRIBUTES, "confidence")
-REWARDS = ("ratio", "gain")  # beside the metrics
+REWARDS = ("ratio", "gain", "agreement")  # beside the metrics
 
 
 def _reward_key(name: Any) -> Any:
@@ -62,6 +62,20 @@ class CurriculumConfig(Section):
     policy: Name = "reinforce"
     """`none` (shuffled epochs), `random`, `fixed`, `reinforce`, `ppo`, `bandit`, or
     `package.module:Name`."""
+    pools: Literal["attributes", "sources", "likeness", "own"] = "attributes"
+    """What the policy chooses among: a curriculum for each attribute, the sources, bands of
+    likeness to the own pairs, or those alone. With `data.sources` and no `attributes`, it is
+    `sources`. A single source is cut into bands."""
+    without: Annotated[tuple[str, ...], Listed] = ()
+    """Sources that are never drawn from. They still count in the vocabulary."""
+    max_passes: float = Field(4.0, ge=1)
+    """How often a run may go through a source or a band, except under `fixed`. A run that needs
+    more gets one and a half times an even mixture's."""
+    closing: int = Field(0, ge=0, le=1000)
+    """The last passes, over the own pairs alone, in at most a quarter of `train.steps`. Each is
+    validated, and the best weights are kept."""
+    closing_rate: float = Field(0.2, gt=0, le=10)
+    """The learning rate of those passes, as a share of the model's."""
     attributes: Annotated[tuple[str, ...], Listed] = Field(PAPER_ATTRIBUTES, min_length=1)
     """A curriculum each: `specificity`, `repetitiveness`, `relatedness`, `continuity`,
     `confidence`, `length`, `fit`, a numeric column of the corpus (`column.NAME` where it has
@@ -85,8 +99,11 @@ class CurriculumConfig(Section):
     confidence: Literal["seq2seq", "model"] = "seq2seq"
     """Whose loss is `confidence`: a Seq2Seq's (the paper), or that of the run's own model."""
     reward: Annotated[str, BeforeValidator(_reward_key)] = "ratio"
-    """`ratio` (Cai et al.'s Eq. 3), `gain` (in the 13 metrics), or the improvement in any one
-    metric, such as `loss`."""
+    """`ratio` (Cai et al.'s Eq. 3), `gain` (in the 13 metrics), the improvement in any one
+    metric, such as `loss`, or `agreement` of each pool's gradient with the own pairs'."""
+    probe_pairs: int = Field(16, ge=1, le=65_536)
+    """For `agreement`: the pairs from each pool at each decision. The own pairs give four times
+    as many."""
     decide_every: Count | None = None
     """Batches between decisions; by default `train.validate_every`. The paper has 1."""
     mixture: Annotated[tuple[NonNegativeFloat, ...], Listed] | None = None
@@ -117,7 +134,7 @@ class CurriculumConfig(Section):
         if any(each.order == "shuffled" and each.threshold is not None for each in self.listed()):
             raise ValueError("a shuffled order has no threshold; give it a cap instead")
         if self.mixture is not None and self.policy == "fixed":
-            if len(self.mixture) != len(names):
+            if names and len(self.mixture) != len(names):
                 raise ValueError(f"{len(names)} curricula, but mixture has {len(self.mixture)}")
             if not any(self.mixture):
                 raise ValueError("mixture needs a weight above 0")
@@ -135,7 +152,7 @@ class CurriculumConfig(Section):
 
     def listed(self) -> list[Curriculum]:
         """The curricula with the section's values filled in. Only `auto` is left as None."""
-        if self.policy == "none":
+        if self.policy == "none" or self.pools != "attributes":
             return []
         given = self.curricula or [Curriculum(attribute=name) for name in self.attributes]
         duration = None if self.duration == "auto" else self.duration

@@ -1,15 +1,30 @@
 """The `data` section."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from ray_amcl.config.section import Listed, Name, Section, Seed
+from ray_amcl.config.validation import validate
+from ray_amcl.errors import UserError
+
+OWN = "own"  # the source that the training pairs of `data.path` form
+MAX_SOURCES = 100
+
+
+def check_source_name(name: str) -> str:
+    if name in (OWN, "shuffled"):
+        raise UserError(f"data.sources: no source may be called {name}. Rename it.")
+    return name
 
 
 class DataConfig(Section):
     path: str | None = None
     """A corpus file, or a folder of splits. Without it, the embedded corpus."""
+    sources: str | dict[str, Any] | None = None
+    """Other corpora to draw from: a file, a folder with an entry a source, or a mapping of name
+    to path or to `data` keys. `path` is then your own corpus, and alone gives validation and
+    test."""
     format: Name = "auto"
     """The name of a reader, `package.module:function`, or `auto` to recognise it."""
     history: int = Field(3, ge=1, le=1000)
@@ -44,3 +59,21 @@ class DataConfig(Section):
     """One speaker's messages in a row form one turn. Otherwise each is a turn, and a response."""
     seed: Seed = 0
     """Fixes what runs share: splits, vectors, the validation subset, the confidence model, T."""
+
+    @field_validator("sources")
+    @classmethod
+    def _each_can_be_read(cls, sources: Any) -> Any:
+        if isinstance(sources, dict) and not 0 < len(sources) <= MAX_SOURCES:
+            raise ValueError(f"expected 1 to {MAX_SOURCES} sources")
+        for name, keys in sources.items() if isinstance(sources, dict) else ():
+            source = validate(cls, source_keys(keys), f"data.sources.{check_source_name(name)}.")
+            if not source.path or source.model_fields_set & {"sources", "vectors", "held_out"}:
+                raise ValueError(f"{name} needs a path, and only keys that say how to read it")
+        return sources
+
+    def __hash__(self) -> int:
+        return hash((self.path, self.history))  # a mapping of sources has no hash
+
+
+def source_keys(entry: Any) -> dict[str, Any]:
+    return entry if isinstance(entry, dict) else {"path": entry}

@@ -1,6 +1,7 @@
 """A run's config, from its layers."""
 
 from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ from ray_amcl.errors import UserError
 Source = str | Path | Mapping[str, Any]
 Overrides = Mapping[str, Any] | Iterable[str]
 
-_PATHS = (("data", "path"), ("data", "vectors"), ("curriculum", "policy_from"))
+_PATHS = (*(("data", key) for key in ("path", "sources", "vectors")), ("curriculum", "policy_from"))
 
 
 def load_config(source: Source = "demo", overrides: Overrides = ()) -> RunConfig:
@@ -69,9 +70,10 @@ def build_config(layers: Iterable[Layer]) -> RunConfig:
         if isinstance(model := layer.get("model"), dict) and "name" in model:
             model["name"] = fold_case(model["name"])
         values = merge(_for_new_model(values, layer), layer)
-    for section, key in _PATHS:
-        if isinstance(values.get(section), dict) and (path := values[section].get(key)):
-            values[section][key] = _absolute(Path(str(path)).expanduser())
+    values = _with_absolute_paths(values)
+    data, curriculum = (_section(values, name) for name in ("data", "curriculum"))
+    if data.get("sources") and not curriculum.keys() & {"attributes", "curricula"}:
+        values = merge({"curriculum": {"pools": "sources"}}, values)
     settings = _model_settings(values["model"])
     if settings.trained:  # it can judge the pairs as it is, where a Seq2Seq has to learn first
         values = merge({"curriculum": {"confidence": "model"}}, values)
@@ -83,6 +85,22 @@ def build_config(layers: Iterable[Layer]) -> RunConfig:
 def _absolute(path: Path) -> str:
     """A pipe such as /dev/stdin links to a name that cannot be opened, so it keeps its own."""
     return str(path.absolute() if path.is_fifo() else path.resolve())
+
+
+def _section(values: Layer, name: str) -> Layer:
+    return values[name] if isinstance(values.get(name), dict) else {}
+
+
+def _with_absolute_paths(values: Layer) -> Layer:
+    """Trials and later commands start elsewhere."""
+    values = deepcopy(values)
+    places = [(_section(values, section), key) for section, key in _PATHS]
+    for name, entry in (sources := _section(_section(values, "data"), "sources")).items():
+        places.append((entry, "path") if isinstance(entry, dict) else (sources, name))
+    for section, key in places:
+        if (path := section.get(key)) and not isinstance(path, dict | list):
+            section[key] = _absolute(Path(str(path)).expanduser())
+    return values
 
 
 def _for_new_model(values: Layer, layer: Layer) -> Layer:

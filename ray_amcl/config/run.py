@@ -121,7 +121,8 @@ class RunConfig(Section):
         train, reward = self.train, self.curriculum.reward
         names = [*(ROUND_METRICS if train.round_metrics == "all" else ["loss"]), train.select]
         if self.curriculum.learns:
-            names += REPLY_METRICS if reward in REWARDS else [reward]
+            of_reward = {"ratio": REPLY_METRICS, "gain": REPLY_METRICS, "agreement": ()}
+            names += list(of_reward.get(reward, [reward]))
         return list(dict.fromkeys(filter(None, [*names, *map(metric_key, train.metrics)])))
 
     @property

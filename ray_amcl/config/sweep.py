@@ -6,7 +6,7 @@ import math
 import re
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -76,6 +76,8 @@ class SweepConfig(Section):
     """The run that the arms change: a preset, a file or a mapping."""
     arms: dict[str, dict[str, Any] | None] = Field({"base": {}}, min_length=1)
     """A name to its overrides, nested or as dotted keys."""
+    leave_out: bool = False
+    """Add an arm `without_NAME` for each of `data.sources`: the baseline, less that source."""
     grid: dict[str, Annotated[list[Any], Listed, Field(min_length=1)]] = Field({})
     """A run's key to its values, crossed with the arms."""
     seeds: Annotated[tuple[Seed, ...], Listed] = Field((0, 1, 2), min_length=1)
@@ -86,6 +88,8 @@ class SweepConfig(Section):
     """What the verdict is about, and what a search optimises."""
     split: Literal["test", "validation"] = "test"
     """Whose scores the tables and the verdict show. Use `validation` while exploring."""
+    note: str = ""
+    """What a reader of the report should know first."""
     resources: ResourcesConfig = Field(default_factory=ResourcesConfig)
     search: Search | None = None
     asha: Asha | None = None
@@ -130,6 +134,12 @@ class Sweep:
     @property
     def baseline(self) -> str:
         return self.config.baseline or next(iter(self.config.arms))
+
+    def leaving_out(self, sources: list[str]) -> "Sweep":
+        arms = dict(self.config.arms)
+        for name in sources:
+            arms[f"without_{name}"] = (arms[self.baseline] or {}) | {"curriculum.without": [name]}
+        return replace(self, config=self.config.model_copy(update={"arms": arms}))
 
     def groups(self) -> list[tuple[str, Layer]]:
         """Each arm in each cell of the grid."""

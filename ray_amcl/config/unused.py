@@ -3,14 +3,23 @@
 import logging
 from collections.abc import Iterable, Sequence
 
-from ray_amcl.config.curriculum import POLICIES, CurriculumConfig
+from ray_amcl.config.curriculum import POLICIES, Curriculum, CurriculumConfig
 from ray_amcl.config.layers import Layer, Preset, flatten
 
-_OF_LEARNERS = {"reward", "decide_every", "learning_rate", "entropy_bonus", "policy_from", "frozen"}
+_OF_LEARNERS = {"reward", "probe_pairs", "decide_every", "learning_rate", "entropy_bonus"}
+_OF_LEARNERS |= {"policy_from", "frozen"}
+_OF_ATTRIBUTES = {
+    "attributes",
+    "curricula",
+    "confidence",
+    "clock",
+    "draw",
+    *Curriculum.model_fields,
+}
 _UNREAD = {
-    "none": CurriculumConfig.model_fields.keys() - {"policy"},
+    "none": CurriculumConfig.model_fields.keys() - {"policy", "without", "closing", "closing_rate"},
     "random": _OF_LEARNERS | {"mixture"},
-    "fixed": _OF_LEARNERS,
+    "fixed": _OF_LEARNERS | {"max_passes"},
     "bandit": {"mixture", "entropy_bonus"},
 }
 
@@ -21,6 +30,8 @@ def unused_keys(config: CurriculumConfig, layers: Iterable[Layer]) -> set[str]:
     """Of those that the user's own layers set to something other than the default."""
     given = {key for layer in layers if not isinstance(layer, Preset) for key in flatten(layer)}
     unread = _UNREAD.get(config.policy, {"mixture"} if config.policy in POLICIES else set())
+    if config.pools != "attributes":
+        unread = unread | _OF_ATTRIBUTES
     changed = config.model_dump(exclude_defaults=True)
     return given & {f"curriculum.{key}" for key in unread if key in changed}
 
@@ -33,5 +44,6 @@ def warn_of_unused(keys: set[str], config: CurriculumConfig, layers: Sequence[La
             " and ".join(sorted(keys)),
             "has" if len(keys) == 1 else "have",
             config.policy,
-            f" (from the preset {last.name})" if isinstance(last := setters[-1], Preset) else "",
+            (f" (from the preset {last.name})" if isinstance(last := setters[-1], Preset) else "")
+            + ("" if config.pools == "attributes" else f" and curriculum.pools is {config.pools}"),
         )

@@ -1,5 +1,6 @@
 """Training as a Gymnasium environment."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -20,6 +21,9 @@ class CurriculumEnv(gymnasium.Env[np.ndarray, np.ndarray]):
     A step trains for `curriculum.decide_every` batches, each from a curriculum drawn by those
     weights. The step that ends a round also validates and earns the reward; others earn 0. `info`
     has `step`, `drawn` (batches from each curriculum) and, at the end of a round, `metrics`.
+
+    Under the reward `agreement`, every step earns its action's mean value. Each pool's own value is
+    in `info["values"]` and, squashed, at the end of the observation.
     """
 
     def __init__(
@@ -29,9 +33,14 @@ class CurriculumEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         self.trainer, self.config, self._new_policy = trainer, config, new_policy
         self.curricula = trainer.curricula()
         self.action_space = Box(0, 1, (len(self.curricula),), np.float32)
-        self.observation_space = Box(0, 1, (features(len(self.curricula)),), np.float32)
-        steps = config.train.steps
-        self.timeline = Timeline(steps, config.curriculum.first_step(steps))
+        size = features(len(self.curricula), config.curriculum.reward)
+        self.observation_space = Box(0, 1, (size,), np.float32)
+        self.timeline = Timeline.of(config.curriculum, config.train.steps)
+        if config.curriculum.closing:
+            self.timeline = trainer.timeline()  # its length depends on the corpus
+        heeded = new_policy is None or config.curriculum.learns
+        self._probes = config.curriculum.reward == "agreement" and heeded
+        self.probe_seconds = 0.0
         self.scheduler = Scheduler(config.curriculum, self.curricula, self.timeline)
 
     def reset(
@@ -50,15 +59,20 @@ class CurriculumEnv(gymnasium.Env[np.ndarray, np.ndarray]):
             raise gymnasium.error.ResetNeeded("The run is over: call reset() for another.")
         round_end = self.timeline.round_end(done, every)
         batches = min(self.config.curriculum.decide_every or every, round_end - done)
-        status = self.trainer.train(as_mixture(action, len(self.curricula)), batches)
-        scheduler.trained(status)
-        reward, info = 0.0, {"step": status.step, "drawn": np.array(status.drawn)}
+        mixture = as_mixture(action, len(self.curricula))
+        scheduler.trained(status := self.trainer.train(mixture, batches))
+        reward, info = None, {"step": status.step, "drawn": np.array(status.drawn)}
+        if self._probes and self.timeline.stage(status.step - 1) == "steered":
+            began = time.perf_counter()
+            info["values"] = values = self.trainer.probe()
+            self.probe_seconds += time.perf_counter() - began
+            reward = scheduler.probed(values, mixture)
         if status.step == round_end:
             validation = self.trainer.validate()
             ended = scheduler.validated(validation)
-            reward = ended.reward or 0.0
+            reward = ended.reward if reward is None else reward
             info |= {"metrics": validation.metrics, "round": ended._asdict()}
-        return self.observation(), reward, status.step == self.timeline.steps, False, info
+        return self.observation(), reward or 0.0, status.step == self.timeline.steps, False, info
 
     def observation(self) -> np.ndarray:
         return self.scheduler.observation()

@@ -1,20 +1,30 @@
 """A curriculum is a pool: it says which pairs may be drawn now."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ray_amcl.config.curriculum import Curriculum, Order, easy_end
 from ray_amcl.errors import UserError
 
+PLAIN_FIT = 0.08  # above chance; about that of transcribed speech, the weakest sound source
+
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """The same pairs throughout: the whole corpus, say."""
+    """The same pairs throughout: the whole corpus, a source, or a band of scores."""
 
     name: str
     pairs: np.ndarray  # [size] indices of all that it ever admits
+    fit: float = field(default=1.0, kw_only=True)  # the pairs' mean, where it was measured
+
+    @property
+    def doubt(self) -> float:
+        """From 0 where its replies plainly fit their contexts, to 1 where they seem random."""
+        # A small pool gets the benefit of two standard errors, its scores being even under chance.
+        above_chance = self.fit - 0.5 + 2 / math.sqrt(12 * len(self.pairs))
+        return min(max(1 - above_chance / PLAIN_FIT, 0.0), 1.0)
 
     def admitted(self, progress: int) -> np.ndarray:
         """The pairs that may be drawn after `progress` batches."""
@@ -38,10 +48,14 @@ class PacedPool(Pool):
         duration: int,
         batch_size: int,
         rng: np.random.Generator,
+        among: np.ndarray,
     ) -> "PacedPool":
-        """`curriculum` is one of `CurriculumConfig.listed`; `duration` stands in for `auto`."""
+        """`curriculum` is one of `CurriculumConfig.listed`; `duration` stands in for `auto`.
+
+        `difficulty` is of every pair, and `among` are the pairs that it may have.
+        """
         assert curriculum.name and curriculum.order and curriculum.start and curriculum.cap
-        ordering, size = order_pairs(difficulty, curriculum.order, rng), len(difficulty)
+        ordering, size = among[order_pairs(difficulty[among], curriculum.order, rng)], len(among)
         passing = ordering[_passes(curriculum, difficulty[ordering])]
         pairs = passing[: max(batch_size, int(curriculum.cap * size))]
         # Where all is admitted at once, T is not measured.

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ray_amcl.curriculum.schedule import Stage, StageName, Timeline
+from ray_amcl.curriculum.schedule import SHUFFLED, Stage, StageName, Timeline
 from ray_amcl.seeds import generator
 
 
@@ -13,35 +13,63 @@ class Sampler:
     """`names`, `progress` and mixtures are of the steered stage's pools."""
 
     def __init__(
-        self, stages: Mapping[StageName, Stage], timeline: Timeline, batch_size: int, seed: int
+        self,
+        stages: Mapping[StageName, Stage],
+        timeline: Timeline,
+        pairs: int,
+        batch_size: int,
+        seed: int,
     ) -> None:
         self.stages, self.timeline, self.batch_size, self._seed = stages, timeline, batch_size, seed
-        self.names = [pool.name for pool in stages["steered"].pools]
+        self.pools = stages["steered"].pools
+        self.names = [pool.name for pool in self.pools]
         self.rng, self.step = generator(seed, "batches"), 0
-        self.seen = np.zeros(len(stages["opening"].pools[0].pairs), np.int64)  # draws of each pair
+        self.seen = np.zeros(pairs, np.int64)  # times that each pair was drawn
         # [pools] pairs drawn from each
-        self._taken = {name: np.zeros(len(each.pools), np.int64) for name, each in stages.items()}
+        self.taken = {name: np.zeros(len(each.pools), np.int64) for name, each in stages.items()}
         self._epochs: dict[str, tuple[int, np.ndarray]] = {}  # each pool's latest, and its order
 
     @property
     def progress(self) -> np.ndarray:
-        """[pools] ϱ: the batches drawn from each."""
-        return self._taken["steered"] // self.batch_size
+        """[pools] ϱ: the batches drawn from each, in fractions where batches mix them."""
+        taken, size = self.taken["steered"], self.batch_size
+        return taken / size if self.stages["steered"].mixed else taken // size
 
     def draw(self, mixture: np.ndarray) -> np.ndarray:
-        """[batch_size] From a pool chosen by `mixture` [pools], if this batch is the policy's."""
-        stage = self.timeline.stage(self.step)
-        weights = mixture if stage == "steered" else np.ones(1)
-        pool = int(self.rng.choice(len(weights), p=weights))
-        batch = self._take(stage, pool, self.batch_size)
-        self._taken[stage][pool] += len(batch)
+        """[batch_size] From pools chosen by `mixture` [pools], if this batch is the policy's."""
+        name = self.timeline.stage(self.step)
+        weights = self._within_passes(mixture) if name == "steered" else np.ones(1)
+        if self.stages[name].mixed:
+            counts = self.rng.multinomial(self.batch_size, weights)
+        else:
+            chosen = self.rng.choice(len(weights), p=weights)
+            counts = self.batch_size * (np.arange(len(weights)) == chosen)
+        batch = np.concatenate([self._take(name, i, n) for i, n in enumerate(counts) if n])
+        self.taken[name] += counts
         self.step += 1
         np.add.at(self.seen, batch, 1)
         return batch
 
+    def _within_passes(self, mixture: np.ndarray) -> np.ndarray:
+        """The nearest mixture at which every pool's passes last to the end of the stage.
+
+        Agreement does not fall when a pool has been learnt by heart, so a policy would go on.
+        """
+        if (passes := self.stages["steered"].max_passes) is None:
+            return mixture
+        sizes, timeline = np.array([len(pool.pairs) for pool in self.pools]), self.timeline
+        even = (timeline.end - timeline.begin) * self.batch_size / sizes.sum()
+        left = np.maximum(max(passes, 1.5 * even) * sizes - self.taken["steered"], 0)
+        ceilings = left / ((timeline.end - self.step) * self.batch_size)
+        shares, full = mixture + 1e-12, np.zeros(len(sizes), bool)
+        while (over := ~full & (shares > ceilings)).any() and not (full := full | over).all():
+            rest = (1 - ceilings[full].sum()) / shares[~full].sum()
+            shares = np.where(full, ceilings, shares * rest)
+        return shares / shares.sum()
+
     def admitted(self, pool: int, name: StageName = "steered") -> np.ndarray:
         """The pairs that the pool's next batch may come from."""
-        stage, taken = self.stages[name], self._taken[name]
+        stage, taken = self.stages[name], self.taken[name]
         progress = (taken.sum() if stage.shared_clock else taken[pool]) // self.batch_size
         return stage.pools[pool].admitted(int(progress))
 
@@ -51,7 +79,7 @@ class Sampler:
             return pairs[self.rng.integers(len(pairs), size=count)]
         if stage.draw == "least_seen":
             return pairs[self._least_seen(self.seen[pairs], count)]
-        epochs, places = np.divmod(self._taken[name][pool] + np.arange(count), len(pairs))
+        epochs, places = np.divmod(self.taken[name][pool] + np.arange(count), len(pairs))
         parts = [
             self._order(stage.pools[pool].name, epoch, len(pairs))[places[epochs == epoch]]
             for epoch in np.unique(epochs).tolist()
@@ -60,7 +88,8 @@ class Sampler:
 
     def _order(self, pool: str, epoch: int, size: int) -> np.ndarray:
         if self._epochs.get(pool, (-1,))[0] != epoch:
-            self._epochs[pool] = epoch, generator(self._seed, f"epoch {epoch}").permutation(size)
+            purpose = f"epoch {epoch}" + ("" if pool == SHUFFLED else f" of {pool}")
+            self._epochs[pool] = epoch, generator(self._seed, purpose).permutation(size)
         return self._epochs[pool][1]
 
     def _least_seen(self, seen: np.ndarray, count: int) -> np.ndarray:
@@ -75,7 +104,7 @@ class Sampler:
         return places
 
     def state_dict(self) -> dict[str, Any]:
-        taken = {name: each.tolist() for name, each in self._taken.items()}
+        taken = {name: each.tolist() for name, each in self.taken.items()}
         return {"rng": self.rng.bit_generator.state, "taken": taken, "seen": self.seen.tobytes()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -83,4 +112,4 @@ class Sampler:
         self.seen[:] = np.frombuffer(state["seen"], np.int64)
         self.step = int(self.seen.sum()) // self.batch_size
         for name, taken in state["taken"].items():
-            self._taken[name][:] = taken
+            self.taken[name][:] = taken

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
+from scipy.special import expit
 
 from ray_amcl.config.curriculum import CurriculumConfig
 from ray_amcl.curriculum.policies.base import Outcome, Policy
@@ -23,15 +24,18 @@ class Round(NamedTuple):
     mixture: dict[str, float]  # the share of batches that each was meant to give
     drawn: dict[str, float]  # the batches that it gave
     reward: float | None  # None if there was nothing to compare with
+    agreement: dict[str, float]  # the mean of its values, under that reward
 
 
 class Scheduler:
     """Whoever trains asks it to `act`, and tells it what was `trained` and how that `validated`.
+    Under the reward `agreement`, the policy learns from what was `probed` instead.
 
     Without `new_policy` it only keeps the books, for an agent that acts from outside.
     """
 
     _drawn: np.ndarray  # [pools] batches of this round
+    _decisions: list[dict[str, Any]]  # since the last reward
 
     def __init__(
         self,
@@ -44,6 +48,7 @@ class Scheduler:
         self.status, self.reward = unstarted(len(names)), Reward(config.reward)
         self.validation: Validation | None = None
         self.mixture = as_mixture(np.ones(len(names)), len(names))  # of the latest decision
+        self.values = np.zeros(len(names))  # of the latest probe
         self._new_policy = new_policy
         with _apart_from_the_loop():
             self.policy = new_policy() if new_policy else None
@@ -55,7 +60,10 @@ class Scheduler:
         return self.status.step - self._round_start
 
     def observation(self) -> np.ndarray:
-        return observe(self.status, self.validation, self.timeline.steps)
+        seen = observe(self.status, self.validation, self.timeline.steps)
+        if self.config.reward == "agreement":
+            seen = np.append(seen, expit(self.values)).astype(np.float32)
+        return seen
 
     def act(self) -> np.ndarray:
         """[pools] What the next batch is drawn by. The policy decides anew when it is due to."""
@@ -73,6 +81,17 @@ class Scheduler:
         self._drawn = self._drawn + status.drawn
         self.status = status
 
+    def probed(self, values: np.ndarray, mixture: np.ndarray) -> float:
+        """End the decision, with a value for each pool. Gives that of `mixture`, its action."""
+        self.values, reward = values, float(mixture @ values)
+        self._probes.append([reward, *values.tolist()])
+        if self.policy and self._decisions and not self.config.frozen:
+            outcome = Outcome(np.array(self._decisions[-1]["drawn"]), reward, self.observation())
+            with _apart_from_the_loop():
+                self.policy.observe_values(values, outcome)
+        self._decisions = []
+        return reward
+
     def validated(self, validation: Validation) -> Round:
         """End the round. Before any training, this sets what the first round has to beat."""
         batches, learning = self.in_round, self._learning
@@ -81,11 +100,16 @@ class Scheduler:
             self.validation, reward = validation, self.reward(validation)
         others = self.timeline.unsteered(self._round_start, self.status.step)
         expected, drawn = (self._by_pool(each, others) for each in (self._expected, self._drawn))
+        agreement = {}
+        if self._probes:
+            reward, *values = np.mean(self._probes, 0).tolist()
+            agreement = dict(zip(self.names, values, strict=True))
         if batches:
             if learning:
                 self._tell(reward, self.observation())
             self._begin_round()
-        return Round({name: n / max(batches, 1) for name, n in expected.items()}, drawn, reward)
+        mixture = {name: count / max(batches, 1) for name, count in expected.items()}
+        return Round(mixture, drawn, reward, agreement)
 
     @property
     def _learning(self) -> bool:
@@ -97,7 +121,8 @@ class Scheduler:
         self._round_start = self.status.step
         self._expected = np.zeros(len(self.names))
         self._drawn = np.zeros(len(self.names), int)
-        self._decisions: list[dict[str, Any]] = []
+        self._probes: list[list[float]] = []  # each one's reward, and then its values
+        self._decisions = []
 
     def _decide(self, observation: np.ndarray) -> None:
         assert self.policy
@@ -134,6 +159,8 @@ class Scheduler:
                 "status": self.status._asdict(),
                 "validation": self.validation._asdict() if self.validation else None,
                 "scores": self.reward.scores,
+                "values": self.values.tolist(),
+                "probes": self._probes,
             }
         )
 
@@ -143,6 +170,7 @@ class Scheduler:
         self.status, self.reward.scores = Status(**state["status"]), state["scores"]
         self.validation = Validation(**state["validation"]) if state["validation"] else None
         self._round_start, self._decisions = state["round"][0], []
+        self.values, self._probes = np.array(state["values"]), state["probes"]
         self._expected, self._drawn = map(np.array, state["round"][1:])
         with _apart_from_the_loop():
             self.policy = self._new_policy()  # the old one may be in the middle of a round

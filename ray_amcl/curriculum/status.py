@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ray_amcl.config.curriculum import REWARDS
 from ray_amcl.config.metrics import REPLY_METRICS, metric_named
+from ray_amcl.curriculum.schedule import Timeline
 
 RATIO_LIMIT = 10.0
 
@@ -36,10 +36,12 @@ class Trains(Protocol):
     def reset(self, seed: int) -> None: ...
     def train(self, mixture: np.ndarray, batches: int) -> Status: ...
     def validate(self) -> Validation: ...
+    def probe(self) -> np.ndarray: ...  # only for the reward `agreement`
+    def timeline(self) -> Timeline: ...  # only for `curriculum.closing`
 
 
-def features(curricula: int) -> int:
-    return 5 + len(REPLY_METRICS) + curricula
+def features(curricula: int, reward: str) -> int:
+    return 5 + len(REPLY_METRICS) + curricula * (2 if reward == "agreement" else 1)
 
 
 def observe(status: Status, validation: Validation | None, steps: int) -> np.ndarray:
@@ -87,7 +89,7 @@ class Reward:
         return max(-RATIO_LIMIT, min(RATIO_LIMIT, delta / (earlier[1] - earlier[0]) - 1))
 
     def _score(self, validation: Validation) -> float | None:
-        if self.kind in REWARDS:
+        if self.kind in ("ratio", "gain"):
             return float(sum(validation.unit))
         value = validation.metrics.get(self.kind)  # measured only if a policy learns from it
         return value and metric_named(self.kind).direction * value

@@ -52,6 +52,13 @@ class Corpus:
     audit: dict[str, Any]  # plain JSON
     training_turns: np.ndarray  # the ids of the turns that `counts` counts, whatever the noise
     files: list[str] = field(default_factory=list)  # within the corpus's folder, for `Pairs.file`
+    # With `data.sources`: each one's training pairs, the own first.
+    sources: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def pairs_without(self, sources: Iterable[str]) -> np.ndarray:
+        """The training pairs of every source but these."""
+        left_out = [pair for name in sources for pair in self.sources[name]]
+        return np.setdiff1d(np.arange(len(self.train)), left_out)
 
     def decode(self, rows: Ragged) -> list[list[str]]:
         flat = [self.words[word] for word in rows.values.tolist()]
@@ -151,7 +158,9 @@ def _finish(prepared: Prepared, config: DataConfig) -> Corpus:
         words=prepared.words,
         counts=prepared.counts,
         turns=splits["train"].turns,
-        **splits,
+        train=splits["train"],
+        validation=splits["validation"],
+        test=splits["test"],
         fingerprint=_fingerprint(prepared.words, splits.values()),
         split_fingerprints={name: _wording(splits[name], spellings) for name in SPLITS},
         audit=audit,

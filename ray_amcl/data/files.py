@@ -51,6 +51,14 @@ def corpus_files(path: Path, notes: list[str]) -> dict[Path, str]:
     return files
 
 
+def corpus_entries(folder: Path) -> list[Path]:
+    """The files and folders right in `folder` that may each be a corpus."""
+    tops = {folder / file.relative_to(folder).parts[0] for file in _visible_files(folder)}
+    tops |= {each for each in folder.glob("[!._]*") if each.is_dir()}  # an empty one is a mistake
+    entries = [each for each in sorted(tops) if each.is_dir() or not _OTHER_FILES.search(each.name)]
+    return [each for each in entries if each.is_dir() or files_read_with(each)[0] == each]
+
+
 def _refuse_twins(files: Iterable[Path]) -> None:
     """`train.csv` beside `train.jsonl` would put every dialogue in twice."""
     seen: dict[Path, Path] = {}

@@ -18,6 +18,7 @@ from ray_amcl.data.cache import digest, file_digest
 from ray_amcl.data.pairs import Pairs
 from ray_amcl.data.tokeniser import detokenise
 from ray_amcl.data.vectors import WordVectors
+from ray_amcl.errors import UserError
 from ray_amcl.models.noise import Noise
 from ray_amcl.models.optimiser import Optimiser
 from ray_amcl.plugins import is_import_path, resolve
@@ -31,10 +32,11 @@ class Setup:
     words: Sequence[str]  # what the ids in pairs refer to
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     train: Pairs | None = None
-    steps: int = 0
+    steps: int = 0  # before any closing stage
     phase_ends: tuple[int, ...] = ()
     vectors: WordVectors | None = None  # a row for each of `words`
     exemplars: np.ndarray | None = None  # [training pairs, k] pair indices, or -1
+    closing_rate: float = 0.0
 
 
 class Loss(NamedTuple):
@@ -128,7 +130,8 @@ class DialogueModel(nn.Module):
 
     def optimiser_of(self, parameters: Iterable[nn.Parameter], **changes: Any) -> Optimiser:
         """An optimiser by the model's settings, with such `changes` as another learning rate."""
-        return Optimiser(parameters, self.settings.model_copy(update=changes), self.setup.steps)
+        settings = self.settings.model_copy(update=changes)
+        return Optimiser(parameters, settings, self.setup.steps, self.setup.closing_rate)
 
     @cached_property
     def optimisers(self) -> dict[str, Optimiser]:
@@ -153,6 +156,14 @@ class DialogueModel(nn.Module):
         model = cls(settings, setup)
         model.load_state_dict(torch.load(folder / "weights.pt", weights_only=True))
         return model
+
+
+def require_open_step(settings: ModelSettings, key: str) -> None:
+    if model_class(settings).training_loss is DialogueModel.training_loss:
+        raise UserError(
+            f"{key} needs a gradient outside `update`, but {settings.name} has no "
+            "`training_loss(pairs, step)`. Give it one that returns a `ray_amcl.Loss`."
+        )
 
 
 def model_class(settings: ModelSettings) -> type[DialogueModel]:

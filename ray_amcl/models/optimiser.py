@@ -21,16 +21,23 @@ class Optimiser:
     """The rate is a function of the step, so the optimiser's state is all there is to save."""
 
     def __init__(
-        self, parameters: Iterable[nn.Parameter], settings: ModelSettings, steps: int
+        self,
+        parameters: Iterable[nn.Parameter],
+        settings: ModelSettings,
+        steps: int,
+        closing_rate: float = 0.0,
     ) -> None:
+        """After its `steps`, it goes on at the share `closing_rate` of its peak."""
         self.parameters = list(parameters)
-        self.settings, self.steps = settings, steps
+        self.settings, self.steps, self.closing_rate = settings, steps, closing_rate
         self.optimiser = _OPTIMISERS[settings.optimiser](self.parameters, settings.learning_rate)
 
     def rate(self, step: int) -> float:
+        if step >= self.steps:
+            return self.settings.learning_rate * self.closing_rate
         rising = (step + 1) / max(1.0, self.settings.warm_up * self.steps)
         falling = (self.steps - step) / max(1.0, self.settings.decay * self.steps)
-        return self.settings.learning_rate * max(0.0, min(1.0, rising, falling))
+        return self.settings.learning_rate * min(1.0, rising, falling)
 
     def backward(self, loss: Tensor) -> None:
         """Add to the gradients of these parameters, and of no others."""

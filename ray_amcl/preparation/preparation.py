@@ -17,15 +17,17 @@ from ray_amcl.config.models import ModelSettings
 from ray_amcl.config.run import RunConfig
 from ray_amcl.curriculum.policies.base import read_policy
 from ray_amcl.data.cache import Arrays, cached
-from ray_amcl.data.corpus import Corpus, load_corpus
+from ray_amcl.data.corpus import Corpus
 from ray_amcl.data.exemplars import find_exemplars
+from ray_amcl.data.mixing import load_with_sources
 from ray_amcl.data.vectors import WordVectors, load_vectors
 from ray_amcl.difficulty.attributes import as_difficulty, score_attribute, warn_if_shadowing
 from ray_amcl.errors import UserError
 from ray_amcl.metrics.scorer import Scorer
-from ray_amcl.models.base import model_class
+from ray_amcl.models.base import model_class, require_open_step
 from ray_amcl.plugins import code_digest, resolve
 from ray_amcl.preparation.pilot import confidence_model, pilot_config, run_pilot
+from ray_amcl.preparation.pools import make_pools, pool_names
 from ray_amcl.progress import Progress, quiet
 from ray_amcl.seeds import generator
 from ray_amcl.training.prepared import (
@@ -67,8 +69,11 @@ class Preparation:
         for path in config.train.own_metrics.values():
             resolve("metric", path)
         curriculum = self._with_defined_attributes(config)
+        if curriculum.reward == "agreement" and curriculum.learns:
+            require_open_step(config.model, "curriculum.reward=agreement")
+        names = pool_names(curriculum, corpus) or [str(each.name) for each in curriculum.listed()]
         if curriculum.policy_from and curriculum.policy != "none":
-            read_policy(curriculum, [str(each.name) for each in curriculum.listed()])
+            read_policy(curriculum, names)
         return curriculum
 
     def prepare(self, config: RunConfig) -> PreparedData:
@@ -80,11 +85,15 @@ class Preparation:
         duration = 0
         if any(each.needs_duration for each in curricula):
             duration = int(self._pilot(config, config.model, costs, train=True)["duration"])
+        began = time.perf_counter()
+        if pools := make_pools(curriculum, *self.data(config.data)):
+            costs["pools"] = time.perf_counter() - began
         return replace(
             self._for_model(config, config.model),
             curriculum=curriculum,
             difficulty={name: as_difficulty(name, each) for name, each in scores.items()},
             duration=duration,
+            pools=pools,
             references=reference_scores(config, *self.data(config.data)),
             scoring_seconds=sum(costs.values()),
         )
@@ -151,7 +160,7 @@ class Preparation:
         pilot, prepared = pilot_config(config, model, train), self._for_model(config, model)
         judge = model == confidence_model(config) and train != model.trained
         # Files count by their content, and not by where they are.
-        settings = pilot.model_dump(mode="json", exclude={"data": {"path", "vectors"}})
+        settings = pilot.model_dump(mode="json", exclude={"data": {"path", "sources", "vectors"}})
         content = fingerprints(prepared.corpus, prepared.vectors)
         key = [settings, content, model_class(model).fingerprint(model), train, judge]
         job = f"a pilot of {model.name}, for `confidence` or `duration: auto`"
@@ -168,7 +177,7 @@ def _work_here(job: str, function: Callable[..., Arrays], *arguments: Any, **loc
 
 
 def _load(config: DataConfig) -> tuple[Corpus, WordVectors]:
-    corpus = load_corpus(config)
+    corpus = load_with_sources(config)
     return corpus, load_vectors(corpus, config)
 
 

@@ -48,20 +48,21 @@ def learning_curves(arms: Seeds, metrics: Sequence[str], title: str = "Learning 
 def mixtures(arms: Seeds) -> Figure:
     """Cai et al.'s Figure 4, for each arm whose policy has a choice."""
     shown = {name: ("mixture", runs) for name, runs in arms.items() if has_choice(runs)}
-    note = f"The chance that a batch comes from each curriculum. {BANDS}"
+    note = f"The share of the draws that goes to each pool. {BANDS}"
     return _by_curriculum("The policy's mixture", shown, note)
 
 
 def schedule(run: Run) -> Figure:
     """One run's mixture, beside how far each curriculum had opened."""
-    shown = {"Chance of drawing from it": ("mixture", [run])} if has_choice([run]) else {}
-    if any(share < 1 for line in run.rounds for share in line["admitted"].values()):
+    shown = {"Share of the draws": ("mixture", [run])} if has_choice([run]) else {}
+    paced = not run.inputs.get("pools")
+    if paced and any(share < 1 for line in run.rounds for share in line["admitted"].values()):
         shown["Share of pairs that it admits"] = ("admitted", [run])
-    return _by_curriculum("Each curriculum over time", shown)
+    return _by_curriculum("Each pool over time", shown)
 
 
 def has_choice(runs: Sequence[Run]) -> bool:
-    return any(len(run.curricula) > 1 for run in runs)
+    return any(len(line["admitted"]) > 1 for run in runs for line in run.rounds[:1])
 
 
 def _by_curriculum(

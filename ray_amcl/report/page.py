@@ -42,6 +42,7 @@ class Page:
     headline: str
     caveats: list[str]
     sections: dict[str, Sequence[Block]]  # empty blocks and sections are left out
+    advice: str = ""  # a paragraph under the headline
 
     @property
     def tables(self) -> list[Table]:

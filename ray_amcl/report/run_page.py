@@ -10,6 +10,7 @@ from ray_amcl.report.corpus_tables import (
 )
 from ray_amcl.report.curves import CURVE_METRICS, learning_curves, schedule
 from ray_amcl.report.formatting import score
+from ray_amcl.report.mixing import advice, pool_tables, sources_table, steered
 from ray_amcl.report.page import Listing, Page
 from ray_amcl.report.runs import Run
 from ray_amcl.report.score_tables import brief_table, full_tables
@@ -36,20 +37,24 @@ def run_page(run: Run, split: str = "test", figures: bool = True) -> Page:
         caveats,
         {
             "Scores": full_tables({SELF: [run]}, split),
-            "Training": [*curves, draws_table(run)],
+            "Training": [*curves, *(pool_tables(steered([run])) or [draws_table(run)])],
             "Replies": [replies_table({SELF: run}, split)],
             "Data and settings": [
                 audit_table({SELF: audit} if audit else {}),
+                sources_table(audit or {}),
                 signature_table({SELF: run}, split),
                 Listing(config.name, config.read_text("utf-8") if config.exists() else ""),
             ],
         },
+        advice(steered([run])),
     )
 
 
 def run_summary(run: Run, split: str) -> list[Table]:
     return filled(
-        brief_table({SELF: [run]}, split, "loss"), brief_replies_table({SELF: run}, split)
+        brief_table({SELF: [run]}, split, "loss"),
+        *pool_tables(steered([run]))[:1],
+        brief_replies_table({SELF: run}, split),
     )
 
 

@@ -58,7 +58,7 @@ class Run:
 
     @property
     def curricula(self) -> list[str]:
-        return list(self.rounds[0]["mixture"]) if self.rounds else []
+        return list(self.rounds[0]["admitted"]) if self.rounds else []
 
     def scores(self, split: str) -> dict[str, float]:
         return self.result.get(split, {})
@@ -69,6 +69,10 @@ class Run:
 
     def curve(self, group: str, key: str) -> dict[int, float]:
         """A step to a value of that round's `metrics`, `mixture` or `admitted`."""
+        if group == "mixture" and self.inputs.get("pools"):  # a limit on passes may overrule it
+            drawn = {line["step"]: line["drawn"] for line in self.rounds}
+            steered = {s: each for s, each in drawn.items() if not each.get("own")}
+            return {s: each[key] / sum(each.values()) for s, each in steered.items() if key in each}
         return {line["step"]: line[group][key] for line in self.rounds if key in line[group]}
 
     def examples(self, split: str) -> list[dict[str, Any]]:

@@ -20,6 +20,7 @@ from ray_amcl.report.curves import (
 )
 from ray_amcl.report.forest import KEY, MOST_ROWS, forest, measured
 from ray_amcl.report.formatting import heading
+from ray_amcl.report.mixing import advice, pool_tables, sources_table, steered
 from ray_amcl.report.page import Figure, Page
 from ray_amcl.report.plots import STROKES
 from ray_amcl.report.run_page import signature_table
@@ -67,11 +68,16 @@ def sweep_page(sweep: Sweep, comparisons: list[Comparison]) -> Page:
                 findings.exploratory_table(sweep, comparisons),
             ],
             "Learning": [*_curves(sweep), findings.speed_table(sweep)],
-            "Curricula": [_mixtures(sweep), *_draws(firsts)],
+            "Curricula": [_mixtures(sweep), *(pool_tables(_steered(sweep)) or _draws(firsts))],
             "Replies": [replies_table(_answering_alike(sweep, MOST_QUOTED), sweep.split)],
-            "Data": [audit_table(audits), signature_table(signatures, sweep.split)],
+            "Data": [
+                audit_table(audits),
+                *map(sources_table, list(audits.values())[:1]),
+                signature_table(signatures, sweep.split),
+            ],
             "Trials": [search_table(sweep), trials_table(sweep)],
         },
+        f"{sweep.note} {advice(_steered(sweep))}".strip(),
     )
 
 
@@ -80,6 +86,7 @@ def sweep_summary(sweep: Sweep, comparisons: list[Comparison]) -> list[Table]:
         findings.verdict_table(sweep, comparisons),
         search_table(sweep, chosen_only=True),
         brief_table(_finished_runs(sweep), sweep.split, sweep.metric),
+        *pool_tables(_steered(sweep))[:1],
         failures_table(sweep),
         brief_replies_table(_answering_alike(sweep, 3), sweep.split),
     )
@@ -100,6 +107,11 @@ def _baseline_first(sweep: Sweep) -> list[Group]:
 
 def _finished_runs(sweep: Sweep) -> dict[str, list[Run]]:
     return {group.name: list(group.finished.values()) for group in _baseline_first(sweep)}
+
+
+def _steered(sweep: Sweep) -> list[Run]:
+    """The runs of the first arm that learnt a mixture of sources."""
+    return next(filter(None, map(steered, _finished_runs(sweep).values())), [])
 
 
 def _first_runs(sweep: Sweep) -> dict[str, Run]:

@@ -37,6 +37,7 @@ class Summary:
     headline: str
     tables: list[Table]
     page: Path
+    advice: str = ""
 
 
 def filled(*tables: Table) -> list[Table]:

@@ -57,7 +57,7 @@ def _report_sweep(sweep: Sweep) -> Summary:
     for run in sweep.runs.values():
         if _needs_page(run, sweep):
             run_page(run, sweep.split, figures).write(run.folder.path / PAGE)
-    return Summary(page.headline, sweep_summary(sweep, comparisons), path / PAGE)
+    return Summary(page.headline, sweep_summary(sweep, comparisons), path / PAGE, page.advice)
 
 
 def _needs_page(run: Run, sweep: Sweep) -> bool:
@@ -78,7 +78,7 @@ def _report_run(folder: RunFolder) -> Summary:
     split = sweep.read().split if sweep.manifest_file.is_file() else "test"
     page = run_page(run, split)
     page.write(folder.path / PAGE)
-    return Summary(page.headline, run_summary(run, split), folder.path / PAGE)
+    return Summary(page.headline, run_summary(run, split), folder.path / PAGE, page.advice)
 
 
 def _report_scoring(folder: ScoringFolder) -> Summary:

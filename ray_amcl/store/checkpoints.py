@@ -7,6 +7,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from ray_amcl.atomic import write_bytes
@@ -94,3 +95,16 @@ class Checkpoints:
 
     def _newest_first(self) -> list[Path]:
         return sorted(self.folder.glob("step-*.pt"), reverse=True)
+
+
+def write_choice(run: Path, choice: np.ndarray) -> None:
+    save(run / "draws.pt", {"choice": torch.tensor(choice, dtype=torch.float32)})
+
+
+def read_choice(run: Path) -> np.ndarray:
+    """[2, pairs] How often a finished run drew each training pair, and how far it favoured it."""
+    if not (run / "draws.pt").exists():  # format 1 has the counts in its last checkpoint alone
+        for path in sorted(run.glob("checkpoints/step-*.pt"))[-1:]:
+            if (state := load(path))["format"] == 1:
+                return np.tile(np.frombuffer(state["trainer"]["sampler"]["seen"], np.int64), (2, 1))
+    return load(run / "draws.pt")["choice"].double().numpy()

@@ -10,14 +10,9 @@ from filelock import FileLock, Timeout
 from ray_amcl.config.layers import flatten
 from ray_amcl.errors import UserError
 
-# These change where or how fast a run goes on, and the two paths are compared by content.
-MAY_DIFFER = {
-    "train.device",
-    "train.threads",
-    "train.checkpoint_every",
-    "data.path",
-    "data.vectors",
-}
+# These change where or how fast a run goes on, and the files are compared by content.
+MAY_DIFFER: tuple[str, ...] = ("train.device", "train.threads", "train.checkpoint_every")
+MAY_DIFFER += ("data.path", "data.sources", "data.vectors")
 
 
 @contextmanager
@@ -44,8 +39,9 @@ def lock(folder: Path, marker: str, kind: str, wait: float = 0) -> Iterator[None
 
 def refuse_changes(folder: Path, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
     was, now = flatten(stored), flatten(wanted)
-    # A key that only one side has is new in this release, or goes with another model.name.
-    keys = [key for key in now if key in was and key not in MAY_DIFFER and was[key] != now[key]]
+    # A key that only one side has goes with another model.name.
+    differing = (key for key in now if key in was and was[key] != now[key])
+    keys = [key for key in differing if not key.startswith(MAY_DIFFER)]
     if keys:
         changes = ", ".join(f"{key} ({was[key]} there, {now[key]} here)" for key in keys)
         raise UserError(f"{folder} holds a different config: {changes}. Choose another --out.")

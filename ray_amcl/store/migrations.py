@@ -55,6 +55,8 @@ def _scheduler(old: State, progress: list[int]) -> State:
     return old | {
         "status": old["status"] | {"progress": progress},
         "decisions": [],
+        "probes": [],
+        "values": [0.0] * len(progress),
         "round": [old["status"]["step"], [0.0] * len(progress), [0] * len(progress)],
         "scores": old["reward"]["scores"][-2:],
     }

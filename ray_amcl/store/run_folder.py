@@ -10,8 +10,9 @@ from typing import Any, Literal
 import yaml
 
 from ray_amcl.atomic import write_lines, write_text
-from ray_amcl.config.layers import read_layer
+from ray_amcl.config.layers import merge, read_layer
 from ray_amcl.config.run import RunConfig
+from ray_amcl.config.section import Section
 from ray_amcl.errors import RunError, UserError
 from ray_amcl.store.formats import check_version, read_record, write_record
 from ray_amcl.store.locks import lock, refuse_changes
@@ -51,7 +52,13 @@ class RunFolder:
 
     def refuse_other_config(self, config: RunConfig) -> None:
         if self.config_file.exists():
-            refuse_changes(self.path, self.settings(), config.plain())
+            # A key that an earlier release lacked was at its default.
+            defaults = {
+                name: type(section).model_construct().model_dump(mode="json")
+                for name, section in config
+                if isinstance(section, Section)
+            }
+            refuse_changes(self.path, merge(defaults, self.settings()), config.plain())
 
     def refuse_other_data(self, fingerprints: Mapping[str, str]) -> None:
         stored = (self.read("inputs") or {}).get("fingerprints", {})

@@ -31,6 +31,7 @@ class Manifest:
     split: str
     trials: list[Entry]
     search: dict[str, Any] | None = None  # its method and space
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -52,9 +53,8 @@ class SweepFolder:
         if record is None:
             raise UserError(f"{self.path} is not a sweep folder: it has no sweep.json.")
         trials = [Entry(**entry) for entry in record["trials"]]
-        return Manifest(
-            record["baseline"], record["metric"], record["split"], trials, record["search"]
-        )
+        rest = {key: record[key] for key in ("search", "note") if key in record}
+        return Manifest(record["baseline"], record["metric"], record["split"], trials, **rest)
 
     def write(self, manifest: Manifest) -> None:
         write_record(self.manifest_file, asdict(manifest))

@@ -1,12 +1,16 @@
 """What a trainer is given: everything that is worked out before a run, and shared between runs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from ray_amcl.config.curriculum import CurriculumConfig
+from ray_amcl.config.data import OWN
 from ray_amcl.config.run import RunConfig
+from ray_amcl.curriculum.pools import Pool
+from ray_amcl.curriculum.schedule import Supply, Timeline
 from ray_amcl.data.cache import digest
 from ray_amcl.data.corpus import Corpus
 from ray_amcl.data.pairs import Pairs
@@ -24,9 +28,16 @@ class PreparedData:
     curriculum: CurriculumConfig  # the config's, less attributes that no pair has
     difficulty: dict[str, np.ndarray] = field(default_factory=dict)  # [pairs] each; low is easy
     duration: int = 0  # T, where it is `auto`
+    pools: Sequence[Pool] = ()  # sources or bands
     exemplars: np.ndarray | None = None  # [pairs, k]
     references: dict[str, Any] = field(default_factory=dict)  # scores of random and true replies
     scoring_seconds: float = 0.0  # what difficulty and T cost when they were first computed
+
+    @property
+    def supply(self) -> Supply:
+        pairs = self.corpus.pairs_without(self.curriculum.without)
+        own = self.corpus.sources.get(OWN, pairs[:0])
+        return Supply(pairs, own, self.difficulty, self.duration, self.pools)
 
     def inputs(self, config: RunConfig) -> dict[str, Any]:
         """A run's inputs.json."""
@@ -52,6 +63,10 @@ class PreparedData:
             "vectors": self.vectors.name,
             "audit": self.corpus.audit,
             "curriculum": self.curriculum.model_dump(mode="json"),
+            "pools": {
+                pool.name: {"pairs": len(pool.pairs), "fit": pool.fit, "doubt": pool.doubt}
+                for pool in self.pools
+            },
             "duration": self.duration or None,
             "references": self.references,
             "scoring_seconds": self.scoring_seconds,
@@ -70,3 +85,8 @@ def held_out_pairs(corpus: Corpus, split: str, cap: int | None, seed: int) -> Pa
 
 def phase_ends(config: RunConfig, corpus: Corpus) -> tuple[int, ...]:
     return config.model.phase_ends(len(corpus.train) / config.train.batch_size)
+
+
+def timeline_of(config: RunConfig, corpus: Corpus) -> Timeline:
+    own_batches = -(-len(corpus.sources.get(OWN, [0])) // config.train.batch_size)
+    return Timeline.of(config.curriculum, config.train.steps, own_batches)

@@ -16,7 +16,7 @@ from ray_amcl.config.validation import validate
 from ray_amcl.curriculum.environment import CurriculumEnv
 from ray_amcl.curriculum.policies.base import save_policy, start_policy
 from ray_amcl.curriculum.status import Trains
-from ray_amcl.store.checkpoints import Checkpoints
+from ray_amcl.store.checkpoints import Checkpoints, write_choice
 from ray_amcl.store.formats import versioned
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.training.events import Events
@@ -27,7 +27,7 @@ class RunTrainer(Trains, Protocol):
     """What a run needs of a `Trainer`, or of the object that stands for one in a Ray actor."""
 
     def evaluate(self, split: str) -> tuple[dict[str, float], list[dict[str, Any]]]: ...
-    def draws(self) -> dict[str, Any]: ...
+    def draws(self) -> tuple[dict[str, Any], np.ndarray]: ...
     def signature(self) -> dict[str, str]: ...
     def export(self) -> dict[str, bytes]: ...
     def weights(self) -> dict[str, Any]: ...
@@ -44,10 +44,12 @@ class Run:
     ) -> None:
         self.settings, self.inputs, self.folder = config.train, inputs, folder
         curriculum = validate(CurriculumConfig, inputs["curriculum"], "curriculum.")
-        new_policy = partial(start_policy, curriculum, trainer.curricula(), config.seed)
+        sizes = [pool["pairs"] for pool in inputs["pools"].values()]
+        new_policy = partial(start_policy, curriculum, trainer.curricula(), config.seed, sizes)
         self.trainer, self.env = trainer, CurriculumEnv(trainer, config, new_policy)
         self.env.reset(seed=config.seed)
         self.scheduler = self.env.scheduler
+        self.select = config.train.select or ("loss" if curriculum.closing else None)
         self.rounds: list[dict[str, Any]] = []
         self.seconds: list[float] = []  # spent by the end of each round
         self.best: dict[str, Any] = {"round": None, "score": -np.inf}  # and its step and weights
@@ -58,6 +60,7 @@ class Run:
             self.trainer.load_state_dict(state["trainer"])
             self.scheduler.load_state_dict(state["scheduler"])
             self.rounds, self.seconds, self.best = state["rounds"], state["seconds"], state["best"]
+            self.env.probe_seconds = state.get("probe_seconds", 0.0)
         folder.write_rounds(self.rounds)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
@@ -79,14 +82,16 @@ class Run:
     def _play_round(self) -> dict[str, Any]:
         info: dict[str, Any] = {}
         while "round" not in info:
-            _, reward, _, _, info = self.env.step(self.scheduler.act())
+            *_, info = self.env.step(self.scheduler.act())
         assert self.scheduler.validation
-        earned = {"reward": reward, "rewarded": info["round"]["reward"] is not None}
-        line = {"step": info["step"], **info["round"], **earned, "metrics": info["metrics"]}
+        reward = info["round"].pop("reward")
+        earned = {"reward": reward or 0.0, "rewarded": reward is not None}
+        by_pool = {key: each for key, each in info["round"].items() if each}
+        line = {"step": info["step"], **by_pool, **earned, "metrics": info["metrics"]}
         return versioned(line | dict(self.scheduler.validation.details))
 
     def _keep_if_best(self, line: dict[str, Any]) -> None:
-        metric, validation = metric_named(self.settings.select or "loss"), self.scheduler.validation
+        metric, validation = metric_named(self.select or "loss"), self.scheduler.validation
         score = metric.direction * line["metrics"][metric.name]
         if validation and validation.judged and score > self.best["score"]:
             found = {"round": len(self.rounds), "score": score, "step": line["step"]}
@@ -95,10 +100,13 @@ class Run:
     def _checkpoint(self, step: int) -> None:
         state = {"trainer": self.trainer.state_dict(), "scheduler": self.scheduler.state_dict()}
         own = {"rounds": self.rounds, "seconds": self.seconds, "best": self.best}
-        self.checkpoints.add(step, state | own)
-        self.folder.write("timing", {"rounds": self.seconds})
+        self.checkpoints.add(step, state | own | {"probe_seconds": self.env.probe_seconds})
+        self._write_timing()
         if (self.best["round"] or -np.inf) > len(self.rounds) - self.settings.checkpoint_every:
             self.checkpoints.copy_best(self.best)
+
+    def _write_timing(self) -> None:
+        self.folder.write("timing", {"rounds": self.seconds, "agreement": self.env.probe_seconds})
 
     def _is_over(self) -> bool:
         patience, best = self.settings.patience, self.best["round"]
@@ -109,7 +117,7 @@ class Run:
         folder, trainer, steps = self.folder, self.trainer, self.scheduler.status.step
         result: dict[str, Any] = {"steps": steps, "selected_step": steps}
         self.checkpoints.copy_best(self.best)
-        if self.settings.select:
+        if self.select:
             trainer.load_weights(self.best["weights"])
             result["selected_step"] = self.best["step"]
         for split in HELD_OUT:
@@ -120,8 +128,12 @@ class Run:
             write_bytes(folder.model / name, content)
         assert self.scheduler.policy
         save_policy(folder.path, self.scheduler.policy, self.env.curricula)
-        folder.write("draws", trainer.draws())
-        folder.write("timing", {"rounds": self.seconds})
+        draws, choice = trainer.draws()
+        if sources := draws.pop("sources"):
+            result["sources"] = sources
+        folder.write("draws", draws)
+        write_choice(folder.path, choice)
+        self._write_timing()
         signature = self.inputs["signature"] | trainer.signature()
         folder.write("result", result | {"vectors": self.inputs["vectors"], "signature": signature})
         self.checkpoints.keep(1)

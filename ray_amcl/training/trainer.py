@@ -10,21 +10,24 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ray_amcl.config.data import OWN
 from ray_amcl.config.metrics import metric_named
 from ray_amcl.config.run import RunConfig
+from ray_amcl.curriculum.agreement import LossOf, probe, values_of
 from ray_amcl.curriculum.sampler import Sampler
 from ray_amcl.curriculum.schedule import SHUFFLED, Timeline, make_stages
 from ray_amcl.curriculum.status import Status, Validation
+from ray_amcl.data.pairs import Pairs
 from ray_amcl.errors import RunError
 from ray_amcl.metrics.scorer import Scorer
 from ray_amcl.models.base import DialogueModel, Setup, Update, model_class
+from ray_amcl.seeds import generator
 from ray_amcl.store.checkpoints import from_bytes, to_bytes
+from ray_amcl.training.draws import describe_draws, favour
 from ray_amcl.training.evaluation import Evaluator, generations
 from ray_amcl.training.hardware import Hardware
-from ray_amcl.training.prepared import PreparedData, held_out_pairs, phase_ends
+from ray_amcl.training.prepared import PreparedData, held_out_pairs, phase_ends, timeline_of
 from ray_amcl.training.saved_model import model_files
-
-EXAMPLES = 10  # of the most and of the least drawn pairs
 
 
 class Trainer:
@@ -38,10 +41,11 @@ class Trainer:
             words=corpus.words,
             device=self.hardware.device,
             train=corpus.train,
-            steps=config.train.steps,
+            steps=self.timeline().end,
             phase_ends=phase_ends(config, corpus),
             vectors=materials.vectors,
             exemplars=materials.exemplars,
+            closing_rate=config.curriculum.closing_rate,
         )
         self.validation_pairs = held_out_pairs(
             corpus, "validation", config.train.validation_pairs, config.data.seed
@@ -52,7 +56,11 @@ class Trainer:
         return Scorer(self.prepared.corpus, self.prepared.vectors, self.config.train.own_metrics)
 
     def curricula(self) -> list[str]:
-        return [str(each.name) for each in self.prepared.curriculum.listed()] or [SHUFFLED]
+        pools = self.prepared.pools or self.prepared.curriculum.listed()
+        return [str(each.name) for each in pools] or [SHUFFLED]
+
+    def timeline(self) -> Timeline:
+        return timeline_of(self.config, self.prepared.corpus)
 
     def reset(self, seed: int) -> None:
         """Start again, with new weights."""
@@ -62,17 +70,9 @@ class Trainer:
             self.model = model_class(config.model)(config.model, self.setup).to(self.setup.device)
             self._random_state = self.hardware.random_state()
         self.evaluator = Evaluator(self.model, self.hardware, config.decoding, config.data.seed)
-        steps, size = config.train.steps, config.train.batch_size
-        stages = make_stages(
-            prepared.curriculum,
-            prepared.difficulty,
-            len(prepared.corpus.train),
-            duration=prepared.duration,
-            batch_size=size,
-            seed=seed,
-        )
-        timeline = Timeline(steps, prepared.curriculum.first_step(steps))
-        self.sampler = Sampler(stages, timeline, size, seed)
+        size, self._seed = config.train.batch_size, seed
+        stages = make_stages(prepared.curriculum, prepared.supply, size, seed)
+        self.sampler = Sampler(stages, self.timeline(), len(prepared.corpus.train), size, seed)
         self.step, self._total_loss = 0, 0.0
         self._logs: dict[str, list[float]] = {}  # a value a batch, since the last validation
 
@@ -103,6 +103,29 @@ class Trainer:
             progress=self.sampler.progress.tolist(),
             drawn=(self.sampler.progress - before).tolist(),
         )
+
+    def probe(self) -> np.ndarray:
+        """[curricula] Each one's agreement with the own pairs, or without sources with validation.
+
+        It teaches nothing and keeps no state, so a run trains the same with or without it.
+        """
+        corpus, sampler, config = self.prepared.corpus, self.sampler, self.config
+
+        def loss_on(pairs: Pairs) -> LossOf:
+            return lambda chosen: self.model.training_loss(pairs.take(chosen), self.step).scalar()
+
+        target = loss_on(corpus.validation), np.arange(len(corpus.validation))
+        if corpus.sources:
+            target = loss_on(corpus.train), corpus.sources[OWN]
+        pools = [sampler.admitted(pool) for pool in range(len(sampler.pools))]
+        optimiser = next(iter(self.model.optimisers.values())).optimiser
+        sizes = config.curriculum.probe_pairs, config.train.batch_size
+        rng = generator(self._seed, f"probe {self.step}")
+        self.model.train()
+        with self.hardware.own_randomness(), self.hardware.computing():
+            torch.manual_seed(rng.integers(2**31))
+            cosines = probe(loss_on(corpus.train), pools, target, optimiser, sizes, rng)
+        return values_of(cosines, sampler.pools)
 
     @property
     def phase(self) -> int:
@@ -139,23 +162,10 @@ class Trainer:
         self._require_finite(f"{split} loss", metrics["loss"])
         return metrics, generations(pairs, replies)
 
-    def draws(self) -> dict[str, Any]:
-        """How often pairs were drawn, with examples from both ends (Cai et al.'s Table 7)."""
-        seen, train = self.sampler.seen, self.prepared.corpus.train
-        # Ties would otherwise all come from the first dialogue.
-        ranked = np.lexsort((np.random.default_rng(0).random(len(seen)), seen)).tolist()
-        most, least = (
-            [
-                {
-                    "context": train.context_text(i),
-                    "response": train.response_text(i),
-                    "drawn": int(seen[i]),
-                }
-                for i in end
-            ]
-            for end in (ranked[: -EXAMPLES - 1 : -1], ranked[:EXAMPLES])
-        )
-        return {"pairs": len(seen), "never": int(np.sum(seen == 0)), "most": most, "least": least}
+    def draws(self) -> tuple[dict[str, Any], np.ndarray]:
+        """draws.json, and [2, pairs] how often each pair was drawn and how far it was favoured."""
+        choice = np.stack([self.sampler.seen, favour(self.sampler)])
+        return describe_draws(self.sampler, self.prepared.corpus), choice
 
     def signature(self) -> dict[str, str]:
         """What has to be alike for two losses to compare."""

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from ray_amcl.api.checks import check_pool
 from ray_amcl.config.curriculum import CurriculumConfig
-from ray_amcl.curriculum.pools import order_pairs, pace
+from ray_amcl.curriculum.pools import Pool, order_pairs, pace
 from ray_amcl.curriculum.sampler import Sampler
-from ray_amcl.curriculum.schedule import Timeline, make_stages
+from ray_amcl.curriculum.schedule import Supply, Timeline, make_stages
 from ray_amcl.errors import UserError
 
 ONE, EVEN = np.ones(1), np.array([0.5, 0.5])
@@ -22,12 +22,11 @@ def sampler(pairs=1000, batch_size=4, seed=0, duration=50, **settings):
     difficulty = {"up": np.arange(pairs, dtype=float), "down": -np.arange(pairs, dtype=float)}
     difficulty["fit"] = -(np.arange(pairs) / pairs)  # pair i scores i / pairs, and high is easy
     difficulty["gappy"] = np.where(np.arange(pairs) % 10, np.nan, np.arange(pairs))
-    stages = make_stages(
-        config, difficulty, pairs, duration=duration, batch_size=batch_size, seed=seed
-    )
+    supply = Supply(np.arange(pairs), difficulty=difficulty, duration=duration)
+    stages = make_stages(config, supply, batch_size, seed)
     for pool in stages["steered"].pools:
         check_pool(pool, pairs, 3)
-    return Sampler(stages, Timeline(100, config.first_step(100)), batch_size, seed)
+    return Sampler(stages, Timeline.of(config, 100), pairs, batch_size, seed)
 
 
 def test_the_pace_by_hand():
@@ -152,3 +151,41 @@ def test_a_restored_sampler_goes_on_alike(settings):
         first.draw(ONE)
     second.load_state_dict(first.state_dict())
     assert all(first.draw(ONE).tolist() == second.draw(ONE).tolist() for _ in range(20))
+
+
+def mixer(sizes, steps, **settings):
+    """Ten own pairs, and then a pool of each size."""
+    config = CurriculumConfig(**{"policy": "random", "pools": "sources", **settings})
+    own, *members, _ = np.split(np.arange(10 + sum(sizes)), np.cumsum([10, *sizes]))
+    pools = [Pool(str(i), each) for i, each in enumerate(members)]
+    supply = Supply(np.arange(10 + sum(sizes)), own, pools=pools)
+    stages = make_stages(config, supply, 8, 0)
+    return Sampler(stages, Timeline.of(config, steps, 2), len(supply.pairs), 8, 0)
+
+
+@given(st.lists(st.integers(1, 60), min_size=1, max_size=4), st.integers(1, 30))
+def test_a_mixture_goes_through_each_pool_before_it_repeats_a_pair(sizes, steps):
+    drawing = mixer(sizes, steps)
+    for _ in range(steps):
+        assert len(drawing.draw(np.full(len(sizes), 1 / len(sizes)))) == 8
+        assert all(np.ptp(drawing.seen[pool.pairs]) <= 1 for pool in drawing.pools)
+    assert [drawing.seen[pool.pairs].sum() / 8 for pool in drawing.pools] == [*drawing.progress]
+    assert not drawing.seen[:10].any()
+
+
+@pytest.mark.parametrize(
+    ("policy", "taken"), [("random", [400, 2700, 900]), ("fixed", [3840, 120, 40])]
+)
+def test_a_pool_lasts_its_passes_and_the_others_share_the_rest(policy, taken):
+    drawing = mixer([100, 5000, 5000], 500, policy=policy)
+    for _ in range(500):
+        drawing.draw(np.array([0.96, 0.03, 0.01]))
+    assert drawing.taken["steered"] == pytest.approx(taken, abs=60)
+
+
+def test_the_closing_stage_is_passes_over_the_own_pairs_each_of_which_is_validated():
+    drawing = mixer([50], 40, closing=3)
+    assert [drawing.draw(ONE).max() < 10 for _ in range(40)] == [False] * 34 + [True] * 6
+    ends = sorted({drawing.timeline.round_end(step, 15) for step in range(40)})
+    assert ends == [15, 30, 34, 36, 38, 40]
+    assert mixer([50], 40, closing=99).timeline.end == 30

@@ -1,4 +1,7 @@
-"""Exp3.S, the bandit that Graves et al. (2017) schedule a curriculum with."""
+"""Exp3.S, the bandit that Graves et al. (2017) schedule a curriculum with.
+
+Under `agreement` it is told every arm's value, needs no exploring, and is exponential weights.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,10 +10,11 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from ray_amcl.config.curriculum import CurriculumConfig
-from ray_amcl.curriculum.policies.base import Outcome, Policy, advantage
+from ray_amcl.curriculum.policies.base import SHARPNESS, Outcome, Policy, advantage
 
 LEARNING_RATE = 0.15  # η. Theirs, 1e-3, is for a reward after every batch
 EXPLORATION = 0.05  # ε, as theirs
+FORGETTING = 0.2  # under `agreement`, the weight of the latest values in their running mean
 
 
 class Bandit(Policy):
@@ -24,11 +28,21 @@ class Bandit(Policy):
         self._drawn = np.zeros(curricula)
 
     def act(self, observation: np.ndarray) -> np.ndarray:
-        self._mixture = (1 - EXPLORATION) * softmax(self._weights) + EXPLORATION / self.curricula
+        shares = softmax(self._weights + self.prior)
+        if self.config.reward == "agreement":
+            return shares
+        self._mixture = (1 - EXPLORATION) * shares + EXPLORATION / self.curricula
         return self._mixture
 
     def commit(self, mixture: np.ndarray) -> np.ndarray:
+        if self.config.reward == "agreement":
+            return mixture
         return np.eye(self.curricula)[self.rng.choice(self.curricula, p=mixture)]
+
+    def observe_values(self, values: np.ndarray, outcome: Outcome) -> None:
+        self._updates += 1
+        rate = max(min(self.config.learning_rate or FORGETTING, 1), 1 / (self._updates + 1))
+        self._weights = (1 - rate) * self._weights + rate * SHARPNESS * values
 
     def observe(self, outcome: Outcome) -> None:
         self._drawn += outcome.drawn

@@ -13,6 +13,7 @@ from ray_amcl.plugins import resolve
 from ray_amcl.seeds import generator
 from ray_amcl.store import checkpoints
 
+SHARPNESS = 2  # under `agreement`, a pool's share grows as exp(this × its value)
 WINDOW = 10
 FILE = "policy.pt"
 
@@ -31,6 +32,7 @@ class Policy:
     def __init__(self, config: CurriculumConfig, curricula: int, features: int, seed: int) -> None:
         self.config, self.curricula, self.features = config, curricula, features
         self.rng = generator(seed, "policy")
+        self.prior = np.zeros(curricula)  # logits to start from: of sources, their sizes
 
     def act(self, observation: np.ndarray) -> np.ndarray:
         """[features] to a weight for each curriculum. They are scaled to sum to 1."""
@@ -42,6 +44,10 @@ class Policy:
 
     def observe(self, outcome: Outcome) -> None:
         """Learn. Not called if frozen, before `curriculum.begin`, or in a round with no reward."""
+
+    def observe_values(self, values: np.ndarray, outcome: Outcome) -> None:
+        """Under `agreement`: learn from a value for each pool, or as here from the mixture's."""
+        self.observe(outcome)
 
     def learnt(self) -> dict[str, Any]:
         """What another run can start from."""
@@ -91,11 +97,15 @@ def advantage(reward: float, earlier: Sequence[float]) -> float:
 def save_policy(folder: Path, policy: Policy, curricula: list[str]) -> None:
     if learnt := policy.learnt():
         state = {"policy": policy.config.policy, "curricula": curricula, "learnt": learnt}
-        checkpoints.save(folder / FILE, state)
+        checkpoints.save(folder / FILE, state | {"agreement": policy.config.reward == "agreement"})
 
 
-def start_policy(config: CurriculumConfig, curricula: list[str], seed: int) -> Policy:
-    policy = make_policy(config, len(curricula), features(len(curricula)), seed)
+def start_policy(
+    config: CurriculumConfig, curricula: list[str], seed: int, sizes: Sequence[int] = ()
+) -> Policy:
+    policy = make_policy(config, len(curricula), features(len(curricula), config.reward), seed)
+    if sizes:
+        policy.prior = np.log(np.divide(sizes, max(sizes)))
     if config.policy_from and config.policy != "none":
         policy.adopt(read_policy(config, curricula))
     return policy
@@ -111,5 +121,9 @@ def read_policy(config: CurriculumConfig, curricula: list[str]) -> dict[str, Any
         raise UserError(
             f"curriculum.policy_from: {path} holds {saved.get('policy')} over "
             f"{saved.get('curricula')}, but this run has {config.policy} over {curricula}."
+        )
+    if saved.get("agreement", False) != (config.reward == "agreement"):
+        raise UserError(
+            f"curriculum.policy_from: of {path} and this run, one has reward=agreement."
         )
     return saved["learnt"]

@@ -78,7 +78,7 @@ class Ppo(Policy):
             Columns.ACTION_LOGP: log_p[0],
             Columns.ACTION_DIST_INPUTS: inputs[0],
         }
-        return softmax(action.double().numpy())
+        return softmax(action.double().numpy() + self.prior)
 
     def observe(self, outcome: Outcome) -> None:
         self._decisions.append(self._decision)

@@ -8,11 +8,12 @@ import torch
 from torch import nn
 
 from ray_amcl.config.curriculum import CurriculumConfig
-from ray_amcl.curriculum.policies.base import Outcome, Policy, advantage
+from ray_amcl.curriculum.policies.base import SHARPNESS, Outcome, Policy, advantage
 from ray_amcl.seeds import derive
 
 # Set on a stand-in task with a known best curriculum. The released 1e-4 moves nothing in a run.
 LEARNING_RATE = 3e-3
+STEPS_A_PROBE = 3
 
 
 class Reinforce(Policy):
@@ -35,14 +36,14 @@ class Reinforce(Policy):
     def act(self, observation: np.ndarray) -> np.ndarray:
         self._observation = observation
         with torch.no_grad():
-            return self.network(torch.tensor(observation)).double().softmax(0).numpy()
+            return self._logits(torch.tensor(observation)).double().softmax(0).numpy()
 
     def observe(self, outcome: Outcome) -> None:
         self._round.append((self._observation, outcome.drawn))
         if outcome.reward is None:
             return
         states, drawn = (torch.tensor(np.stack(each)) for each in zip(*self._round, strict=True))
-        log_p = self.network(states).log_softmax(1)  # [decisions, curricula]
+        log_p = self._logits(states).log_softmax(1)  # [decisions, curricula]
         # Eq. 4: every batch of the round is an action, and earns the round's reward. The sum of
         # Γ such terms has the spread of √Γ, divided out so that Γ doesn't retune the bonus.
         score = (drawn * log_p).sum() / drawn.sum().sqrt()
@@ -53,6 +54,19 @@ class Reinforce(Policy):
         self.optimiser.step()
         self._rewards.append(outcome.reward)
         self._round.clear()
+
+    def observe_values(self, values: np.ndarray, outcome: Outcome) -> None:
+        """With every action's value known, Eq. 4's expectation is exact. A KL to the prior takes
+        the place of the entropy bonus, and puts the best mixture where the bandit's is."""
+        best = torch.tensor(self.prior + SHARPNESS * values).float().log_softmax(0)
+        for _ in range(STEPS_A_PROBE):
+            log_p = self._logits(torch.tensor(outcome.observation)).log_softmax(0)
+            self.optimiser.zero_grad()
+            (log_p.exp() * (log_p - best)).sum().backward()
+            self.optimiser.step()
+
+    def _logits(self, observations: torch.Tensor) -> torch.Tensor:
+        return self.network(observations) + torch.tensor(self.prior).float()
 
     def learnt(self) -> dict[str, Any]:
         return dict(self.network.state_dict())

@@ -1,0 +1,45 @@
+"""What a run drew, for its report and for `export`."""
+
+from typing import Any
+
+import numpy as np
+
+from ray_amcl.curriculum.sampler import Sampler
+from ray_amcl.data.corpus import Corpus
+
+EXAMPLES = 10  # of the most and of the least drawn pairs
+POOL_EXAMPLES = 4
+
+
+def describe_draws(sampler: Sampler, corpus: Corpus) -> dict[str, Any]:
+    """draws.json, with examples from both ends (Cai et al.'s Table 7) and from each pool."""
+    seen, rng = sampler.seen, np.random.default_rng(0)
+
+    def quote(pairs: np.ndarray) -> list[dict[str, Any]]:
+        texts = ((corpus.train.context_text(i), corpus.train.response_text(i), i) for i in pairs)
+        return [{"context": a, "response": b, "drawn": int(seen[i])} for a, b, i in texts]
+
+    ranked = np.lexsort((rng.random(len(seen)), seen))  # or ties would all be the first dialogue's
+    return {
+        "pairs": len(seen),
+        "never": int(np.sum(seen == 0)),
+        "most": quote(ranked[::-1][:EXAMPLES]),
+        "least": quote(ranked[:EXAMPLES]),
+        "pools": {
+            pool.name: {"drawn": taken, "examples": quote(rng.choice(pool.pairs, POOL_EXAMPLES))}
+            for pool, taken in zip(sampler.pools, sampler.taken["steered"].tolist(), strict=True)
+        },
+        "sources": {
+            name: {"pairs": len(pairs), "share": float(seen[pairs].sum() / seen.sum())}
+            for name, pairs in corpus.sources.items()
+        },
+    }
+
+
+def favour(sampler: Sampler) -> np.ndarray:
+    """[pairs] How often each was drawn, or in a mixture its pool's mean; -1 if it was left out."""
+    times = np.full(len(sampler.seen), -1.0)
+    for pool in sampler.pools:
+        seen = sampler.seen[pool.pairs]
+        times[pool.pairs] = seen.mean() if sampler.stages["steered"].mixed else seen
+    return times
