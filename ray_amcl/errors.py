@@ -1,6 +1,9 @@
-"""The two ways in which work ends without a result and without a bug."""
+"""The ways in which work ends without a result and without a bug."""
 
-from collections.abc import Iterable
+import signal
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -8,8 +11,31 @@ class UserError(ValueError):
     """A mistake that the user can mend. The command line prints it alone and exits 2."""
 
 
+class Damaged(UserError):
+    """A stored file that was lost, cut off or changed after it was written."""
+
+
 class RunError(RuntimeError):
     """Training could not go on: it diverged, or memory or the disk ran out. Exits 1."""
+
+
+class Terminated(KeyboardInterrupt):
+    """SIGTERM, which stops work as Ctrl-C does."""
+
+
+@contextmanager
+def stopping_on_sigterm() -> Iterator[None]:
+    def stop(*_: object) -> None:
+        raise Terminated
+
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, stop)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before or signal.SIG_DFL)
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

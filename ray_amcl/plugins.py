@@ -44,8 +44,25 @@ def number_from(label: str, function: Any, arguments: tuple[Any, ...], on: str) 
 
 
 def code_digest(path: str) -> str:
-    """Changes when the code of the module that defines it does, comments and layout aside."""
-    module = inspect.getmodule(inspect.unwrap(resolve("function", path)))
+    """Of its definition and all that this names in the same module, comments and layout aside."""
+    thing = inspect.unwrap(resolve("function", path))
+    module = inspect.getmodule(thing) or resolve("module", path.partition(":")[0] + ":")
     file = Path(getattr(module, "__file__", None) or "")
-    code = ast.unparse(ast.parse(file.read_bytes())) if file.suffix == ".py" else path
-    return hashlib.sha256(code.encode()).hexdigest()[:16]
+    statements = ast.parse(file.read_bytes()).body if file.suffix == ".py" else []
+    wanted = {path.partition(":")[2].partition(".")[0], getattr(thing, "__name__", "")}
+    used: list[ast.stmt] = []
+    while more := [each for each in statements if each not in used and _defined(each) & wanted]:
+        used += more
+        wanted |= {name for each in more for name in _names(each)}
+    return hashlib.sha256("\n".join(map(ast.unparse, used)).encode()).hexdigest()[:16]
+
+
+def _defined(statement: ast.stmt) -> set[str]:
+    """The names whose values a module's statement may set or change."""
+    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+        return {statement.name}
+    return _names(statement)
+
+
+def _names(statement: ast.stmt) -> set[str]:
+    return {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}

@@ -10,7 +10,7 @@ from ray_amcl.config.data import OWN
 from ray_amcl.data.messages import context_messages, message
 from ray_amcl.errors import UserError
 from ray_amcl.seeds import generator
-from ray_amcl.store.checkpoints import read_choice
+from ray_amcl.store.checkpoints import read_pairs
 from ray_amcl.store.run_folder import RunFolder
 
 
@@ -21,11 +21,13 @@ def export_pairs(run: Path, out: Path, count: int | None, changes: list[str]) ->
     """
     folder = RunFolder(run)
     config = reopened_config(folder, changes)
+    folder.require_whole("pairs.pt")
     if folder.state != "finished":
         raise UserError(f"{run} has not finished. Repeat its command first.")
     if out.exists():
         raise UserError(f"{out} exists. Choose another --out.")
-    corpus, (seen, favour) = reopen_corpus(folder, config), read_choice(folder.path)
+    corpus, drawn = reopen_corpus(folder, config), read_pairs(folder.path)
+    seen, favour = drawn["seen"], drawn["favour"]
     pairs, names = corpus.train, list(corpus.sources) or [OWN]
     source = np.searchsorted([each[-1] for each in corpus.sources.values()], np.arange(len(pairs)))
     offered = np.flatnonzero(favour >= 0)

@@ -1,9 +1,13 @@
 """What can be done with a finished run: reply, and be scored again."""
 
+import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from ray_amcl.config.layers import flatten, nest
 from ray_amcl.config.loading import Overrides, as_layer, build_config
@@ -11,17 +15,22 @@ from ray_amcl.config.metrics import METRICS
 from ray_amcl.config.run import RunConfig
 from ray_amcl.data.corpus import Corpus, pairs_for_contexts
 from ray_amcl.data.mixing import load_with_sources
+from ray_amcl.data.pairs import Pairs
 from ray_amcl.data.vectors import load_vectors
 from ray_amcl.errors import UserError
 from ray_amcl.metrics.scorer import Scorer
+from ray_amcl.store.checkpoints import read_pairs
 from ray_amcl.store.run_folder import RunFolder
+from ray_amcl.training.draws import pair_hashes
 from ray_amcl.training.evaluation import Evaluator
 from ray_amcl.training.hardware import Hardware
-from ray_amcl.training.prepared import held_out_pairs
+from ray_amcl.training.prepared import code_fingerprints, held_out_pairs
 from ray_amcl.training.saved_model import open_model
 
 _OF_TRAIN = ("device", "precision", "threads", "evaluation_pairs", "metrics")
 _CHANGEABLE = ("seed", "data.*", "decoding.*", *(f"train.{key}" for key in _OF_TRAIN))
+
+log = logging.getLogger(__name__)
 
 
 class Responder:
@@ -47,20 +56,56 @@ class Responder:
 
 def evaluate_run(run: str | Path, overrides: Overrides = ()) -> dict[str, float]:
     """A run's scores on the test split, under other decoding or of another corpus if need be."""
-    folder = RunFolder(Path(run))
-    config = reopened_config(folder, overrides)
-    corpus, hardware = load_with_sources(config.data), Hardware.of(config.train)
+    folder, given = RunFolder(Path(run)), flatten(nest(as_layer(overrides)))
+    config = reopened_config(folder, given)
+    folder.require_whole("model/", "pairs.pt")
+    other_corpus = any(key.startswith("data.") and key != "data.vectors" for key in given)
+    corpus, hardware = reopen_corpus(folder, config, other_corpus), Hardware.of(config.train)
+    vectors = load_vectors(corpus, config.data)
+    for key in folder.changed({"data.vectors": vectors.fingerprint} | code_fingerprints(config)):
+        if key == "data.vectors" and key not in given and config.data.vectors:
+            raise UserError(
+                f"{config.data.vectors} has changed since {run} was trained. To score with it all "
+                "the same, give it as data.vectors."
+            )
+        log.warning("This score does not compare with the run's own: %s has changed.", key)
+    if folder.changed({"data.path": corpus.fingerprint}):
+        corpus = replace(corpus, test=_never_trained_on(folder, corpus, config.data.drop_overlap))
     model = open_model(folder, config, hardware, corpus.words)
     pairs = held_out_pairs(corpus, "test", config.train.evaluation_pairs, config.data.seed)
-    scorer = Scorer(corpus, load_vectors(corpus, config.data), config.train.own_metrics)
+    scorer = Scorer(corpus, vectors, config.train.own_metrics)
     evaluator = Evaluator(model, hardware, config.decoding, config.data.seed)
     return evaluator.score(pairs, scorer, config.samples)[0]
 
 
-def reopen_corpus(folder: RunFolder, config: RunConfig) -> Corpus:
-    corpus = load_with_sources(config.data)
-    folder.refuse_other_data({"data.path": corpus.fingerprint})
+def reopen_corpus(folder: RunFolder, config: RunConfig, may_differ: bool = False) -> Corpus:
+    try:
+        corpus = load_with_sources(config.data)
+    except UserError as error:
+        raise UserError(
+            f"{error} If it has moved, add data.path=NEW or data.sources=NEW."
+        ) from None
+    if folder.changed({"data.path": corpus.fingerprint}) and not may_differ:
+        raise UserError(
+            f"The content of data.path ({config.data.path}) or of its sources has changed since "
+            f"{folder.path} was trained. Restore it; or, to evaluate on the new pairs, name the "
+            "file as data.path."
+        )
     return corpus
+
+
+def _never_trained_on(folder: RunFolder, corpus: Corpus, drop: bool) -> Pairs:
+    """Another corpus's test split may hold pairs that this run learnt."""
+    if not (folder.path / "pairs.pt").exists():
+        log.warning("%s is too old to tell whether it was trained on these pairs.", folder.path)
+        return corpus.test
+    known = np.isin(pair_hashes(corpus.test, corpus.words), read_pairs(folder.path)["hash"])
+    if known.all() and drop:
+        raise UserError("The run was trained on every test pair. Set data.drop_overlap=false.")
+    if known.any():
+        fate = "are left out" if drop else "flatter the scores"
+        log.warning(f"{known.sum():,} of {len(known):,} test pairs were trained on, and {fate}.")
+    return corpus.test.take(np.flatnonzero(~known)) if drop else corpus.test
 
 
 def reopened_config(folder: RunFolder, overrides: Overrides) -> RunConfig:

@@ -27,10 +27,11 @@ def train_here(config: RunConfig, out: Path, progress: Progress = quiet) -> RunF
     preparation.check(config)
     with folder.lock():
         folder.refuse_other_config(config)  # it may have been written while the corpus was read
-        folder.refuse_other_data(fingerprints(*preparation.data(config.data)))
+        folder.refuse_other_data(preparation.fingerprints(config))
+        folder.reopen_if_damaged()
+        folder.enrol(config)  # also if it is finished, since its corpus may have moved
         if folder.state == "finished":
             return folder
-        folder.enrol(config)
         try:
             prepared = preparation.prepare(config)
             for line in Run(config, prepared.inputs(config), folder, Trainer(config, prepared)):

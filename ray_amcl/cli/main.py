@@ -1,5 +1,6 @@
 """The `ray-amcl` command. Commands import what they need, so help and mistakes answer at once."""
 
+import io
 import logging
 import os
 import shlex
@@ -13,7 +14,7 @@ from typing import Annotated
 import typer
 
 from ray_amcl.cli import judge, output
-from ray_amcl.errors import RunError, UserError
+from ray_amcl.errors import RunError, Terminated, UserError, stopping_on_sigterm
 
 app = typer.Typer(
     help="Train dialogue models under a curriculum, and learn whether it helped.",
@@ -234,13 +235,20 @@ def chat(run: RunPath, changes: Changes = None) -> None:
 
     responder, turns = Responder(run, changes or []), list[str]()
     output.note("An empty line starts afresh, and Ctrl-D ends.", "dim")
+    if isinstance(sys.stdin, io.TextIOWrapper):  # or a bad byte takes the lines after it along
+        sys.stdin.reconfigure(errors="replace")
     with suppress(EOFError, KeyboardInterrupt):
         while True:
-            if line := input("> " if sys.stdin.isatty() else "").strip():
-                turns += [line, *responder.reply([[*turns, line]])]
-                output.say(turns[-1])
-            else:
-                turns.clear()
+            line = input("> " if sys.stdin.isatty() else "").strip()
+            try:
+                if "\N{REPLACEMENT CHARACTER}" in line:
+                    raise UserError("That line is not UTF-8 text. Set your terminal to UTF-8.")
+                turns = [*turns, line, *responder.reply([[*turns, line]])] if line else []
+            except UserError as error:
+                output.note(f"{error} It is left out.", "yellow")
+                continue
+            for reply in turns[-1:]:
+                output.say(reply)
 
 
 @app.command()
@@ -281,10 +289,11 @@ def _source_and_changes(words: list[str] | None, default: str = "demo") -> tuple
 @contextmanager
 def _resumable() -> Iterator[None]:
     try:
-        yield
-    except KeyboardInterrupt:
+        with stopping_on_sigterm():
+            yield
+    except KeyboardInterrupt as stop:
         output.note(f"Stopped. To resume, run: {shlex.join(['ray-amcl', *sys.argv[1:]])}")
-        raise typer.Exit(130) from None
+        raise typer.Exit(143 if isinstance(stop, Terminated) else 130) from None
 
 
 def main() -> None:
@@ -298,3 +307,6 @@ def main() -> None:
     except (UserError, RunError) as error:
         output.note(f"Error: {error}", "red")
         sys.exit(2 if isinstance(error, UserError) else 1)
+    except OSError as error:
+        output.note(f"Error: {error.strerror or error}: {error.filename or 'the output'}.", "red")
+        sys.exit(1)

@@ -40,7 +40,9 @@ def note(text: str, style: str | None = None) -> None:
 
 
 def show_json(value: Any, indent: int | None = 2) -> None:
-    print(json.dumps(value, indent=indent, ensure_ascii=False))
+    # JSON escapes only the first 32 control characters.
+    text = json.dumps(value, indent=indent, ensure_ascii=False)
+    print(re.sub(r"[\x7f-\x9f]", lambda found: f"\\u{ord(found[0]):04x}", text))
 
 
 def show_rows(title: str, columns: list[str], rows: list[list[str]], remark: str = "") -> None:
@@ -96,7 +98,7 @@ def progress_bars() -> Iterator[Progress]:
 
     def update(task: str, done: int, total: int, remark: str) -> None:
         if task not in tasks:
-            tasks[task] = bars.add_task(task, completed=done, remark=remark)
+            tasks[task] = bars.add_task(printable(task), completed=done, remark=remark)
         bars.update(tasks[task], completed=done, total=total, remark=remark)
         if not total:
             bars.remove_task(tasks.pop(task))

@@ -64,7 +64,7 @@ class RemoteTrainer:
     def evaluate(self, split: str) -> tuple[dict[str, float], list[dict[str, Any]]]:
         return self._call(Trainer.evaluate, split)
 
-    def draws(self) -> tuple[dict[str, Any], np.ndarray]:
+    def draws(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         return self._call(Trainer.draws)
 
     def signature(self) -> dict[str, str]:

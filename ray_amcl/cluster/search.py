@@ -50,7 +50,7 @@ class _Space:
     def propose(self, numbers: range, folder: SweepFolder | None) -> list[Layer]:
         if self.search.method == "random":
             return [self._random(number) for number in numbers]
-        entries = folder.read().trials if folder and folder.manifest_file.exists() else []
+        entries = stored.trials if folder and (stored := folder.stored()) else []
         tried: dict[str, list[Entry]] = {}
         for entry in entries:
             if (entry.arm, entry.cell) == (self.arm, self.cell):

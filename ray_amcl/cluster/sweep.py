@@ -9,14 +9,13 @@ from ray_amcl.cluster.search import waves
 from ray_amcl.cluster.session import cluster_address, connected
 from ray_amcl.config.run import RunConfig
 from ray_amcl.config.sweep import Sweep, Trial
-from ray_amcl.errors import UserError
+from ray_amcl.errors import UserError, stopping_on_sigterm
 from ray_amcl.plugins import is_import_path
 from ray_amcl.preparation.preparation import Preparation
 from ray_amcl.progress import Progress, quiet
 from ray_amcl.store.locks import refuse_changes
 from ray_amcl.store.sweep_folder import Entry, Manifest, SweepFolder
 from ray_amcl.training.hardware import Hardware
-from ray_amcl.training.prepared import fingerprints
 
 
 def run_sweep(
@@ -35,10 +34,15 @@ def run_sweep(
         for trials in waves(sweep, folder):
             check(trials, sweep, folder, preparation, local=address is None)
             manifest = manifest_with(trials, sweep, folder)
+            for trial in trials:
+                (run := folder.run(trial.name)).reopen_if_damaged(model_needed=False)
+                if run.state == "finished":
+                    run.enrol(trial.config)  # its corpus may have moved
             wanted = [t for t in trials if folder.run(t.name).state in ("unfinished", "failed")]
             if wanted and launcher is None:
                 configs = [trial.config for trial in trials]
                 stack.enter_context(connected(address, own_modules(configs)))
+                stack.enter_context(stopping_on_sigterm())  # Ray has put in a handler of its own
                 # Only now, since `connected` must be the first to import Ray.
                 from ray_amcl.cluster.launcher import Launcher
 
@@ -57,6 +61,7 @@ def check(
     local: bool,
 ) -> None:
     manifest = manifest_with(trials, sweep, folder)
+    made_from = {}
     for trial in {trial.setting: trial for trial in trials}.values():
         device = trial.config.train.device
         if device.startswith("cuda") and (device != "cuda" or sweep.config.resources.gpu == 0):
@@ -66,8 +71,11 @@ def check(
         if local:
             Hardware.of(trial.config.train)
         preparation.check(trial.config)
+        made_from[trial.setting] = preparation.fingerprints(trial.config)
     for trial, entry in siblings(trials, manifest):
-        folder.run(entry.name).refuse_other_data(fingerprints(*preparation.data(trial.config.data)))
+        run = folder.run(entry.name)
+        run.refuse_other_config(trial.config.model_copy(update={"seed": entry.seed}))
+        run.refuse_other_data(made_from[trial.setting])
 
 
 def manifest_with(trials: Sequence[Trial], sweep: Sweep, folder: SweepFolder) -> Manifest:
@@ -79,9 +87,8 @@ def manifest_with(trials: Sequence[Trial], sweep: Sweep, folder: SweepFolder) ->
         else None
     )
     entries: dict[str, Entry] = {}
-    if folder.manifest_file.exists():
-        stored = folder.read()
-        _refuse_another_sweep(trials, sweep, search, stored, folder)
+    if stored := folder.stored():
+        _refuse_another_sweep(sweep, search, stored, folder)
         entries = {entry.name: entry for entry in stored.trials}
     for trial in trials:
         entries[trial.name] = Entry(
@@ -100,11 +107,7 @@ def siblings(trials: Sequence[Trial], manifest: Manifest) -> list[tuple[Trial, E
 
 
 def _refuse_another_sweep(
-    trials: Sequence[Trial],
-    sweep: Sweep,
-    search: object,
-    stored: Manifest,
-    folder: SweepFolder,
+    sweep: Sweep, search: object, stored: Manifest, folder: SweepFolder
 ) -> None:
     arms = list(dict.fromkeys(entry.arm for entry in stored.trials))
     was = {"grid": sorted(stored.trials[0].cell), "search": str(stored.search)}
@@ -114,10 +117,6 @@ def _refuse_another_sweep(
         raise UserError(
             f"{folder.path} holds a different sweep, with the arms {', '.join(arms)}. "
             "Choose another --out."
-        )
-    for trial, entry in siblings(trials, stored):
-        folder.run(entry.name).refuse_other_config(
-            trial.config.model_copy(update={"seed": entry.seed})
         )
 
 

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from ray_amcl.config.metrics import metric_key
-from ray_amcl.config.section import Count, Listed, Name, Section
+from ray_amcl.config.section import Amount, Count, Listed, Name, Rate, Section
 from ray_amcl.errors import did_you_mean
 from ray_amcl.plugins import is_import_path, resolve
 
@@ -68,7 +68,7 @@ class CurriculumConfig(Section):
     `sources`. A single source is cut into bands."""
     without: Annotated[tuple[str, ...], Listed] = ()
     """Sources that are never drawn from. They still count in the vocabulary."""
-    max_passes: float = Field(4.0, ge=1)
+    max_passes: float = Field(4.0, ge=1, le=1e9)
     """How often a run may go through a source or a band, except under `fixed`. A run that needs
     more gets one and a half times an even mixture's."""
     closing: int = Field(0, ge=0, le=1000)
@@ -106,11 +106,11 @@ class CurriculumConfig(Section):
     as many."""
     decide_every: Count | None = None
     """Batches between decisions; by default `train.validate_every`. The paper has 1."""
-    mixture: Annotated[tuple[NonNegativeFloat, ...], Listed] | None = None
+    mixture: Annotated[tuple[Amount, ...], Listed] | None = None
     """For `fixed`: a weight for each curriculum. By default they are equal."""
-    learning_rate: float | None = Field(None, gt=0)
+    learning_rate: Rate | None = None
     """The policy's learning rate, in place of its own default."""
-    entropy_bonus: float = Field(0.01, ge=0)
+    entropy_bonus: Amount = 0.01
     """How much `reinforce` and `ppo` value an even mixture."""
     policy_from: str | None = None
     """A run folder or its `policy.pt`: start from the policy that it learnt."""

@@ -1,5 +1,6 @@
 """Untyped settings: read from a preset, a file or `key=value`, and laid one on another."""
 
+import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -48,7 +49,7 @@ def presets(kind: str) -> dict[str, Path]:
 def locate(kind: str, name: str | Path, beside: Path = Path()) -> Path:
     """The file that `name` means: a path, or else a preset of this kind (`run` or `sweep`)."""
     path, known = beside / Path(name).expanduser(), presets(kind)
-    if path.is_file():
+    if os.path.isfile(path):  # noqa: PTH113 - Path raises where a name is too long
         return path
     if str(name) in known:
         return known[str(name)]

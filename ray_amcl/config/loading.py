@@ -99,7 +99,10 @@ def _with_absolute_paths(values: Layer) -> Layer:
         places.append((entry, "path") if isinstance(entry, dict) else (sources, name))
     for section, key in places:
         if (path := section.get(key)) and not isinstance(path, dict | list):
-            section[key] = _absolute(Path(str(path)).expanduser())
+            try:
+                section[key] = _absolute(Path(str(path)).expanduser())
+            except (OSError, RuntimeError, ValueError) as error:  # such as too long a name
+                raise UserError(f"{key}: {path!r:.60} is no path ({error!s:.60}).") from error
     return values
 
 

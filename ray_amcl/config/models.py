@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from ray_amcl.config.section import Listed, Section
+from ray_amcl.config.section import Amount, Listed, Rate, Section
 from ray_amcl.errors import UserError, did_you_mean
 from ray_amcl.plugins import is_import_path, resolve
 
@@ -24,7 +24,7 @@ class ModelSettings(Section):
     """A built-in model, or `package.module:Name`."""
     optimiser: Literal["adam", "rmsprop", "sgd"] = "adam"
     """What descends the likelihood loss."""
-    learning_rate: float = Field(4e-3, gt=0)
+    learning_rate: Rate = 4e-3
     """The rate at its peak."""
     warm_up: float = Field(0.0, ge=0, le=1)
     """The first share of the steps, over which the rate rises from 0."""
@@ -78,9 +78,9 @@ class SeqGanSettings(JoinedContextSettings):
     """The first share of the steps, in which the generator learns by likelihood alone."""
     head_start: float = Field(0.1, ge=0, le=1)
     """The share of the steps for which the discriminator trains before pretraining ends."""
-    reward_weight: float = Field(1.0, ge=0)
+    reward_weight: Amount = 1.0
     """Of the policy gradient, beside teacher forcing's weight of 1."""
-    discriminator_rate: float = Field(2e-3, gt=0)
+    discriminator_rate: Rate = 2e-3
     """The discriminator's learning rate."""
 
 
@@ -121,7 +121,7 @@ class LowerBoundSettings(VariationalSettings):
 
     kl_annealing: float = Field(0.8, ge=0, le=1)
     """The first share of the steps, over which the KL term's weight rises from 0 to 1."""
-    free_nats: float = Field(0.0, ge=0)
+    free_nats: Amount = 0.0
     """The mean KL of a response that costs nothing, against collapse. The paper has 0."""
     word_drop: float = Field(0.0, ge=0, le=1)
     """The share of the decoder's input words that training replaces with the unknown word."""
@@ -137,7 +137,7 @@ class CvaeSettings(LowerBoundSettings, JoinedContextSettings):
 class VhredSettings(LowerBoundSettings):
     implementation = "ray_amcl.models.vhred:Vhred"
 
-    free_nats: float = Field(2.0, ge=0)
+    free_nats: Amount = 2.0
     """The mean KL of a response that costs nothing, against collapse. The paper has 0."""
     word_drop: float = Field(0.25, ge=0, le=1)
     """The share of the decoder's input words that training replaces with the unknown word."""
@@ -146,7 +146,7 @@ class VhredSettings(LowerBoundSettings):
 class VhcrSettings(LowerBoundSettings):
     implementation = "ray_amcl.models.vhcr:Vhcr"
 
-    free_nats: float = Field(2.0, ge=0)
+    free_nats: Amount = 2.0
     """The mean KL of a response that costs nothing, against collapse. The paper has 0."""
     utterance_drop: float = Field(0.25, ge=0, le=1)
     """The share of context turns that training replaces with one learnt vector."""
@@ -157,9 +157,9 @@ class CvaeCoSettings(VariationalSettings):
 
     weaning: float = Field(0.5, ge=0, le=1)
     """The first share of the steps, over which the decoder goes from true codes to generated."""
-    code_weight: float = Field(1.0, gt=0)
+    code_weight: Rate = 1.0
     """Of half the code's squared error, beside the KL's weight of 1."""
-    free_nats: float = Field(5.0, ge=0)
+    free_nats: Amount = 5.0
     """The mean KL of a response above which the encoders are penalised."""
 
 
@@ -172,13 +172,13 @@ class WaeSettings(WordModelSettings):
     """The width of the noise, of z, and of the prior and recognition networks."""
     critic_steps: int = Field(5, ge=1, le=100)
     """The critic's steps in each update."""
-    gradient_penalty: float = Field(10.0, ge=0)
+    gradient_penalty: Amount = 10.0
     """Its weight in the critic's loss."""
-    generator_rate: float = Field(5e-4, gt=0)
+    generator_rate: Rate = 5e-4
     """RMSprop's rate for the prior, the recognition network, Q and G."""
-    critic_rate: float = Field(5e-4, gt=0)
+    critic_rate: Rate = 5e-4
     """RMSprop's rate for the critic."""
-    temperature: float = Field(0.1, gt=0)
+    temperature: Rate = 0.1
     """Of the Gumbel-softmax that chooses a component."""
 
 
@@ -196,7 +196,7 @@ class ExemplarWaeSettings(WaeSettings):
     """k. The posterior and the prior have k + 1 components."""
     retrieve: bool = True
     """False is the paper's "w/o exemplar": every component is of the gold reply."""
-    phase_epochs: Annotated[tuple[NonNegativeFloat, NonNegativeFloat], Listed] = (0.2, 0.1)
+    phase_epochs: Annotated[tuple[Amount, Amount], Listed] = (0.2, 0.1)
     """The lengths of phases I and II. Fractions and 0 are allowed."""
     posterior: Literal["choose", "sum"] = "choose"
     """Draw one component by Gumbel-softmax (Eq. 1), or take the weighted sum of their samples."""
@@ -217,7 +217,7 @@ class PretrainedSettings(ModelSettings):
     """A model's name on huggingface.co, or a folder that `save_pretrained` wrote."""
     revision: str | None = None
     """For a name: the branch, tag or commit to take, in place of the latest."""
-    learning_rate: float = Field(1e-4, gt=0)
+    learning_rate: Rate = 1e-4
     """The rate at its peak."""
     warm_up: float = Field(0.05, ge=0, le=1)
     """The first share of the steps, over which the rate rises from 0."""

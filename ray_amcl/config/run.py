@@ -23,7 +23,7 @@ def _device(name: str) -> str:
 
 
 class TrainConfig(Section):
-    steps: Count = 2400
+    steps: int = Field(2400, ge=1, le=10**9)
     """Batches in the run."""
     batch_size: int = Field(64, ge=1, le=65_536)
     """Pairs in a batch."""

@@ -11,12 +11,12 @@ from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, model_validator
 
 from ray_amcl.config.layers import Layer, flatten, locate, nest, parse_yaml, read_layer
 from ray_amcl.config.loading import Overrides, Source, as_layer, build_config, run_layers
 from ray_amcl.config.run import MetricKey, RunConfig
-from ray_amcl.config.section import Listed, Section, Seed
+from ray_amcl.config.section import Amount, Count, Listed, Rate, Section, Seed
 from ray_amcl.config.unused import unused_keys, warn_of_unused
 from ray_amcl.config.validation import keys_of, validate
 from ray_amcl.errors import UserError, did_you_mean
@@ -27,9 +27,9 @@ log = logging.getLogger(__name__)
 
 
 class ResourcesConfig(Section):
-    cpu: float = Field(1, gt=0)
+    cpu: Rate = 1
     """CPUs for each trial."""
-    gpu: Annotated[float, Field(ge=0)] | Literal["auto"] = "auto"
+    gpu: Amount | Literal["auto"] = "auto"
     """GPUs for each trial; 0.25 puts four trials on one. `auto` is 1 if the cluster has any."""
 
     @model_validator(mode="after")
@@ -58,16 +58,16 @@ class Search(Section):
     """A run's key to a list of choices, or to `{low, high, log}`."""
     method: Literal["random", "optuna"] = "random"
     """Independent draws, or Optuna's TPE."""
-    samples: PositiveInt = 10
+    samples: Count = 10
     """Settings to try for each arm, each on every seed."""
-    wave: PositiveInt = 4
+    wave: Count = 4
     """Settings that Optuna proposes before it waits for their results."""
 
 
 class Asha(Section):
     reduction: int = Field(3, ge=2)
     """One setting in this many passes each rung."""
-    grace: PositiveInt | None = None
+    grace: Count | None = None
     """The step of the first rung; by default, when the slowest curriculum has admitted all."""
 
 

@@ -16,6 +16,8 @@ from ray_amcl.data.texts import Texts
 from ray_amcl.errors import UserError
 from ray_amcl.ragged import Ragged
 
+TERM_DIALOGUES = 3  # of the own corpus, whose responses use a word
+
 
 def load_with_sources(config: DataConfig) -> Corpus:
     """Validation and test are the own corpus's. Training has its pairs, and then each source's."""
@@ -98,8 +100,9 @@ def _join(own: Corpus, sources: dict[str, Corpus]) -> Corpus:
 def _shared_words(corpora: list[Corpus]) -> tuple[list[str], np.ndarray, list[np.ndarray]]:
     """The words, their counts, and each corpus's ids among them.
 
-    The own corpus weighs as much in the order as all the others together, or a capped vocabulary
-    would lack the very words that the user's replies need.
+    In their order, the own corpus weighs as much as all the others together, or a capped vocabulary
+    would lack the user's own terms. Its rarest words get no such help: with none of them unknown,
+    training on the own pairs would teach that no word ever is.
     """
     spelt = sorted({word for each in corpora for word in each.words})
     place = {word: index for index, word in enumerate(spelt)}
@@ -107,7 +110,12 @@ def _shared_words(corpora: list[Corpus]) -> tuple[list[str], np.ndarray, list[np
     own, others = np.zeros((2, len(spelt)), np.int64)
     for index, (corpus, places) in enumerate(zip(corpora, ids, strict=True)):
         (others if index else own)[places] += corpus.counts
-    order = np.argsort(-(own / own.sum() + others / others.sum()), kind="stable")
+    pairs = corpora[0].train
+    said = pairs.response_words
+    uses = np.unique(np.stack([ids[0][said.values], pairs.dialogue[said.rows]]), axis=1)[0]
+    is_term = np.bincount(uses, minlength=len(spelt)) >= TERM_DIALOGUES
+    merit = own * np.where(is_term, max(others.sum() / own.sum(), 1), 1) + others
+    order = np.argsort(-merit, kind="stable")
     rank = np.argsort(order).astype(np.int32)
     return [spelt[index] for index in order], (own + others)[order], [rank[each] for each in ids]
 

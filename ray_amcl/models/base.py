@@ -2,6 +2,7 @@
 
 import inspect
 import io
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -119,6 +120,14 @@ class DialogueModel(nn.Module):
     def loss_vocabulary(self) -> str:
         """Likewise, a digest of the words that it tells apart."""
         return digest(*sorted(self.setup.vocabulary))
+
+    def uniform_loss(self) -> float:
+        """Of a guess among all its tokens alike. A run that ends above this has diverged."""
+        return math.log(len(self.setup.vocabulary) + 2)
+
+    def count_cut(self, pairs: Pairs) -> dict[str, int]:
+        """Of how many `pairs`, the `responses` and `contexts` that are too long to read whole."""
+        return {}
 
     def training_pairs(self, indices: np.ndarray) -> Pairs:
         assert self.setup.train is not None, "this model was opened to reply, not to train"

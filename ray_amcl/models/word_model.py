@@ -1,5 +1,6 @@
 """The common part of models that learn the corpus's own words from scratch."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -86,6 +87,18 @@ class WordModel(DialogueModel):
 
     def loss_vocabulary(self) -> str:
         return digest(*sorted(self.encoding.vocabulary))
+
+    def uniform_loss(self) -> float:
+        return math.log(self.encoding.size)
+
+    def count_cut(self, pairs: Pairs) -> dict[str, int]:
+        lengths, most, context = pairs.turns.words.lengths, self.settings.max_words, pairs.context
+        turns = lengths[context.values]
+        joined = np.bincount(context.rows, np.minimum(turns, most) + 1)  # each with its END
+        cut = np.bincount(context.rows, turns > most) > 0
+        cut |= joined > getattr(self.settings, "max_context", math.inf)
+        responses = int(np.sum(lengths[pairs.response] > most))
+        return {"pairs": len(pairs), "responses": responses, "contexts": int(cut.sum())}
 
 
 def loss_of(fit: Fit, objective: Tensor | None = None, **more: Any) -> Loss:

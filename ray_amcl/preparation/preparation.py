@@ -16,7 +16,7 @@ from ray_amcl.config.data import DataConfig
 from ray_amcl.config.models import ModelSettings
 from ray_amcl.config.run import RunConfig
 from ray_amcl.curriculum.policies.base import read_policy
-from ray_amcl.data.cache import Arrays, cached
+from ray_amcl.data.cache import Arrays, cached, digest
 from ray_amcl.data.corpus import Corpus
 from ray_amcl.data.exemplars import find_exemplars
 from ray_amcl.data.mixing import load_with_sources
@@ -25,7 +25,7 @@ from ray_amcl.difficulty.attributes import as_difficulty, score_attribute, warn_
 from ray_amcl.errors import UserError
 from ray_amcl.metrics.scorer import Scorer
 from ray_amcl.models.base import model_class, require_open_step
-from ray_amcl.plugins import code_digest, resolve
+from ray_amcl.plugins import is_import_path, resolve
 from ray_amcl.preparation.pilot import confidence_model, pilot_config, run_pilot
 from ray_amcl.preparation.pools import make_pools, pool_names
 from ray_amcl.progress import Progress, quiet
@@ -33,6 +33,7 @@ from ray_amcl.seeds import generator
 from ray_amcl.training.prepared import (
     HELD_OUT,
     PreparedData,
+    code_fingerprints,
     fingerprints,
     held_out_pairs,
     phase_ends,
@@ -76,6 +77,16 @@ class Preparation:
             read_policy(curriculum, names)
         return curriculum
 
+    def fingerprints(self, config: RunConfig) -> dict[str, str]:
+        """Of every file and function that the run is made from, by what a message calls it."""
+        attributes = (each.attribute for each in config.curriculum.listed())
+        # By their scores, which also tell of the files that such a function reads.
+        scores = self.scores(config, filter(is_import_path, attributes))
+        found = {f"the attribute {name}": digest(each) for name, each in scores.items()}
+        if weights := model_class(config.model).fingerprint(config.model).get("weights"):
+            found["model.path"] = weights
+        return fingerprints(*self.data(config.data)) | found | code_fingerprints(config)
+
     def prepare(self, config: RunConfig) -> PreparedData:
         curriculum = self.check(config)
         curricula = curriculum.listed()
@@ -94,6 +105,7 @@ class Preparation:
             difficulty={name: as_difficulty(name, each) for name, each in scores.items()},
             duration=duration,
             pools=pools,
+            made_from=self.fingerprints(config),
             references=reference_scores(config, *self.data(config.data)),
             scoring_seconds=sum(costs.values()),
         )
@@ -206,7 +218,7 @@ def reference_scores(config: RunConfig, corpus: Corpus, vectors: WordVectors) ->
         return {"json": np.array(json.dumps(scores))}
 
     key = [fingerprints(corpus, vectors), samples, cap, seed]
-    key.append({path: code_digest(path) for path in config.train.own_metrics.values()})
+    key.append(code_fingerprints(config))
     return json.loads(str(cached("references", key, compute)["json"]))
 
 

@@ -22,7 +22,7 @@ SELF = "this run"
 def run_page(run: Run, split: str = "test", figures: bool = True) -> Page:
     """`split` is the sweep's, for a trial: one that explores on validation must not show test."""
     config, audit = run.folder.config_file, run.inputs.get("audit")
-    caveats = []
+    caveats = run.cuts
     if run.state == "finished":
         caveats.append("One run cannot show that a curriculum helped: that takes a sweep.")
     if audit and keeps_overlap(audit):
@@ -43,7 +43,9 @@ def run_page(run: Run, split: str = "test", figures: bool = True) -> Page:
                 audit_table({SELF: audit} if audit else {}),
                 sources_table(audit or {}),
                 signature_table({SELF: run}, split),
-                Listing(config.name, config.read_text("utf-8") if config.exists() else ""),
+                Listing(
+                    config.name, config.read_text("utf-8", "replace") if config.exists() else ""
+                ),
             ],
         },
         advice(steered([run])),

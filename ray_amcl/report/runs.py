@@ -21,6 +21,7 @@ _ALIKE = {
 
 class Run:
     def __init__(self, folder: RunFolder) -> None:
+        folder.require_whole("rounds", "generations")
         self.folder = folder
         self.state = folder.state  # once: a sweep may be going on while it is reported
 
@@ -59,6 +60,15 @@ class Run:
     @property
     def curricula(self) -> list[str]:
         return list(self.rounds[0]["admitted"]) if self.rounds else []
+
+    @property
+    def cuts(self) -> list[str]:
+        """A sentence, if any training turn was too long for the model."""
+        cut = self.result.get("cut", {}).get("train", {})
+        if not (cut.get("responses") or cut.get("contexts")):
+            return []
+        counts = f"{cut['responses']:,} responses and {cut['contexts']:,} contexts"
+        return [f"Of {cut['pairs']:,} training pairs, {counts} were cut to the model's length."]
 
     def scores(self, split: str) -> dict[str, float]:
         return self.result.get(split, {})

@@ -98,7 +98,8 @@ def sweep_summary(sweep: Sweep, comparisons: list[Comparison]) -> list[Table]:
 
 def _caveats(sweep: Sweep, comparisons: list[Comparison]) -> list[str]:
     kept = any(keeps_overlap(run.inputs["audit"]) for run in _first_runs(sweep).values())
-    return findings.caveats(sweep, comparisons) + ([OVERLAP_KEPT] if kept else [])
+    cuts = [line for run in _first_runs(sweep).values() for line in run.cuts][:1]
+    return findings.caveats(sweep, comparisons) + cuts + ([OVERLAP_KEPT] if kept else [])
 
 
 def _baseline_first(sweep: Sweep) -> list[Group]:

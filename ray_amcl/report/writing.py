@@ -35,7 +35,7 @@ def write_report(path: Path) -> Summary:
         raise UserError(f"There is no folder {path}.")
     raise UserError(
         f"{path} is not the folder of a sweep, a run or a scoring: "
-        "it has no sweep.json, config.yaml or scoring.json."
+        "it has no sweep.json, config.yaml or scoring.json. If one was lost, repeat its command."
     )
 
 
@@ -78,7 +78,8 @@ def _report_run(folder: RunFolder) -> Summary:
     split = sweep.read().split if sweep.manifest_file.is_file() else "test"
     page = run_page(run, split)
     page.write(folder.path / PAGE)
-    return Summary(page.headline, run_summary(run, split), folder.path / PAGE, page.advice)
+    advice = " ".join([page.advice, *run.cuts]).strip()
+    return Summary(page.headline, run_summary(run, split), folder.path / PAGE, advice)
 
 
 def _report_scoring(folder: ScoringFolder) -> Summary:

@@ -4,6 +4,7 @@ import io
 import logging
 import pickle
 import zipfile
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -11,24 +12,14 @@ import numpy as np
 import torch
 
 from ray_amcl.atomic import write_bytes
-from ray_amcl.errors import UserError
+from ray_amcl.errors import Damaged
 from ray_amcl.store import migrations
 from ray_amcl.store.formats import check_version, versioned
 
-UNREADABLE = (
-    OSError,
-    RuntimeError,
-    EOFError,
-    ValueError,
-    pickle.UnpicklingError,
-    zipfile.BadZipFile,
-)
+UNREADABLE: tuple[type[Exception], ...] = (OSError, RuntimeError, EOFError, ValueError, LookupError)
+UNREADABLE += (pickle.UnpicklingError, zipfile.BadZipFile, zlib.error)
 
 log = logging.getLogger(__name__)
-
-
-class Damaged(UserError):
-    """A file that was cut off or changed after it was written."""
 
 
 def to_bytes(state: Any) -> bytes:
@@ -53,9 +44,8 @@ def load(path: Path) -> dict[str, Any]:
                 raise zipfile.BadZipFile(f"wrong checksum in {part}")
         state = torch.load(path, map_location="cpu", weights_only=True)
     except UNREADABLE as error:
-        raise Damaged(
-            f"{path} is missing, cut off or damaged ({str(error).splitlines()[0]})."
-        ) from error
+        cause = str(error).partition("\n")[0]
+        raise Damaged(f"{path} is missing, cut off or damaged ({cause}).") from error
     return check_version(state, path)
 
 
@@ -97,14 +87,14 @@ class Checkpoints:
         return sorted(self.folder.glob("step-*.pt"), reverse=True)
 
 
-def write_choice(run: Path, choice: np.ndarray) -> None:
-    save(run / "draws.pt", {"choice": torch.tensor(choice, dtype=torch.float32)})
+def write_pairs(run: Path, arrays: dict[str, np.ndarray]) -> None:
+    save(run / "pairs.pt", {name: torch.tensor(each) for name, each in arrays.items()})
 
 
-def read_choice(run: Path) -> np.ndarray:
-    """[2, pairs] How often a finished run drew each training pair, and how far it favoured it."""
-    if not (run / "draws.pt").exists():  # format 1 has the counts in its last checkpoint alone
+def read_pairs(run: Path) -> dict[str, np.ndarray]:
+    """[training pairs] each: how often it was `seen`, its `favour`, and the `hash` of its words."""
+    if not (run / "pairs.pt").exists():  # format 1 has the counts in its last checkpoint alone
         for path in sorted(run.glob("checkpoints/step-*.pt"))[-1:]:
-            if (state := load(path))["format"] == 1:
-                return np.tile(np.frombuffer(state["trainer"]["sampler"]["seen"], np.int64), (2, 1))
-    return load(run / "draws.pt")["choice"].double().numpy()
+            seen = np.frombuffer(load(path)["trainer"]["sampler"]["seen"], np.int64)
+            return {"seen": seen, "favour": seen}
+    return {name: each.numpy() for name, each in load(run / "pairs.pt").items() if name != "format"}

@@ -1,8 +1,9 @@
 """The files of one run. docs/files.md describes each."""
 
 import json
+import logging
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -10,15 +11,21 @@ from typing import Any, Literal
 import yaml
 
 from ray_amcl.atomic import write_lines, write_text
-from ray_amcl.config.layers import merge, read_layer
+from ray_amcl.config.layers import flatten, merge, nest, read_layer
 from ray_amcl.config.run import RunConfig
 from ray_amcl.config.section import Section
-from ray_amcl.errors import RunError, UserError
-from ray_amcl.store.formats import check_version, read_record, write_record
-from ray_amcl.store.locks import lock, refuse_changes
+from ray_amcl.errors import Damaged, RunError, UserError
+from ray_amcl.store.formats import check_version, digest_of, read_record, write_record
+from ray_amcl.store.locks import MAY_DIFFER, changes, lock, refuse_changes
 
-Record = Literal["inputs", "timing", "draws", "result", "failure", "pruned"]
+Record = Literal["inputs", "timing", "draws", "result", "failure", "pruned", "digests"]
 State = Literal["finished", "failed", "pruned", "unfinished"]
+
+_RECORDS: tuple[Record, ...] = ("result", "inputs", "timing", "draws")  # each has its own digest
+_SEALED = ("*.jsonl", "*.pt", "model/**/*", "checkpoints/best.pt")  # digests.json has theirs
+_IN_FORMAT_1 = ("rounds.jsonl", "generations.jsonl", "model/words.json")
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -48,26 +55,72 @@ class RunFolder:
         return next((s for name, s in markers.items() if self._file(name).exists()), "unfinished")
 
     def lock(self, wait: float = 0) -> AbstractContextManager[None]:
-        return lock(self.path, self.config_file.name, "run", wait)
+        return lock(self.path, [self.config_file.name, "inputs.json"], "run", wait)
 
     def refuse_other_config(self, config: RunConfig) -> None:
-        if self.config_file.exists():
-            # A key that an earlier release lacked was at its default.
-            defaults = {
-                name: type(section).model_construct().model_dump(mode="json")
-                for name, section in config
-                if isinstance(section, Section)
-            }
-            refuse_changes(self.path, merge(defaults, self.settings()), config.plain())
+        if not (self.config_file.exists() or self._inputs):
+            return
+        # A key that an earlier release lacked was at its default.
+        defaults = {
+            name: type(section).model_construct().model_dump(mode="json")
+            for name, section in config
+            if isinstance(section, Section)
+        }
+        by_content = {"model.path"} & self._inputs.get("fingerprints", {}).keys()
+        refuse_changes(self.path, merge(defaults, self.settings()), config.plain(), *by_content)
+
+    def changed(self, fingerprints: Mapping[str, str]) -> list[str]:
+        """Which of these files and functions are not what the run was made from."""
+        stored = self._inputs.get("fingerprints", {})
+        return [key for key in stored if fingerprints.get(key, stored[key]) != stored[key]]
 
     def refuse_other_data(self, fingerprints: Mapping[str, str]) -> None:
-        stored = (self.read("inputs") or {}).get("fingerprints", {})
-        for key, fingerprint in stored.items():
-            if fingerprints.get(key, fingerprint) != fingerprint:
-                raise UserError(
-                    f"{self.path} holds a different config: the content of {key} is not what "
-                    "it was trained on. Choose another --out."
-                )
+        has_work = self.state == "finished" or any(self.checkpoints.glob("step-*.pt"))
+        if has_work and (keys := self.changed(fingerprints)):
+            raise UserError(
+                f"{self.path} holds a different config: the content of {keys[0]} is not what "
+                "it was trained on. Restore that, or choose another --out."
+            )
+
+    def seal(self) -> None:
+        """Note the digest of each file that has none inside it."""
+        paths = sorted(path for each in _SEALED for path in self.path.glob(each) if path.is_file())
+        names = {path.relative_to(self.path).as_posix(): path for path in paths}
+        self.write("digests", {"files": {name: digest_of(path) for name, path in names.items()}})
+
+    def damaged(self, *prefixes: str) -> list[str]:
+        """Of a run that has finished: its records, and its other files whose names start so, that
+        are lost or changed. Anyone may delete `checkpoints`."""
+        if self.state != "finished" and not self._file("digests").exists():
+            return []
+        records = {name: self._whole(name) for name in _RECORDS}
+        faults = [self._file(name).name for name, record in records.items() if record is None]
+        sealed = (self._whole("digests") or {}).get("files")
+        if sealed is None and (records["result"] or {}).get("format") != 1:
+            return [*faults, "digests.json"]
+        for name in (name for name in sealed or _IN_FORMAT_1 if name.startswith(prefixes)):
+            found = digest_of(self.path / name)
+            if found is None and name.startswith("checkpoints/"):
+                continue
+            if found is None or (sealed and found != sealed[name]):
+                faults.append(name)
+        return faults
+
+    def require_whole(self, *prefixes: str) -> None:
+        if faults := self.damaged(*prefixes):
+            raise Damaged(
+                f"{self.path / faults[0]} is missing, cut off or damaged. To rebuild it, repeat "
+                "the `train` or `sweep` command that made it."
+            )
+
+    def reopen_if_damaged(self, model_needed: bool = True) -> None:
+        """Make it unfinished, so that it ends again from its last checkpoint, or from the start."""
+        worth_it = model_needed or any(self.checkpoints.glob("step-*.pt"))
+        if faults := [each for each in self.damaged("") if worth_it or "model/" not in each]:
+            log.warning("%s is missing or damaged, and will be rebuilt.", self.path / faults[0])
+            self._file("digests").unlink(missing_ok=True)
+            with suppress(FileNotFoundError):
+                self._file("result").replace(self.path / "result.replaced.json")
 
     def enrol(self, config: RunConfig) -> None:
         """Say what the folder is for. If it failed before, it gets another chance."""
@@ -85,10 +138,34 @@ class RunFolder:
             self.write("pruned", {"step": step})
 
     def settings(self) -> dict[str, Any]:
-        """config.yaml as plain values: reading it imports none of the user's modules."""
-        if not self.config_file.is_file():
+        """As plain values: reading them imports none of the user's modules.
+
+        inputs.json has those that it was trained with. config.yaml may say where files are now.
+        """
+        trained = self._inputs.get("config")
+        if not (trained or self.config_file.is_file()):
             raise UserError(f"{self.path} is not a run folder: it has no config.yaml.")
-        return check_version(read_layer(self.config_file), self.config_file)
+        try:
+            written = check_version(read_layer(self.config_file), self.config_file)
+        except UserError as error:
+            if not trained:
+                raise
+            log.warning("%s The run's own copy of it is used.", error)
+            return trained
+        if trained and (found := changes(trained, written, "model.path")):
+            log.warning("%s was edited, which changes nothing: %s.", self.config_file, found)
+        known = flatten(trained or {}).keys() & flatten(written).keys()
+        moved = {key: flatten(written)[key] for key in known if key.startswith(MAY_DIFFER)}
+        return merge(trained, nest(moved)) if trained else written
+
+    @property
+    def _inputs(self) -> dict[str, Any]:
+        return self._whole("inputs") or {}
+
+    def _whole(self, name: Record) -> dict[str, Any] | None:
+        with suppress(Damaged):
+            return self.read(name)
+        return None
 
     def read(self, name: Record) -> dict[str, Any] | None:
         return read_record(self._file(name))
@@ -136,4 +213,4 @@ def _whole_lines(path: Path) -> Iterator[Any]:
                 if line.endswith(b"\n"):
                     yield json.loads(line)
             except ValueError as error:
-                raise UserError(f"{path}, line {number} is damaged: {error}.") from error
+                raise Damaged(f"{path}, line {number} is damaged: {error}.") from error

@@ -1,12 +1,12 @@
 """A sweep's folder: `sweep.json`, which lists its trials, and a run folder for each."""
 
 from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ray_amcl.errors import UserError
+from ray_amcl.errors import Damaged, UserError
 from ray_amcl.store.formats import read_record, write_record
 from ray_amcl.store.locks import lock
 from ray_amcl.store.run_folder import RunFolder
@@ -43,18 +43,27 @@ class SweepFolder:
         return self.path / "sweep.json"
 
     def lock(self) -> AbstractContextManager[None]:
-        return lock(self.path, self.manifest_file.name, "sweep")
+        return lock(self.path, [self.manifest_file.name, "verdict.json"], "sweep")
 
     def run(self, name: str) -> RunFolder:
         return RunFolder(self.path / name)
 
     def read(self) -> Manifest:
-        record = read_record(self.manifest_file)
+        try:
+            record = read_record(self.manifest_file)
+        except Damaged as error:
+            raise Damaged(f"{error} The sweep's command writes it again.") from error
         if record is None:
             raise UserError(f"{self.path} is not a sweep folder: it has no sweep.json.")
         trials = [Entry(**entry) for entry in record["trials"]]
         rest = {key: record[key] for key in ("search", "note") if key in record}
         return Manifest(record["baseline"], record["metric"], record["split"], trials, **rest)
+
+    def stored(self) -> Manifest | None:
+        """None if it is lost or damaged: the trials' own folders are the truth."""
+        with suppress(Damaged):
+            return self.read() if self.manifest_file.exists() else None
+        return None
 
     def write(self, manifest: Manifest) -> None:
         write_record(self.manifest_file, asdict(manifest))

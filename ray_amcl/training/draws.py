@@ -1,11 +1,14 @@
 """What a run drew, for its report and for `export`."""
 
+import zlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ray_amcl.curriculum.sampler import Sampler
 from ray_amcl.data.corpus import Corpus
+from ray_amcl.data.pairs import Pairs
 
 EXAMPLES = 10  # of the most and of the least drawn pairs
 POOL_EXAMPLES = 4
@@ -43,3 +46,13 @@ def favour(sampler: Sampler) -> np.ndarray:
         seen = sampler.seen[pool.pairs]
         times[pool.pairs] = seen.mean() if sampler.stages["steered"].mixed else seen
     return times
+
+
+def pair_hashes(pairs: Pairs, words: Sequence[str]) -> np.ndarray:
+    """[pairs] int64, of the last turn and the response as spelt: the same in any corpus."""
+    codes = np.array([zlib.crc32(word.encode()) + 1 for word in words], np.uint64)
+    total = np.zeros(len(pairs), np.uint64)
+    for base, side in {1_000_003: pairs.last_turn_words, 999_331: pairs.response_words}.items():
+        terms = codes[side.values] * np.uint64(base) ** (side.positions + 1).astype(np.uint64)
+        total += np.add.reduceat(terms, side.offsets[:-1])
+    return total.view(np.int64)

@@ -16,6 +16,7 @@ from ray_amcl.data.corpus import Corpus
 from ray_amcl.data.pairs import Pairs
 from ray_amcl.data.tokeniser import TOKENISER
 from ray_amcl.data.vectors import WordVectors
+from ray_amcl.plugins import code_digest, is_import_path
 from ray_amcl.seeds import generator
 
 HELD_OUT = ("validation", "test")
@@ -32,6 +33,7 @@ class PreparedData:
     exemplars: np.ndarray | None = None  # [pairs, k]
     references: dict[str, Any] = field(default_factory=dict)  # scores of random and true replies
     scoring_seconds: float = 0.0  # what difficulty and T cost when they were first computed
+    made_from: dict[str, str] = field(default_factory=dict)  # fingerprints of files and code
 
     @property
     def supply(self) -> Supply:
@@ -55,7 +57,8 @@ class PreparedData:
             "frequencies": frequencies,
         }
         return {
-            "fingerprints": fingerprints(self.corpus, self.vectors),
+            "config": config.plain(),
+            "fingerprints": fingerprints(self.corpus, self.vectors) | self.made_from,
             # A metric compares only where those of these that it needs agree.
             "signature": splits | alike,
             "metrics": list(config.train.own_metrics),
@@ -75,6 +78,12 @@ class PreparedData:
 
 def fingerprints(corpus: Corpus, vectors: WordVectors) -> dict[str, str]:
     return {"data.path": corpus.fingerprint, "data.vectors": vectors.fingerprint}
+
+
+def code_fingerprints(config: RunConfig) -> dict[str, str]:
+    paths = {f"the metric {path}": path for path in config.train.own_metrics.values()}
+    paths[f"the model {config.model.name}"] = config.model.name
+    return {label: code_digest(path) for label, path in paths.items() if is_import_path(path)}
 
 
 def held_out_pairs(corpus: Corpus, split: str, cap: int | None, seed: int) -> Pairs:

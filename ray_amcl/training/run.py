@@ -16,7 +16,7 @@ from ray_amcl.config.validation import validate
 from ray_amcl.curriculum.environment import CurriculumEnv
 from ray_amcl.curriculum.policies.base import save_policy, start_policy
 from ray_amcl.curriculum.status import Trains
-from ray_amcl.store.checkpoints import Checkpoints, write_choice
+from ray_amcl.store.checkpoints import Checkpoints, write_pairs
 from ray_amcl.store.formats import versioned
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.training.events import Events
@@ -27,7 +27,7 @@ class RunTrainer(Trains, Protocol):
     """What a run needs of a `Trainer`, or of the object that stands for one in a Ray actor."""
 
     def evaluate(self, split: str) -> tuple[dict[str, float], list[dict[str, Any]]]: ...
-    def draws(self) -> tuple[dict[str, Any], np.ndarray]: ...
+    def draws(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]: ...
     def signature(self) -> dict[str, str]: ...
     def export(self) -> dict[str, bytes]: ...
     def weights(self) -> dict[str, Any]: ...
@@ -128,12 +128,14 @@ class Run:
             write_bytes(folder.model / name, content)
         assert self.scheduler.policy
         save_policy(folder.path, self.scheduler.policy, self.env.curricula)
-        draws, choice = trainer.draws()
+        draws, pairs = trainer.draws()
         if sources := draws.pop("sources"):
             result["sources"] = sources
+        result["cut"] = draws.pop("cut")
         folder.write("draws", draws)
-        write_choice(folder.path, choice)
+        write_pairs(folder.path, pairs)
         self._write_timing()
+        folder.seal()
         signature = self.inputs["signature"] | trainer.signature()
         folder.write("result", result | {"vectors": self.inputs["vectors"], "signature": signature})
         self.checkpoints.keep(1)

@@ -23,6 +23,7 @@ def open_model(
     folder: RunFolder, config: RunConfig, hardware: Hardware, words: Sequence[str] | None = None
 ) -> DialogueModel:
     """`words` is what the ids in the pairs to come refer to; by default the training words."""
+    folder.require_whole("model/")
     record = read_record(folder.model / WORDS)
     if record is None:
         raise UserError(f"{folder.path} has no model yet. Repeat its command to finish the run.")
@@ -32,5 +33,8 @@ def open_model(
     except UserError:
         raise
     except UNREADABLE as error:
-        raise UserError(f"Cannot open the model in {folder.model}: {error}") from error
+        raise UserError(
+            f"Cannot open the model in {folder.model} ({error}). Delete that folder, "
+            "and repeat the run's command."
+        ) from error
     return model.to(hardware.device)

@@ -23,11 +23,13 @@ from ray_amcl.metrics.scorer import Scorer
 from ray_amcl.models.base import DialogueModel, Setup, Update, model_class
 from ray_amcl.seeds import generator
 from ray_amcl.store.checkpoints import from_bytes, to_bytes
-from ray_amcl.training.draws import describe_draws, favour
+from ray_amcl.training.draws import describe_draws, favour, pair_hashes
 from ray_amcl.training.evaluation import Evaluator, generations
 from ray_amcl.training.hardware import Hardware
 from ray_amcl.training.prepared import PreparedData, held_out_pairs, phase_ends, timeline_of
 from ray_amcl.training.saved_model import model_files
+
+WOBBLE = 0.1  # nats by which a few steps may raise a loss without harm
 
 
 class Trainer:
@@ -159,13 +161,21 @@ class Trainer:
         config, corpus = self.config, self.prepared.corpus
         pairs = held_out_pairs(corpus, split, config.train.evaluation_pairs, config.data.seed)
         metrics, replies = self.evaluator.score(pairs, self.scorer, config.samples)
-        self._require_finite(f"{split} loss", metrics["loss"])
+        self._require_finite(f"{split} loss", loss := metrics["loss"])
+        if loss > (uniform := self.model.uniform_loss()) and not self._began_as_high(loss, pairs):
+            raise RunError(
+                f"Training diverged: the {split} loss ends at {loss:.3g}, and a uniform guess has "
+                f"{uniform:.3g}. Try a lower model.learning_rate, or train.select=loss."
+            )
         return metrics, generations(pairs, replies)
 
-    def draws(self) -> tuple[dict[str, Any], np.ndarray]:
-        """draws.json, and [2, pairs] how often each pair was drawn and how far it was favoured."""
-        choice = np.stack([self.sampler.seen, favour(self.sampler)])
-        return describe_draws(self.sampler, self.prepared.corpus), choice
+    def draws(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """What was drawn and what was cut; and arrays [training pairs] for later commands."""
+        corpus, sampler = self.prepared.corpus, self.sampler
+        cut = {split: self.model.count_cut(getattr(corpus, split)) for split in ("train", "test")}
+        arrays = {"seen": sampler.seen, "favour": favour(sampler)}
+        arrays["hash"] = pair_hashes(corpus.train, corpus.words)
+        return describe_draws(sampler, corpus) | {"cut": cut}, arrays
 
     def signature(self) -> dict[str, str]:
         """What has to be alike for two losses to compare."""
@@ -202,6 +212,13 @@ class Trainer:
         self.sampler.load_state_dict(state["sampler"])
         self._random_state = state["random"]
         self.step, self._total_loss, self._logs = state["step"], state["total_loss"], state["logs"]
+
+    def _began_as_high(self, loss: float, pairs: Pairs) -> bool:
+        """Random weights may start above a uniform guess, and a short run stay there."""
+        if self.config.model.trained:
+            return False
+        (fresh := Trainer(self.config, self.prepared)).reset(self._seed)
+        return loss < fresh.evaluator.mean_losses(pairs)["loss"] + WOBBLE
 
     def _require_finite(self, what: str, value: float) -> None:
         if not math.isfinite(value):

@@ -1,6 +1,7 @@
 """After any death, the same command gives the numbers of an undisturbed run in one process."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -56,7 +57,7 @@ def test_a_sweep_whose_actors_and_driver_are_killed_and_which_is_interrupted(ref
     out, log = tmp_path / "sweep", tmp_path / "log"
     command = ("sweep", sweep_file, "--out", out)
     driver, finished = start(*command, log=log), {}
-    deaths = [*["actor", "driver"] * KILLS, "ctrl-c"]
+    deaths = [*["actor", "driver"] * KILLS, "ctrl-c", "sigterm"]
     try:
         for death, _ in zip(deaths, moments(out, len(deaths), 2 * ROUNDS, seed=0), strict=True):
             processes = family(driver.pid)
@@ -67,6 +68,14 @@ def test_a_sweep_whose_actors_and_driver_are_killed_and_which_is_interrupted(ref
                 continue
             if death == "driver":
                 driver.kill()
+            elif death == "sigterm":
+                before = log.read_text()
+                driver.terminate()
+                assert driver.wait(harness.PATIENCE) == 143
+                said = log.read_text().removeprefix(before)
+                assert "To resume" in said and not re.search("Traceback|SIGTERM received", said), (
+                    said
+                )
             else:
                 os.killpg(driver.pid, signal.SIGINT)  # as a terminal does
                 assert driver.wait(harness.PATIENCE) == 130

@@ -102,18 +102,23 @@ def test_other_data_and_a_second_process_are_refused(swept, tmp_path):
         run_sweep(load_sweep(sweep_file), folder.path)
 
 
-def test_added_seeds_and_arms_alone_are_run(swept, tmp_path):
+def test_added_seeds_and_arms_and_damaged_trials_alone_are_run(swept, tmp_path):
     out, log = shutil.copytree(swept[1].path, tmp_path / "out"), tmp_path / "log"
     written = (out / "sound-seed0" / "result.json").stat().st_mtime_ns
-    more = ["seeds=0,1", "arms={sound: {}, lower: {model.floor: 0}}"]
+    shutil.copytree(out / "sound-seed0", out / "damaged-seed0")
+    replies = (out / "damaged-seed0/generations.jsonl").read_text()
+    (out / "damaged-seed0/generations.jsonl").write_text(replies[:100])
+    more = ["seeds=0,1", "arms={sound: {}, lower: {model.floor: 0}, damaged: {}}"]
     finish(start("sweep", swept[0], *more, "--out", out, log=log), log)
     assert set(re.findall(r"(\S+): 12/12", log.read_text())) == {
         "sound-seed1",
         "lower-seed0",
         "lower-seed1",
+        "damaged-seed1",
     }
     assert (out / "sound-seed0" / "result.json").stat().st_mtime_ns == written
-    assert len(SweepFolder(out).read().trials) == 7
+    assert len(SweepFolder(out).read().trials) == 9
+    assert (out / "damaged-seed0/generations.jsonl").read_text() == replies
 
 
 def test_optuna_with_asha_finishes_the_best_setting_and_stops_others(corpus_file, tmp_path):

@@ -127,6 +127,7 @@ def write_run(
         "vectors": f"synthetic@{signature['vectors']}",
         "signature": {"loss": "4096 words"} | signature,
     }
+    dump(path / "digests.json", {"files": {}})
     dump(path / "result.json", result)
     return RunFolder(path)
 

@@ -63,6 +63,11 @@ class Chat:
             target = [*target, self.end]
         return prompt, target[: self.max_response]
 
+    def cuts(self, context: Sequence[ChatMessage], response: str) -> tuple[bool, bool]:
+        """Whether `example` shortens the context, and whether the response."""
+        whole = self._encode(self._render(self._adapted(context)))
+        return len(whole) > self.max_context, self.example(context, response)[1][-1] != self.end
+
     def text(self, tokens: Iterable[int]) -> str:
         return self.tokeniser.decode(list(tokens), skip_special_tokens=True).strip()
 

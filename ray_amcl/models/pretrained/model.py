@@ -1,6 +1,7 @@
 """A causal or encoder-decoder model from Hugging Face, fine-tuned on the responses alone."""
 
 import json
+import math
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,8 @@ from ray_amcl.models.pretrained import files
 from ray_amcl.models.pretrained.chat import Chat
 from ray_amcl.models.pretrained.replies import generate, padded, plain_generation
 from ray_amcl.models.word_model import loss_of
+
+COUNTED_PAIRS = 5000
 
 
 class Pretrained(DialogueModel):
@@ -80,6 +83,16 @@ class Pretrained(DialogueModel):
 
     def loss_vocabulary(self) -> str:
         return "its tokeniser's"
+
+    def uniform_loss(self) -> float:
+        return math.log(len(self.chat.tokeniser))
+
+    def count_cut(self, pairs: Pairs) -> dict[str, int]:
+        """Of evenly spaced pairs, since tokenising a million would take a quarter of an hour."""
+        sample = range(0, len(pairs), -(-len(pairs) // COUNTED_PAIRS))
+        cut = [self.chat.cuts(context_messages(pairs, i), pairs.response_text(i)) for i in sample]
+        contexts, responses = np.sum(cut, 0).tolist()
+        return {"pairs": len(sample), "responses": responses, "contexts": contexts}
 
     def export(self) -> dict[str, bytes]:
         return files.saved(self.network, self.chat.tokeniser)
