@@ -5,8 +5,9 @@ curriculum:
   policy: bandit
   pools: sources
   reward: agreement
-  closing: 4
+  closing: 5
 train:
   batch_size: 32
   round_metrics: needed
+  average: 100
   select: loss

@@ -74,7 +74,7 @@ class CurriculumConfig(Section):
     closing: int = Field(0, ge=0, le=1000)
     """The last passes, over the own pairs alone, in at most a quarter of `train.steps`. Each is
     validated, and the best weights are kept."""
-    closing_rate: float = Field(0.2, gt=0, le=10)
+    closing_rate: float = Field(0.1, gt=0, le=10)
     """The learning rate of those passes, as a share of the model's."""
     attributes: Annotated[tuple[str, ...], Listed] = Field(PAPER_ATTRIBUTES, min_length=1)
     """A curriculum each: `specificity`, `repetitiveness`, `relatedness`, `continuity`,

@@ -47,6 +47,9 @@ class TrainConfig(Section):
     round may not have to decode."""
     select: MetricKey | None = None
     """Score the weights that were best on this validation metric, not the last ones."""
+    average: Count | None = None
+    """Validate and keep a running average of the weights over about this many steps. It shows in
+    mid-run what stopping there would give."""
     patience: Count | None = None
     """Stop after this many rounds without a better `select`, or without one a lower loss."""
     checkpoint_every: Count = 5

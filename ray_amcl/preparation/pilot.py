@@ -33,7 +33,7 @@ def confidence_model(config: RunConfig) -> ModelSettings:
 def pilot_config(config: RunConfig, model: ModelSettings, train: bool = True) -> RunConfig:
     """All that the pilot is given, and so its key in the cache. What it can do without is left at
     the default, so that more runs share one."""
-    unused = {"metrics", "round_metrics", "select", "patience", "checkpoint_every"}
+    unused = {"metrics", "round_metrics", "average", "select", "patience", "checkpoint_every"}
     unused |= {"evaluation_pairs"} if train else TrainConfig.model_fields.keys() - HARDWARE
     if not train:  # a model that only judges is the same under any optimiser
         model = _at_defaults(model, ModelSettings.model_fields.keys() - {"name"})

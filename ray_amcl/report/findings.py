@@ -18,7 +18,7 @@ from ray_amcl.report.runs import unlike
 from ray_amcl.report.statistics import FEWEST_SEEDS, MOST_SEEDS, Estimate
 from ray_amcl.report.sweeps import Sweep
 from ray_amcl.report.tables import MISSING, Table
-from ray_amcl.report.verdict import Comparison, Outcome, Ruling, speed
+from ray_amcl.report.verdict import Comparison, Outcome, Ruling, at_equal_time, speed
 
 NOT_COMPARED = "not compared"
 MOST_NAMED = 3  # in the headline; more are counted
@@ -202,14 +202,23 @@ def speed_table(sweep: Sweep) -> Table:
                     f"{found.reached} of {found.seeds}",
                     whole(found.steps),
                     *(MISSING if each is None else f"{each:,.1f}" for each in times),
+                    *signed("loss", at_equal_time(group, baseline) or 0),
                 ]
             )
     return Table(
         "Reaching the baseline's final validation loss",
-        ["Arm", "Seeds that reached it", "Steps", "Seconds", "Seconds with scoring"],
+        [
+            "Arm",
+            "Seeds that reached it",
+            "Steps",
+            "Seconds",
+            "Seconds with scoring",
+            "Loss at equal time",
+        ],
         rows,
         "Means over the seeds that reached it, to the next validation. Scoring is what the "
         "difficulty scores and the pilot run cost when they were first computed; a sweep pays "
-        "it once. Seconds depend on what else the machine was doing.",
+        "it once. The last column is the best validation loss by the time that the baseline "
+        "ended, less the baseline's. Seconds depend on what else the machine was doing.",
         name="speed",
     )

@@ -9,7 +9,7 @@ from ray_amcl.report.formatting import listing
 from ray_amcl.report.runs import Run
 from ray_amcl.report.tables import MISSING, Table
 
-FAVOURED, SHUNNED = 1.2, 0.6  # a pool's share of the draws, over its share of the pairs
+FAVOURED, SHUNNED = 1.2, 0.7  # the policy's weight on a pool, over the pool's share of the pairs
 
 
 def steered(runs: Sequence[Run]) -> list[Run]:
@@ -26,9 +26,11 @@ def _pools(runs: Sequence[Run]) -> dict[str, dict[str, Any]]:
         for name, facts in runs[0].inputs["pools"].items()
     }
     pairs, drawn = (sum(each[key] for each in pools.values()) for key in ("pairs", "drawn"))
-    for each in pools.values():
+    # What the policy asked for, since the limit on passes may have sent draws elsewhere.
+    asked = [line["mixture"] for run in runs for line in run.rounds if "agreement" in line]
+    for name, each in pools.items():
         each |= {"size": each["pairs"] / pairs, "share": each["drawn"] / drawn}
-        favour = each["share"] / each["size"]
+        favour = fmean(mixture[name] for mixture in asked) / each["size"]
         advice = "keep" if favour > FAVOURED else "little use" if favour < SHUNNED else "neutral"
         each |= {"favour": favour, "advice": "drop" if each["doubt"] > 0.5 else advice}
     return dict(sorted(pools.items(), key=lambda item: -item[1]["favour"]))

@@ -1,5 +1,6 @@
 """Did it help? Each group of a sweep against its baseline, seed by seed."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from statistics import fmean
@@ -74,6 +75,17 @@ def speed(group: Group, baseline: Group) -> Speed | None:
         seconds,
         seconds + fmean(run.inputs["scoring_seconds"] for run, _ in arrivals),
     )
+
+
+def at_equal_time(group: Group, baseline: Group) -> float | None:
+    """Its best validation loss by the time that the baseline ended, less the baseline's best."""
+    differences = []
+    for seed, run in group.finished.items():
+        if other := baseline.finished.get(seed):
+            ours, theirs = ([*each.curve("metrics", "loss").values()] for each in (run, other))
+            in_time = bisect_right(run.seconds, other.seconds[-1])
+            differences.append(min(ours[: max(in_time, 1)]) - min(theirs))
+    return fmean(differences) if differences else None
 
 
 def _arrival(run: Run, target: Run) -> int | None:

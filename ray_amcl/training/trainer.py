@@ -23,6 +23,7 @@ from ray_amcl.metrics.scorer import Scorer
 from ray_amcl.models.base import DialogueModel, Setup, Update, model_class
 from ray_amcl.seeds import generator
 from ray_amcl.store.checkpoints import from_bytes, to_bytes
+from ray_amcl.training.average import WeightAverage
 from ray_amcl.training.draws import describe_draws, favour, pair_hashes
 from ray_amcl.training.evaluation import Evaluator, generations
 from ray_amcl.training.hardware import Hardware
@@ -71,6 +72,7 @@ class Trainer:
             torch.manual_seed(seed)
             self.model = model_class(config.model)(config.model, self.setup).to(self.setup.device)
             self._random_state = self.hardware.random_state()
+        self.average = WeightAverage(self.model, config.train.average)
         self.evaluator = Evaluator(self.model, self.hardware, config.decoding, config.data.seed)
         size, self._seed = config.train.batch_size, seed
         stages = make_stages(prepared.curriculum, prepared.supply, size, seed)
@@ -88,6 +90,8 @@ class Trainer:
             for _ in range(batches):
                 loss, margin, others = train_step(self.model, self.sampler.draw(mixture), self.step)
                 self.step += 1
+                # The closing stage is too short for an average to follow.
+                self.average.update(0 if self.step > self.setup.steps else self.step)
                 for name, value in {"loss": loss.mean(), "margin": margin.mean(), **others}.items():
                     logs.setdefault(name, []).append(value)
             self._random_state = self.hardware.random_state()
@@ -142,7 +146,8 @@ class Trainer:
         """Score the fixed validation subset, which ends a round."""
         needs = {need for name in self.config.round_metrics for need in metric_named(name).needs}
         samples = self.config.samples if "samples" in needs else int("reply" in needs)
-        metrics, _ = self.evaluator.score(self.validation_pairs, self.scorer, samples)
+        with self.average.in_place():
+            metrics, _ = self.evaluator.score(self.validation_pairs, self.scorer, samples)
         self._require_finite("validation loss", metrics["loss"])
         sampler = self.sampler
         details = {
@@ -160,7 +165,8 @@ class Trainer:
         """The final scores on `validation` or `test`, and the replies."""
         config, corpus = self.config, self.prepared.corpus
         pairs = held_out_pairs(corpus, split, config.train.evaluation_pairs, config.data.seed)
-        metrics, replies = self.evaluator.score(pairs, self.scorer, config.samples)
+        with self.average.in_place():
+            metrics, replies = self.evaluator.score(pairs, self.scorer, config.samples)
         self._require_finite(f"{split} loss", loss := metrics["loss"])
         if loss > (uniform := self.model.uniform_loss()) and not self._began_as_high(loss, pairs):
             raise RunError(
@@ -182,14 +188,17 @@ class Trainer:
         return {"loss": self.model.loss_units(), "vocabulary": self.model.loss_vocabulary()}
 
     def export(self) -> dict[str, bytes]:
-        return model_files(self.model)
+        with self.average.in_place():
+            return model_files(self.model)
 
     def weights(self) -> dict[str, Any]:
         """A copy, on the CPU, in which tied weights are still one."""
-        return from_bytes(to_bytes(dict(self.model.state_dict())))
+        with self.average.in_place():
+            return from_bytes(to_bytes(dict(self.model.state_dict())))
 
     def load_weights(self, weights: Mapping[str, Any]) -> None:
         self.model.load_state_dict(weights)
+        self.average.update(0)
 
     def state_dict(self) -> dict[str, Any]:
         return {
@@ -197,6 +206,7 @@ class Trainer:
             "optimisers": {
                 name: each.optimiser.state_dict() for name, each in self.model.optimisers.items()
             },
+            "average": self.average.means,
             "sampler": self.sampler.state_dict(),
             "random": self._random_state,
             "step": self.step,
@@ -209,6 +219,8 @@ class Trainer:
         self.load_weights(state["weights"])
         for name, each in self.model.optimisers.items():
             each.optimiser.load_state_dict(state["optimisers"][name])
+        for mean, saved in zip(self.average.means, state.get("average", ()), strict=True):
+            mean.copy_(saved)
         self.sampler.load_state_dict(state["sampler"])
         self._random_state = state["random"]
         self.step, self._total_loss, self._logs = state["step"], state["total_loss"], state["logs"]

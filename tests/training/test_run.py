@@ -14,7 +14,7 @@ from ray_amcl.api.local import train_here
 from ray_amcl.config.metrics import ROUND_METRICS, SAMPLED_METRICS
 from ray_amcl.errors import RunError, UserError
 from ray_amcl.store.run_folder import RunFolder
-from tests.tiny import STAND_IN, numbers, tiny_config, write_corpus
+from tests.tiny import STAND_IN, numbers, tiny_config, tiny_trainer, write_corpus
 
 WAE = [
     "model.name=exemplar_wae",
@@ -247,3 +247,16 @@ def test_the_best_weights_are_those_of_the_checkpoint_that_names_them(corpus_fil
     assert (
         torch.load(broken.checkpoints / "best.pt")["step"] == whole.read("result")["selected_step"]
     )
+
+
+def test_the_average_of_the_weights_is_what_is_scored_and_training_ignores_it(corpus_file):
+    averaged, plain = tiny_trainer(corpus_file, "train.average=2"), tiny_trainer(corpus_file)
+    expected = plain.weights()["output.bias"]
+    for step in range(1, 9):
+        assert averaged.train(np.ones(1), 1) == plain.train(np.ones(1), 1)
+        share = max(1 / 2, 5 / (step + 5))
+        expected = (1 - share) * expected + share * plain.weights()["output.bias"]
+        scores = averaged.validate().metrics
+    torch.testing.assert_close(averaged.weights()["output.bias"], expected)
+    plain.load_weights(averaged.weights())
+    assert plain.validate().metrics == scores
