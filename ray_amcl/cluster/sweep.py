@@ -94,8 +94,8 @@ def manifest_with(trials: Sequence[Trial], sweep: Sweep, folder: SweepFolder) ->
         entries[trial.name] = Entry(
             trial.name, trial.setting, trial.arm, trial.config.seed, trial.cell, trial.sampled
         )
-    listed = list(entries.values())
-    return Manifest(sweep.baseline, config.metric, config.split, listed, search, config.note)
+    verdict = sweep.baseline, config.metric, config.split
+    return Manifest(*verdict, list(entries.values()), search, config.note, config.published)
 
 
 def siblings(trials: Sequence[Trial], manifest: Manifest) -> list[tuple[Trial, Entry]]:

@@ -110,6 +110,9 @@ class CurriculumConfig(Section):
     """For `fixed`: a weight for each curriculum. By default they are equal."""
     learning_rate: Rate | None = None
     """The policy's learning rate, in place of its own default."""
+    advantage: Literal["rank", "raw"] = "rank"
+    """What a policy learns from: a reward's rank among the last ten, or the reward itself, with no
+    baseline or scaling, as Cai et al.'s Eq. 4 is printed."""
     entropy_bonus: Amount = 0.01
     """How much `reinforce` and `ppo` value an even mixture."""
     policy_from: str | None = None

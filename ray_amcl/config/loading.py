@@ -75,6 +75,8 @@ def build_config(layers: Iterable[Layer]) -> RunConfig:
     if data.get("sources") and not curriculum.keys() & {"attributes", "curricula"}:
         values = merge({"curriculum": {"pools": "sources"}}, values)
     settings = _model_settings(values["model"])
+    if str(_section(values, "train").get("select")).lower() == "auto":
+        values = merge(values, {"train": {"select": settings.falling}})
     if settings.trained:  # it can judge the pairs as it is, where a Seq2Seq has to learn first
         values = merge({"curriculum": {"confidence": "model"}}, values)
     return validate(

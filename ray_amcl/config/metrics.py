@@ -45,6 +45,7 @@ SAMPLED_METRICS = (
     | _family("bow_greedy bow_extrema bow_average", ("samples", "vectors"), _COSINE)
     | _family("intra_dist_1 intra_dist_2 inter_dist_1 inter_dist_2", ("samples",))
     | _family("legacy_bleu_recall legacy_bleu_precision legacy_bleu_f1", ("samples",), _POSITIVE)
+    | _family("legacy_bow_greedy", ("samples", "vectors"), _COSINE)
 )
 # A latent model's loss once it has seen the response: it can select weights, but not judge arms.
 METRICS = ROUND_METRICS | SAMPLED_METRICS | _family("reconstruction", ("loss",), _POSITIVE, -1)

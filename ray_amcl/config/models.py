@@ -19,6 +19,7 @@ class ModelSettings(Section):
     implementation: ClassVar[str]
     latent: ClassVar[bool] = False  # replies differ with the noise, even under greedy decoding
     trained: ClassVar[bool] = False  # it can judge `confidence` before any update
+    falling: ClassVar[str] = "loss"  # the validation measure that falls as it learns
 
     name: str
     """A built-in model, or `package.module:Name`."""
@@ -167,6 +168,7 @@ class WaeSettings(WordModelSettings):
     """What the two Wasserstein autoencoders share."""
 
     latent = True
+    falling = "reconstruction"  # the more the decoder leans on z, the worse a draw from the prior
 
     latent_size: Width = 64
     """The width of the noise, of z, and of the prior and recognition networks."""
@@ -198,8 +200,9 @@ class ExemplarWaeSettings(WaeSettings):
     """False is the paper's "w/o exemplar": every component is of the gold reply."""
     phase_epochs: Annotated[tuple[Amount, Amount], Listed] = (0.2, 0.1)
     """The lengths of phases I and II. Fractions and 0 are allowed."""
-    posterior: Literal["choose", "sum"] = "choose"
-    """Draw one component by Gumbel-softmax (Eq. 1), or take the weighted sum of their samples."""
+    posterior: Literal["choose", "sum", "own"] = "choose"
+    """In phase III: reconstruct the gold reply from one drawn component, or from the weighted sum
+    of them all; or reconstruct the drawn component's `own` reply."""
 
     def exemplars_needed(self) -> int:
         return self.exemplars if self.retrieve else 0

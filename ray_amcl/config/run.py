@@ -46,7 +46,8 @@ class TrainConfig(Section):
     """`needed` measures only the loss and what `metrics`, `select` and the reward name, so that a
     round may not have to decode."""
     select: MetricKey | None = None
-    """Score the weights that were best on this validation metric, not the last ones."""
+    """Score the weights that were best on this validation metric, not the last ones. `auto` is
+    `reconstruction` for a WAE, and else `loss`."""
     average: Count | None = None
     """Validate and keep a running average of the weights over about this many steps. It shows in
     mid-run what stopping there would give."""

@@ -90,6 +90,8 @@ class SweepConfig(Section):
     """Whose scores the tables and the verdict show. Use `validation` while exploring."""
     note: str = ""
     """What a reader of the report should know first."""
+    published: dict[str, dict[MetricKey, float]] = Field({})
+    """A name to a paper's figures, as fractions, to show beside the sweep's own."""
     resources: ResourcesConfig = Field(default_factory=ResourcesConfig)
     search: Search | None = None
     asha: Asha | None = None

@@ -7,7 +7,7 @@ from ray_amcl.config.curriculum import POLICIES, Curriculum, CurriculumConfig
 from ray_amcl.config.layers import Layer, Preset, flatten
 
 _OF_LEARNERS = {"reward", "probe_pairs", "decide_every", "learning_rate", "entropy_bonus"}
-_OF_LEARNERS |= {"policy_from", "frozen"}
+_OF_LEARNERS |= {"advantage", "policy_from", "frozen"}
 _OF_ATTRIBUTES = {
     "attributes",
     "curricula",

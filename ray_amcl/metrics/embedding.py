@@ -35,8 +35,8 @@ class WordMatcher:
         self._inverse_norms = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)
 
     def extrema_and_greedy(self, left: Ragged, right: Ragged) -> tuple[np.ndarray, np.ndarray]:
-        """[pairs] each. Greedy is the mean of both directions."""
-        extrema, greedy = np.zeros(len(left)), np.zeros(len(left))
+        """[pairs], and [2, pairs]: the left words' mean best match, and the right words'."""
+        extrema, greedy = np.zeros(len(left)), np.zeros((2, len(left)))
         left_lengths, right_lengths = left.lengths, right.lengths
         for pairs in _blocks(left_lengths, right_lengths, self._matrix.shape[1]):
             left_words, right_words = _padded(left, pairs), _padded(right, pairs)
@@ -51,7 +51,7 @@ class WordMatcher:
             similarity *= self._inverse_norms[right_words]
             forward = _mean_over_words(similarity.max(axis=1), left_lengths[pairs])
             backward = _mean_over_words(similarity.max(axis=0), right_lengths[pairs])
-            greedy[pairs] = (forward + backward) / 2
+            greedy[:, pairs] = forward, backward
         return extrema, greedy
 
 

@@ -21,6 +21,7 @@ from ray_amcl.ragged import Ragged
 Sentences = Sequence[Sequence[str]]
 
 ARTICLES = frozenset({"a", "an", "the"})
+LEGACY_LENGTH = 40  # tokens that DialogWAE decodes for every reply
 CONTEXTS_AT_ONCE = 500  # bounds the memory that sampled metrics need
 
 
@@ -76,7 +77,7 @@ class Scorer:
 
         reply, reference = self._with_vectors(reply), self._with_vectors(reference)
         extrema, greedy = self._matcher.extrema_and_greedy(reply, reference)
-        scores["extrema"], scores["greedy"] = _mean(extrema), _mean(greedy)
+        scores["extrema"], scores["greedy"] = _mean(extrema), _mean(greedy.mean(0))
         meaning = self._sif(reply)
         scores["average"] = _mean(cosines(meaning, self._sif(reference)))
         if last_turns is not None:
@@ -138,7 +139,11 @@ class Scorer:
 
         reply, reference = self._with_vectors(reply), self._with_vectors(reference)
         extrema, greedy = self._matcher.extrema_and_greedy(reply, reference)
-        values["bow_extrema"], values["bow_greedy"] = best(extrema), best(greedy)
+        values["bow_extrema"], values["bow_greedy"] = best(extrema), best(greedy.mean(0))
+        said, true = np.minimum(reply.lengths, LEGACY_LENGTH), reference.lengths
+        # End tokens fill the reply and close the reference, and each matches another perfectly.
+        padded = 1 - said * (1 - greedy[0]) / LEGACY_LENGTH + (true * greedy[1] + 1) / (true + 1)
+        values["legacy_bow_greedy"] = best(padded / 2)
         sums = (vector_sums(side, self._vectors.matrix) for side in (reply, reference))
         values["bow_average"] = best(cosines(*sums))
         return values

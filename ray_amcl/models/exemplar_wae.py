@@ -57,7 +57,11 @@ class ExemplarWae(Wae):
         if step < end_of_second:
             return loss_of(self.second_phase(indices, noise))
         evidence = self.evidence(indices)
-        z = self.from_exemplars(evidence, noise)
+        if self.settings.posterior == "own" and self.settings.retrieve:
+            z, drawn = self.from_one_exemplar(evidence, noise)
+            pairs = self.training_pairs(self.with_exemplars(indices)[0][np.arange(len(z)), drawn])
+        else:
+            z = self.from_exemplars(evidence, noise)
         fit = self.reconstruct(evidence.context, z, self.responses(pairs))  # Eq. 8's first term
         fixed = evidence.detach()
         posterior = partial(self.from_exemplars, fixed, noise)
@@ -118,3 +122,14 @@ class ExemplarWae(Wae):
             if self.settings.posterior == "sum":
                 return self.q(posterior.blend(noise))
             return self.q(posterior.choose(noise, self.settings.temperature))
+
+    def from_one_exemplar(self, evidence: Evidence, noise: Noise) -> tuple[Tensor, np.ndarray]:
+        """ẑ [pairs, latent] from one component, and [pairs] which.
+
+        The weights get no gradient, or they would move to whichever reply is the easiest.
+        """
+        with in_fp32(evidence.contexts):
+            posterior = self.posterior(evidence)
+            drawn = (posterior.logits + noise.gumbel(self.components)).argmax(1)
+            sample = posterior.components(noise).take_along_dim(drawn[:, None, None], 1)[:, 0]
+            return self.q(sample), drawn.cpu().numpy()

@@ -35,6 +35,8 @@ def pilot_config(config: RunConfig, model: ModelSettings, train: bool = True) ->
     the default, so that more runs share one."""
     unused = {"metrics", "round_metrics", "average", "select", "patience", "checkpoint_every"}
     unused |= {"evaluation_pairs"} if train else TrainConfig.model_fields.keys() - HARDWARE
+    if train and config.train.select == model.falling != "loss":
+        unused.remove("select")  # T is measured by it
     if not train:  # a model that only judges is the same under any optimiser
         model = _at_defaults(model, ModelSettings.model_fields.keys() - {"name"})
     return RunConfig.model_construct(
@@ -62,14 +64,18 @@ def run_pilot(
         steps, curve = config.train.steps, {}
         while trainer.step < steps:
             trainer.train(np.ones(1), min(config.train.validate_every, steps - trainer.step))
-            loss = trainer.evaluator.mean_losses(trainer.validation_pairs)["loss"]
+            losses = trainer.evaluator.mean_losses(trainer.validation_pairs)
             if trainer.in_last_phase:
-                curve[trainer.step] = loss
-            progress(f"pilot {config.model.name}", trainer.step, steps, f"loss {loss:.3f}")
-        found["duration"] = np.array(duration_of(curve))
+                curve[trainer.step] = losses
+            progress(
+                f"pilot {config.model.name}", trainer.step, steps, f"loss {losses['loss']:.3f}"
+            )
+        fell = curve[steps]["loss"] < curve[min(curve)]["loss"]
+        measure = config.train.select or ("loss" if fell else config.model.falling)
+        found["duration"] = np.array(duration_of({s: each[measure] for s, each in curve.items()}))
     if judge:
-        losses = trainer.evaluator.losses(prepared.corpus.train, progress)
-        found["confidence"] = -losses["loss"] / losses["tokens"]
+        sums = trainer.evaluator.losses(prepared.corpus.train, progress)
+        found["confidence"] = -sums["loss"] / sums["tokens"]
     return found | {"seconds": np.array(time.perf_counter() - began)}
 
 

@@ -1,6 +1,7 @@
 """Tables of scores: by arm, beside those of random and of true replies, and by trial."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
@@ -73,6 +74,16 @@ def _table(
         note = f"Mean ± standard deviation over seeds. {note}".strip()
     columns = ["", "Seeds", *map(heading, metrics)]
     return Table(title, columns, cells + _reference_rows(scored, split, metrics), note, name)
+
+
+def with_published(table: Table, sweep: Sweep) -> Table:
+    """A paper's figures under ours, in those of the table's columns that it defines alike."""
+    rows = []
+    for name, figures in sweep.published.items():
+        cells = {heading(metric): score(metric, value) for metric, value in figures.items()}
+        if table.rows and cells.keys() & set(table.columns):
+            rows.append([f"published: {name}", *(cells.get(c, MISSING) for c in table.columns[1:])])
+    return replace(table, rows=table.rows + rows)
 
 
 def _values(runs: Sequence[Run], split: str, metric: str) -> list[float]:

@@ -32,6 +32,7 @@ from ray_amcl.report.score_tables import (
     main_metrics,
     search_table,
     trials_table,
+    with_published,
 )
 from ray_amcl.report.sweeps import Group, Sweep, gather
 from ray_amcl.report.tables import Table, filled
@@ -63,7 +64,10 @@ def sweep_page(sweep: Sweep, comparisons: list[Comparison]) -> Page:
                 failures_table(sweep),
             ],
             "Scores": [
-                *full_tables(_finished_runs(sweep), sweep.split),
+                *(
+                    with_published(t, sweep)
+                    for t in full_tables(_finished_runs(sweep), sweep.split)
+                ),
                 *grid_figures(sweep),
                 findings.exploratory_table(sweep, comparisons),
             ],

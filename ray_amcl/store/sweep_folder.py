@@ -32,6 +32,7 @@ class Manifest:
     trials: list[Entry]
     search: dict[str, Any] | None = None  # its method and space
     note: str = ""
+    published: dict[str, dict[str, float]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class SweepFolder:
         if record is None:
             raise UserError(f"{self.path} is not a sweep folder: it has no sweep.json.")
         trials = [Entry(**entry) for entry in record["trials"]]
-        rest = {key: record[key] for key in ("search", "note") if key in record}
+        rest = {key: record[key] for key in ("search", "note", "published") if key in record}
         return Manifest(record["baseline"], record["metric"], record["split"], trials, **rest)
 
     def stored(self) -> Manifest | None:

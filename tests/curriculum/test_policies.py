@@ -78,3 +78,11 @@ def test_a_bandit_that_learns_on_keeps_what_it_was_taught():
     for _ in range(5):
         pupil.observe(Outcome(np.eye(3)[0], 0.0, np.zeros(4)))  # a reward that says nothing
     assert pupil.act(np.zeros(4)) == pytest.approx(taught, abs=0.1)
+
+
+def test_eq_4_as_printed_is_the_reward_times_each_batchs_score():
+    policy = policy_of("reinforce", advantage="raw", entropy_bonus=0)
+    policy.act(np.zeros(4, np.float32))
+    policy.observe(Outcome(np.array([6, 0, 3]), 2.5, np.zeros(4, np.float32)))
+    # From an even mixture, the gradient of Σ log π(aₜ) in the logits is the counts less their mean.
+    assert (-policy.network[-1].bias.grad).tolist() == pytest.approx([7.5, -7.5, 0], abs=1e-5)

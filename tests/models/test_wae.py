@@ -236,3 +236,14 @@ def test_a_dialogwae_update_equals_the_plain_one_that_encodes_again(corpus_file)
             for each in (ours.get_parameter(name), plain.get_parameter(plain_name(name, "")))
         ]
         assert torch.cosine_similarity(*moves, dim=0) > 0.99, name
+
+
+def test_under_own_each_component_reconstructs_its_own_reply(corpus_file):
+    model = wae(corpus_file, "model.max_words=20", "model.posterior=own")
+    encode, pair = model.encode, int(np.argmin(model.setup.exemplars.min(1) < 0))
+    model.encode = lambda pairs: (torch.ones(len(pairs), 16), encode(pairs)[1])  # even weights
+    torch.manual_seed(0)
+    tokens = model.training_loss(model.training_pairs(np.full(600, pair)), 11).tokens
+    replies = model.training_pairs(np.array([pair, *model.setup.exemplars[pair]])).response_words
+    assert set(tokens.tolist()) == set(replies.lengths + 1)
+    assert tokens.float().mean() == pytest.approx(replies.lengths.mean() + 1, abs=0.3)

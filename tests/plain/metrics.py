@@ -68,7 +68,18 @@ class PlainScorer:
         for n in (1, 2):
             scores[f"intra_dist_{n}"] = mean(distinct([reply], n) for reply in every_reply)
             scores[f"inter_dist_{n}"] = mean(distinct(replies, n) for replies in samples)
+        scores["legacy_bow_greedy"] = over_contexts(max, self.legacy_greedy)
         return scores
+
+    def legacy_greedy(self, reply, reference):
+        def best(word, others):
+            if word == END:
+                return 1.0
+            return max((cosine(self.vectors[word], v) for v in self.embed(others)), default=0.0)
+
+        reply, reference = self.known(reply), self.known(reference)
+        forward = mean(best(word, reference) for word in reply + [END] * (40 - len(reply)))
+        return (forward + mean(best(word, reply) for word in [*reference, END])) / 2
 
     def entropy(self, reply, n):
         if len(reply) < n:

@@ -138,3 +138,19 @@ def test_a_column_with_a_built_in_name_is_named_and_can_be_chosen(tmp_path, capl
         "column.length": {70},
     }
     assert "write column.length" in caplog.text
+
+
+@pytest.mark.parametrize(("select", "measure"), [("auto", "reconstruction"), ("loss", "loss")])
+def test_a_waes_duration_comes_from_the_measure_that_selects(
+    corpus_file, monkeypatch, select, measure
+):
+    curves = []
+    monkeypatch.setattr("ray_amcl.preparation.pilot.duration_of", lambda c: curves.append(c) or 3)
+    keys = ["model.name=dialogwae", f"train.select={select}", "curriculum.attributes=length"]
+    config = tiny_config(corpus_file, *keys)
+    prepare(config)
+    pilot = pilot_config(config, config.model)
+    trainer = Trainer(pilot, prepare(pilot))
+    trainer.reset(pilot.seed)
+    trainer.train(np.ones(1), 12)
+    assert (config.train.select, curves[0][12]) == (measure, trainer.validate().metrics[measure])

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from ray_amcl.config.curriculum import CurriculumConfig
-from ray_amcl.curriculum.policies.base import SHARPNESS, Outcome, Policy, advantage
+from ray_amcl.curriculum.policies.base import SHARPNESS, Outcome, Policy
 
 LEARNING_RATE = 0.15  # η. Theirs, 1e-3, is for a reward after every batch
 EXPLORATION = 0.05  # ε, as theirs
@@ -49,7 +49,7 @@ class Bandit(Policy):
         if outcome.reward is None:
             return
         estimate = (
-            advantage(outcome.reward, self._rewards)
+            self._advantage(outcome.reward, self._rewards)
             * self._drawn
             / self._drawn.sum()
             / self._mixture

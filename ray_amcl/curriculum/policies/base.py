@@ -49,6 +49,9 @@ class Policy:
         """Under `agreement`: learn from a value for each pool, or as here from the mixture's."""
         self.observe(outcome)
 
+    def _advantage(self, reward: float, earlier: Sequence[float]) -> float:
+        return reward if self.config.advantage == "raw" else advantage(reward, earlier)
+
     def learnt(self) -> dict[str, Any]:
         """What another run can start from."""
         return {}

@@ -19,7 +19,7 @@ from ray.rllib.env.single_agent_episode import SingleAgentEpisode
 from scipy.special import softmax
 
 from ray_amcl.config.curriculum import CurriculumConfig
-from ray_amcl.curriculum.policies.base import Outcome, Policy, advantage
+from ray_amcl.curriculum.policies.base import Outcome, Policy
 from ray_amcl.seeds import derive
 
 LEARNING_RATE = 1e-3  # RLlib's 5e-5 barely moves a policy in the rounds that a run has
@@ -85,7 +85,7 @@ class Ppo(Policy):
         if outcome.reward is None:
             return
         for decision in self._decisions:
-            decision.setdefault(Columns.REWARDS, advantage(outcome.reward, self._rewards))
+            decision.setdefault(Columns.REWARDS, self._advantage(outcome.reward, self._rewards))
         self._rewards.append(outcome.reward)
         if len(self._rewards) % ROUNDS_AN_UPDATE == 0:
             episode = self._episode(outcome.observation)

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from ray_amcl.config.curriculum import CurriculumConfig
-from ray_amcl.curriculum.policies.base import SHARPNESS, Outcome, Policy, advantage
+from ray_amcl.curriculum.policies.base import SHARPNESS, Outcome, Policy
 from ray_amcl.seeds import derive
 
 # Set on a stand-in task with a known best curriculum. The released 1e-4 moves nothing in a run.
@@ -46,9 +46,11 @@ class Reinforce(Policy):
         log_p = self._logits(states).log_softmax(1)  # [decisions, curricula]
         # Eq. 4: every batch of the round is an action, and earns the round's reward. The sum of
         # Γ such terms has the spread of √Γ, divided out so that Γ doesn't retune the bonus.
-        score = (drawn * log_p).sum() / drawn.sum().sqrt()
+        score = (drawn * log_p).sum() / (
+            1 if self.config.advantage == "raw" else drawn.sum().sqrt()
+        )
         entropy = -(log_p.exp() * log_p).sum(1).mean()
-        objective = advantage(outcome.reward, self._rewards) * score
+        objective = self._advantage(outcome.reward, self._rewards) * score
         self.optimiser.zero_grad()
         (-objective - self.config.entropy_bonus * entropy).backward()
         self.optimiser.step()

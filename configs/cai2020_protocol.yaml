@@ -1,0 +1,11 @@
+# `cai2020` on the paper's own pairs, with its Eq. 4 as printed. For PersonaChat, add
+# data.responder=all.
+base: cai2020
+data:
+  deduplicate: true
+curriculum:
+  advantage: raw
+  learning_rate: 1.0e-4  # as released
+  entropy_bonus: 0
+train:
+  select: auto
