@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ray_amcl.cli.output import say, show_rows, show_table
+from ray_amcl.cluster.sharing import describe_work, shares_among
 from ray_amcl.config.run import RunConfig
 from ray_amcl.config.sweep import Sweep, Trial
 from ray_amcl.report.corpus_tables import quoted
@@ -79,6 +80,8 @@ def show_trials(sweep: Sweep, trials: Sequence[Trial], folder: SweepFolder | Non
     show_rows(
         f"{len(trials):,} trials", ["trial", "model", "policy", "steps", "needs", "state"], rows
     )
+    wanted = [each for each in trials if not folder or folder.run(each.name).state != "finished"]
+    say(describe_work(wanted, shares_among(trials, sweep, folder)))
     resources, search = sweep.config.resources, sweep.config.search
     gpu = "a GPU if the cluster has any" if resources.gpu == "auto" else f"{resources.gpu:g} GPU"
     say(f"Each trial holds {resources.cpu:g} CPU and {gpu}. What trials need alike is done once.")

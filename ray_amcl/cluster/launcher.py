@@ -4,9 +4,11 @@
 """
 
 import logging
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import datetime, timedelta
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -17,6 +19,7 @@ from ray.tune.schedulers import TrialScheduler
 from ray_amcl.cluster.asha import Milestones, SettingHalving
 from ray_amcl.cluster.resources import ON_HEAD, Resources, require_seen_by_head, resources_for
 from ray_amcl.cluster.session import environment
+from ray_amcl.cluster.sharing import Share, steps_to_train
 from ray_amcl.cluster.shipping import ObjectStore
 from ray_amcl.cluster.trial import CurriculumTrial, TrialSpec, cause_of
 from ray_amcl.config.run import RunConfig
@@ -57,7 +60,7 @@ class Launcher:
         self.store = ObjectStore(self.resources)
         preparation.work = self.store.work
 
-    def run(self, trials: Sequence[Trial]) -> dict[str, str]:
+    def run(self, trials: Sequence[Trial], shares: Mapping[str, Share]) -> dict[str, str]:
         """Gives the cause of each failure, by the trial's name."""
         for trial in trials:
             self.folder.run(trial.name).enrol(trial.config)
@@ -68,22 +71,32 @@ class Launcher:
         finally:
             pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for a pilot
 
+        branches: dict[str, set[int]] = defaultdict(set)
+        for source, step in shares.values():
+            branches[source] |= {step} if step else set()
         specs, failures, milestones = {}, {}, {}
         for trial in trials:
             if isinstance(each := ready[trial.setting], str):
                 failures[trial.name] = each
             else:
                 prepared, inputs, milestones[trial.name] = each
+                share, run = shares.get(trial.name), self.folder.run(trial.name)
                 specs[trial.name] = TrialSpec(
-                    trial.config, prepared, inputs, self.folder.run(trial.name)
+                    *(trial.config, prepared, inputs, run, steps_to_train(trial, shares)),
+                    source=(self.folder.run(share.source), share.step) if share else None,
+                    branches=frozenset(branches[trial.name]),
                 )
         scheduler = None
         if self.config.asha:
             scheduler = SettingHalving(
                 self.config.asha, self.config.metric, self.folder, milestones
             )
-        if specs:
-            failures |= run_trials(specs, self.resources, scheduler, self.progress)
+        watcher = _Watcher(specs, self.resources, self.progress)
+        while specs:  # each source before the trials that take over from it
+            waiting = {name for name in specs if name in shares and shares[name].source in specs}
+            wave = {name: specs.pop(name) for name in list(specs) if name not in waiting}
+            run_trials(wave, self.resources, scheduler, watcher)
+        failures |= watcher.failures
         for trial in trials:
             run = self.folder.run(trial.name)
             if trial.name in failures and run.state == "unfinished":
@@ -110,15 +123,13 @@ def run_trials(
     specs: Mapping[str, TrialSpec],
     resources: Resources,
     scheduler: TrialScheduler | None,
-    progress: Progress,
-) -> dict[str, str]:
-    """Gives the cause of each failure, by the trial's name."""
+    watcher: "_Watcher",
+) -> None:
     stored = {name: ray.put(spec) for name, spec in specs.items()}
     trainable = tune.with_resources(
         tune.with_parameters(CurriculumTrial, specs=stored, resources=resources),
         tune.PlacementGroupFactory([ON_HEAD, resources.bundle]),
     )
-    watcher = _Watcher(specs, progress)
     # For a lost worker it prints a page of Ray's own frames. The watcher says it in a line.
     logging.getLogger("ray.tune.execution.tune_controller").setLevel(logging.CRITICAL)
     with TemporaryDirectory(prefix="ray-amcl-") as scratch, environment(_TUNE):
@@ -134,14 +145,19 @@ def run_trials(
                 verbose=0,
             ),
         ).fit()
-    return watcher.failures
 
 
 class _Watcher(tune.Callback):
-    def __init__(self, specs: Mapping[str, TrialSpec], progress: Progress) -> None:
+    def __init__(
+        self, specs: Mapping[str, TrialSpec], resources: Resources, progress: Progress
+    ) -> None:
         self.failures: dict[str, str] = {}
         self._steps = {name: spec.config.train.steps for name, spec in specs.items()}
         self._progress, self._ended = progress, 0
+        nodes = ray.cluster_resources()
+        room = min(nodes.get(name, 0) // amount for name, amount in resources.bundle.items())
+        at_once = max(1, min(room, len(specs)))
+        self._steps_in_a_row = sum(spec.steps for spec in specs.values()) / at_once
         progress("trials", 0, len(specs), "")
 
     def __getstate__(self) -> dict[str, Any]:
@@ -154,6 +170,10 @@ class _Watcher(tune.Callback):
         if "cause" in result:
             self.failures[name] = result["cause"]
         elif "step" in result:
+            if self._steps_in_a_row:
+                seconds, self._steps_in_a_row = result["pace"] * self._steps_in_a_row, 0
+                end = datetime.now() + timedelta(seconds=min(seconds, 1e9))
+                log.info(f"At the pace of the first round, training ends at {end:%H:%M on %d %b}.")
             self._progress(
                 name, result["step"], self._steps[name], f"loss {result['metrics']['loss']:.3f}"
             )

@@ -1,12 +1,15 @@
 """A sweep, from its settings to its run folders. Nothing starts until every trial is sound."""
 
 import importlib
-from collections.abc import Sequence
+import logging
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 
 from ray_amcl.cluster.search import waves
 from ray_amcl.cluster.session import cluster_address, connected
+from ray_amcl.cluster.sharing import describe_work, shares_among
 from ray_amcl.config.run import RunConfig
 from ray_amcl.config.sweep import Sweep, Trial
 from ray_amcl.errors import UserError, stopping_on_sigterm
@@ -17,11 +20,20 @@ from ray_amcl.store.locks import refuse_changes
 from ray_amcl.store.sweep_folder import Entry, Manifest, SweepFolder
 from ray_amcl.training.hardware import Hardware
 
+log = logging.getLogger(__name__)
+
 
 def run_sweep(
-    sweep: Sweep, out: Path, address: str | None = None, progress: Progress = quiet
+    sweep: Sweep,
+    out: Path,
+    address: str | None = None,
+    progress: Progress = quiet,
+    settled: Callable[[], bool] = lambda: True,
 ) -> dict[str, str]:
-    """Run the trials that `out` lacks. Gives the cause of each failure, by the trial's name."""
+    """Run the trials that `out` lacks. Gives the cause of each failure, by the trial's name.
+
+    Under `max_seeds`, seeds are added until the verdict on what is in `out` is `settled`.
+    """
     folder, address = SweepFolder(out.absolute()), cluster_address(address)
     first = next(waves(sweep, folder))
     preparation = Preparation(
@@ -31,7 +43,7 @@ def run_sweep(
     failures: dict[str, str] = {}
     with folder.lock(), ExitStack() as stack:
         launcher = None
-        for trials in waves(sweep, folder):
+        for trials in chain(waves(sweep, folder), _added_seeds(sweep, folder, settled, failures)):
             check(trials, sweep, folder, preparation, local=address is None)
             manifest = manifest_with(trials, sweep, folder)
             for trial in trials:
@@ -39,6 +51,9 @@ def run_sweep(
                 if run.state == "finished":
                     run.enrol(trial.config)  # its corpus may have moved
             wanted = [t for t in trials if folder.run(t.name).state in ("unfinished", "failed")]
+            shares = shares_among(trials, sweep, folder)
+            if wanted:
+                log.info(describe_work(wanted, shares))
             if wanted and launcher is None:
                 configs = [trial.config for trial in trials]
                 stack.enter_context(connected(address, own_modules(configs)))
@@ -49,8 +64,22 @@ def run_sweep(
                 launcher = Launcher(sweep.config, configs, folder, preparation, progress)
             folder.write(manifest)
             if wanted and launcher:
-                failures |= launcher.run(wanted)
+                failures |= launcher.run(wanted, shares)
+            for trial in trials if not failures else ():
+                folder.run(trial.name).forget_branches()
     return failures
+
+
+def _added_seeds(
+    sweep: Sweep, folder: SweepFolder, settled: Callable[[], bool], failures: dict[str, str]
+) -> Iterator[list[Trial]]:
+    """A wave for each. One that an earlier command began is finished before the next look."""
+    while len(sweep.config.seeds) < (sweep.config.max_seeds or 0) and not failures:
+        sweep = sweep.with_another_seed()
+        seed = sweep.config.seeds[-1]
+        if all(entry.seed != seed for entry in folder.read().trials) and settled():
+            return
+        yield [trial for trial in next(waves(sweep, folder)) if trial.config.seed == seed]
 
 
 def check(
@@ -94,8 +123,13 @@ def manifest_with(trials: Sequence[Trial], sweep: Sweep, folder: SweepFolder) ->
         entries[trial.name] = Entry(
             trial.name, trial.setting, trial.arm, trial.config.seed, trial.cell, trial.sampled
         )
+    # Looks that were taken stay taken, whatever a later command says.
+    looks = [len(config.seeds), config.max_seeds] if config.max_seeds else None
+    if stored and stored.looks:
+        counts = [*stored.looks, *(looks or ()), len({entry.seed for entry in entries.values()})]
+        looks = [min(counts), max(counts)]
     verdict = sweep.baseline, config.metric, config.split
-    return Manifest(*verdict, list(entries.values()), search, config.note, config.published)
+    return Manifest(*verdict, [*entries.values()], search, looks, config.note, config.published)
 
 
 def siblings(trials: Sequence[Trial], manifest: Manifest) -> list[tuple[Trial, Entry]]:

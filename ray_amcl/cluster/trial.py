@@ -29,6 +29,9 @@ class TrialSpec:
     prepared: PreparedData
     inputs: dict[str, Any]
     folder: RunFolder
+    steps: int  # that it trains itself
+    source: tuple[RunFolder, int | None] | None = None  # as `Run` takes them
+    branches: frozenset[int] = frozenset()
 
 
 class CurriculumTrial(tune.Trainable):
@@ -60,8 +63,12 @@ class CurriculumTrial(tune.Trainable):
             with folder.lock(LOCK_WAIT):
                 self._trainer = self._trainer or RemoteTrainer(self._resources)
                 self._trainer.build(spec.config, spec.prepared)
-                for line in Run(spec.config, spec.inputs, folder, self._trainer):
-                    yield {"step": line["step"], "metrics": line["metrics"]}
+                run = Run(
+                    spec.config, spec.inputs, folder, self._trainer, spec.source, spec.branches
+                )
+                for line in run:
+                    pace = run.seconds[-1] / line["step"]
+                    yield {"step": line["step"], "metrics": line["metrics"], "pace": pace}
         except ray.exceptions.RayError:
             raise  # a lost actor or node, for which Tune starts the trial again
         except Exception as error:

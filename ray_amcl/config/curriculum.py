@@ -149,6 +149,11 @@ class CurriculumConfig(Section):
     def learns(self) -> bool:
         return self.policy not in ("none", "random", "fixed") and not self.frozen
 
+    @property
+    def keeps_own_out(self) -> bool:
+        """As a pool, the own pairs would agree with themselves, win, and be learnt by heart."""
+        return self.reward == "agreement" and self.policy != "none"
+
     def first_step(self, steps: int) -> int:
         """How many of a run's `steps` batches come before the curricula begin."""
         return 0 if self.policy == "none" else min(round(self.begin * steps), steps - 1)

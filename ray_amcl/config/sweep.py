@@ -82,6 +82,11 @@ class SweepConfig(Section):
     """A run's key to its values, crossed with the arms."""
     seeds: Annotated[tuple[Seed, ...], Listed] = Field((0, 1, 2), min_length=1)
     """Every arm runs on each."""
+    max_seeds: int | None = Field(None, ge=3, le=100)
+    """Add seeds one by one until every arm is better or worse than the baseline, or there are this
+    many. The verdict allows for the repeated looks."""
+    share: bool = True
+    """Train once what several trials have in common: an opening, or the whole run."""
     baseline: str | None = None
     """The arm that the others are compared with; by default the first."""
     metric: MetricKey = "loss"
@@ -108,9 +113,13 @@ class SweepConfig(Section):
         for key, values in self.grid.items():
             if len({json.dumps(value, default=str) for value in values}) < len(values):
                 raise ValueError(f"grid: a value of {key} stands twice")
+        if self.max_seeds and (self.search or self.asha or self.max_seeds < len(self.seeds)):
+            raise ValueError(
+                "max_seeds: it needs at least as many as `seeds`, and no search or asha"
+            )
         if self.asha and not (self.search or self.grid):
             raise ValueError("asha: it stops an arm's worse settings, so needs a search or a grid")
-        sizes = [len(self.arms), len(self.seeds), *map(len, self.grid.values())]
+        sizes = [len(self.arms), self.max_seeds or len(self.seeds), *map(len, self.grid.values())]
         trials = math.prod(sizes) * (self.search.samples if self.search else 1)
         if trials > MAX_TRIALS:
             raise ValueError(f"this sweep has {trials:,} trials, and the limit is {MAX_TRIALS:,}")
@@ -142,6 +151,11 @@ class Sweep:
         for name in sources:
             arms[f"without_{name}"] = (arms[self.baseline] or {}) | {"curriculum.without": [name]}
         return replace(self, config=self.config.model_copy(update={"arms": arms}))
+
+    def with_another_seed(self) -> "Sweep":
+        seeds = self.config.seeds
+        more = (*seeds, min(set(range(len(seeds) + 1)) - set(seeds)))
+        return replace(self, config=self.config.model_copy(update={"seeds": more}))
 
     def groups(self) -> list[tuple[str, Layer]]:
         """Each arm in each cell of the grid."""

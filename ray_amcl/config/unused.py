@@ -26,14 +26,17 @@ _UNREAD = {
 log = logging.getLogger(__name__)
 
 
-def unused_keys(config: CurriculumConfig, layers: Iterable[Layer]) -> set[str]:
-    """Of those that the user's own layers set to something other than the default."""
-    given = {key for layer in layers if not isinstance(layer, Preset) for key in flatten(layer)}
+def unread_keys(config: CurriculumConfig) -> set[str]:
+    """Those that change no batch under this policy and these pools."""
     unread = _UNREAD.get(config.policy, {"mixture"} if config.policy in POLICIES else set())
-    if config.pools != "attributes":
-        unread = unread | _OF_ATTRIBUTES
+    return unread | (set() if config.pools == "attributes" else _OF_ATTRIBUTES)
+
+
+def unused_keys(config: CurriculumConfig, layers: Iterable[Layer]) -> set[str]:
+    """Of those, the ones that the user's own layers set to something other than the default."""
+    given = {key for layer in layers if not isinstance(layer, Preset) for key in flatten(layer)}
     changed = config.model_dump(exclude_defaults=True)
-    return given & {f"curriculum.{key}" for key in unread if key in changed}
+    return given & {f"curriculum.{key}" for key in unread_keys(config) if key in changed}
 
 
 def warn_of_unused(keys: set[str], config: CurriculumConfig, layers: Sequence[Layer]) -> None:

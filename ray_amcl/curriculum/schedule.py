@@ -81,9 +81,7 @@ class Supply:
 def make_stages(
     config: CurriculumConfig, supply: Supply, batch_size: int, seed: int
 ) -> dict[StageName, Stage]:
-    pairs = supply.pairs
-    if config.reward == "agreement" and config.policy != "none":
-        pairs = np.setdiff1d(pairs, supply.own)  # they would agree with themselves, and win
+    pairs = np.setdiff1d(supply.pairs, supply.own) if config.keeps_own_out else supply.pairs
     steered = shuffled = Stage([Pool(SHUFFLED, pairs)])
     if supply.pools:
         limit = None if config.policy == "fixed" else config.max_passes

@@ -5,6 +5,7 @@ import logging
 import pickle
 import zipfile
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from ray_amcl.atomic import write_bytes
 from ray_amcl.errors import Damaged
 from ray_amcl.store import migrations
 from ray_amcl.store.formats import check_version, versioned
+from ray_amcl.store.run_folder import RunFolder
 
 UNREADABLE: tuple[type[Exception], ...] = (OSError, RuntimeError, EOFError, ValueError, LookupError)
 UNREADABLE += (pickle.UnpicklingError, zipfile.BadZipFile, zlib.error)
@@ -63,6 +65,9 @@ class Checkpoints:
         save(self.folder / f"step-{step:09d}.pt", state)
         self.keep(2)
 
+    def add_branch(self, step: int, state: dict[str, Any]) -> None:
+        save(self.folder / f"branch-{step}.pt", state)
+
     def copy_best(self, best: dict[str, Any]) -> None:
         save(self._best, {key: best[key] for key in ("step", "weights")})
 
@@ -85,6 +90,16 @@ class Checkpoints:
 
     def _newest_first(self) -> list[Path]:
         return sorted(self.folder.glob("step-*.pt"), reverse=True)
+
+
+def shared_state(run: RunFolder, step: int | None) -> dict[str, Any] | None:
+    """What another trial kept at that step, or its last state; None if it has no such thing."""
+    last = sorted(run.checkpoints.glob("step-*.pt"))[-1:] if run.state == "finished" else []
+    for path in [run.checkpoints / f"branch-{step}.pt"] if step else last:
+        with suppress(Damaged):
+            state = load(path)
+            return state if len(state.get("validations", ())) == len(state["rounds"]) else None
+    return None
 
 
 def write_pairs(run: Path, arrays: dict[str, np.ndarray]) -> None:

@@ -130,6 +130,11 @@ class RunFolder:
         )
         self._file("failure").unlink(missing_ok=True)
 
+    def forget_branches(self) -> None:
+        """Delete the checkpoints that it kept for other trials to start from."""
+        for path in self.checkpoints.glob("branch-*.pt"):
+            path.unlink()
+
     def fail(self, cause: str, traceback: str | None = None) -> None:
         self.write("failure", {"cause": cause, "traceback": traceback})
 

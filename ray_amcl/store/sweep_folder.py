@@ -31,6 +31,7 @@ class Manifest:
     split: str
     trials: list[Entry]
     search: dict[str, Any] | None = None  # its method and space
+    looks: list[int] | None = None  # with `max_seeds`: the seeds at the first look, and the most
     note: str = ""
     published: dict[str, dict[str, float]] = field(default_factory=dict)
 
@@ -57,7 +58,9 @@ class SweepFolder:
         if record is None:
             raise UserError(f"{self.path} is not a sweep folder: it has no sweep.json.")
         trials = [Entry(**entry) for entry in record["trials"]]
-        rest = {key: record[key] for key in ("search", "note", "published") if key in record}
+        rest = {
+            key: record[key] for key in ("search", "looks", "note", "published") if key in record
+        }
         return Manifest(record["baseline"], record["metric"], record["split"], trials, **rest)
 
     def stored(self) -> Manifest | None:

@@ -1,10 +1,10 @@
 """One run: the environment under its policy, round by round, into a run folder."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 
@@ -16,11 +16,12 @@ from ray_amcl.config.validation import validate
 from ray_amcl.curriculum.environment import CurriculumEnv
 from ray_amcl.curriculum.policies.base import save_policy, start_policy
 from ray_amcl.curriculum.status import Trains
-from ray_amcl.store.checkpoints import Checkpoints, write_pairs
+from ray_amcl.store.checkpoints import Checkpoints, shared_state, write_pairs
 from ray_amcl.store.formats import versioned
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.training.events import Events
 from ray_amcl.training.prepared import HELD_OUT
+from ray_amcl.training.replay import Replay
 
 
 class RunTrainer(Trains, Protocol):
@@ -40,8 +41,17 @@ class Run:
     """Goes on from the last checkpoint in a folder, which the caller has locked and enrolled."""
 
     def __init__(
-        self, config: RunConfig, inputs: dict[str, Any], folder: RunFolder, trainer: RunTrainer
+        self,
+        config: RunConfig,
+        inputs: dict[str, Any],
+        folder: RunFolder,
+        trainer: RunTrainer,
+        source: tuple[RunFolder, int | None] | None = None,
+        branches: Collection[int] = (),
     ) -> None:
+        """`source` is a run that trained the same up to a step, or to its end. At the steps of
+        `branches`, this one keeps its state for others."""
+        self.branches = branches
         self.settings, self.inputs, self.folder = config.train, inputs, folder
         curriculum = validate(CurriculumConfig, inputs["curriculum"], "curriculum.")
         sizes = [pool["pairs"] for pool in inputs["pools"].values()]
@@ -51,17 +61,39 @@ class Run:
         self.scheduler = self.env.scheduler
         self.select = config.train.select or ("loss" if curriculum.closing else None)
         self.rounds: list[dict[str, Any]] = []
+        self.validations: list[dict[str, Any]] = []
         self.seconds: list[float] = []  # spent by the end of each round
         self.best: dict[str, Any] = {"round": None, "score": -np.inf}  # and its step and weights
 
         folder.write("inputs", inputs)
         self.checkpoints = Checkpoints(folder.checkpoints)
         if state := self.checkpoints.latest():
-            self.trainer.load_state_dict(state["trainer"])
-            self.scheduler.load_state_dict(state["scheduler"])
-            self.rounds, self.seconds, self.best = state["rounds"], state["seconds"], state["best"]
-            self.env.probe_seconds = state.get("probe_seconds", 0.0)
+            self._load(state)
+        elif source and (state := shared_state(*source)):
+            is_twin = source[1] is None and curriculum.learns
+            self._load(state if is_twin else self._as_if_trained_here(state, source[1]))
+            self._checkpoint(self.scheduler.status.step)
         folder.write_rounds(self.rounds)
+
+    def _load(self, state: dict[str, Any]) -> None:
+        self.trainer.load_state_dict(state["trainer"])
+        self.scheduler.load_state_dict(state["scheduler"])
+        self.rounds, self.seconds, self.best = state["rounds"], state["seconds"], state["best"]
+        self.validations = state.get("validations", [])
+        self.env.probe_seconds = state.get("probe_seconds", 0.0)
+
+    def _as_if_trained_here(self, state: dict[str, Any], parting: int | None) -> dict[str, Any]:
+        """Another run's state, with the books that this one's scheduler would have kept."""
+        trainer, admitted = state["trainer"], self.trainer.validate().details["admitted"]
+        if parting:
+            stage = self.env.timeline.stage(0)
+            taken = {stage: [parting * self.settings.batch_size]}
+            trainer = trainer | {"sampler": trainer["sampler"] | {"taken": taken}}
+        self.env.trainer = cast(Trains, Replay(state, self.env.curricula, admitted))
+        rounds = [self._play_round() for _ in state["rounds"]]
+        self.env.trainer = self.trainer
+        own = {"rounds": rounds, "validations": self.validations}
+        return state | own | {"trainer": trainer, "scheduler": self.scheduler.state_dict()}
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         """Train to the end, giving each round's line once it is stored; then write the result."""
@@ -76,6 +108,8 @@ class Run:
                 self.seconds.append(sum(self.seconds[-1:]) + time.perf_counter() - began)
                 if len(self.rounds) % self.settings.checkpoint_every == 0 or self._is_over():
                     self._checkpoint(line["step"])
+                if line["step"] in self.branches:
+                    self.checkpoints.add_branch(line["step"], self._state())
                 yield line
         self._finish()
 
@@ -84,6 +118,7 @@ class Run:
         while "round" not in info:
             *_, info = self.env.step(self.scheduler.act())
         assert self.scheduler.validation
+        self.validations.append(self.scheduler.validation._asdict())
         reward = info["round"].pop("reward")
         earned = {"reward": reward or 0.0, "rewarded": reward is not None}
         by_pool = {key: each for key, each in info["round"].items() if each}
@@ -97,10 +132,19 @@ class Run:
             found = {"round": len(self.rounds), "score": score, "step": line["step"]}
             self.best = found | {"weights": self.trainer.weights()}
 
+    def _state(self) -> dict[str, Any]:
+        return {
+            "trainer": self.trainer.state_dict(),
+            "scheduler": self.scheduler.state_dict(),
+            "rounds": self.rounds,
+            "validations": self.validations,
+            "seconds": self.seconds,
+            "probe_seconds": self.env.probe_seconds,
+            "best": self.best,
+        }
+
     def _checkpoint(self, step: int) -> None:
-        state = {"trainer": self.trainer.state_dict(), "scheduler": self.scheduler.state_dict()}
-        own = {"rounds": self.rounds, "seconds": self.seconds, "best": self.best}
-        self.checkpoints.add(step, state | own | {"probe_seconds": self.env.probe_seconds})
+        self.checkpoints.add(step, self._state())
         self._write_timing()
         if (self.best["round"] or -np.inf) > len(self.rounds) - self.settings.checkpoint_every:
             self.checkpoints.copy_best(self.best)

@@ -1,0 +1,76 @@
+"""Which trials of a sweep can take over another's training, and still give their own numbers."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ray_amcl.config.curriculum import POLICIES
+from ray_amcl.config.run import RunConfig
+from ray_amcl.config.sweep import Sweep, Trial
+from ray_amcl.config.unused import unread_keys
+from ray_amcl.store.sweep_folder import SweepFolder
+
+
+class Share(NamedTuple):
+    source: str  # the trial that trains it
+    step: int | None  # where the two part; None if they never do
+
+
+def shares_among(
+    trials: Sequence[Trial], sweep: Sweep, folder: SweepFolder | None
+) -> dict[str, Share]:
+    """None under ASHA, which would judge a trial on rounds that it never reported."""
+    if not sweep.config.share or sweep.config.asha:
+        return {}
+    done = {each.name for each in trials if folder and folder.run(each.name).state == "finished"}
+    return plan_sharing(sorted(trials, key=lambda trial: trial.name not in done))
+
+
+def steps_to_train(trial: Trial, shares: Mapping[str, Share]) -> int:
+    steps, share = trial.config.train.steps, shares.get(trial.name)
+    return steps - (share.step or steps) if share else steps
+
+
+def describe_work(trials: Sequence[Trial], shares: Mapping[str, Share]) -> str:
+    parts = [shares[trial.name].step for trial in trials if trial.name in shares]
+    copies, branches = parts.count(None), len(parts) - parts.count(None)
+    said = f"Training {len(trials) - copies:,} trial(s)."
+    if branches:
+        said += f" {branches:,} of them branch from another's opening."
+    return said + (f" {copies:,} more equal another trial, and reuse it." if copies else "")
+
+
+def plan_sharing(trials: Sequence[Trial]) -> dict[str, Share]:
+    """By the trial that takes over. Of equal trials, the first is the source."""
+    shares: dict[str, Share] = {}
+    firsts: dict[str, Trial] = {}
+    for trial in trials:
+        curriculum = trial.config.curriculum
+        read = curriculum.model_dump(mode="json", exclude=unread_keys(curriculum))
+        key = _key(trial.config, read | {"probed": curriculum.keeps_own_out})
+        if (first := firsts.setdefault(key, trial)) is not trial:
+            shares[trial.name] = Share(first.name, None)
+
+    longest: dict[str, Trial] = {}
+    for trial in sorted(firsts.values(), key=lambda each: -_shuffled_steps(each.config)):
+        curriculum = trial.config.curriculum
+        if steps := _shuffled_steps(trial.config):
+            key = _key(trial.config, [curriculum.without, curriculum.keeps_own_out])
+            if (first := longest.setdefault(key, trial)) is not trial:
+                shares[trial.name] = Share(first.name, steps)
+    return shares
+
+
+def _key(config: RunConfig, curriculum: Any) -> str:
+    return json.dumps([config.plain() | {"curriculum": curriculum}, config.round_metrics])
+
+
+def _shuffled_steps(config: RunConfig) -> int:
+    """Of the whole rounds at its start that are shuffled epochs."""
+    curriculum, steps = config.curriculum, config.train.steps
+    # A closing stage moves the rate's schedule, and a user's policy may remember what it saw.
+    if curriculum.closing or curriculum.policy not in POLICIES:
+        return 0
+    if curriculum.policy == "none":
+        return steps
+    return curriculum.first_step(steps) // config.train.validate_every * config.train.validate_every

@@ -1,0 +1,66 @@
+"""Trials that take over another's training, against the same trials run apart."""
+
+import pytest
+
+from ray_amcl import Trainer, prepare
+from ray_amcl.cluster.search import waves
+from ray_amcl.cluster.sharing import Share, describe_work, plan_sharing
+from ray_amcl.config.sweep import load_sweep
+from ray_amcl.store.run_folder import RunFolder
+from ray_amcl.training.run import Run
+from tests.tiny import TINY, numbers
+
+LATE = {"attributes": ["length", "specificity"], "duration": 4, "begin": 0.6, "reward": "loss"}
+ARMS = {
+    "fixed": LATE | {"policy": "fixed", "mixture": [1, 3], "draw": "least_seen"},
+    "none": {"policy": "none"},
+    "none_again": {"policy": "none", "reward": "loss", "cap": 0.5},
+    "bandit": LATE | {"policy": "bandit", "decide_every": 2, "begin": 0.4},
+    "reinforce": LATE | {"policy": "reinforce"},
+    "reinforce_again": LATE | {"policy": "reinforce", "mixture": [1, 2]},
+    "fixed_again": LATE
+    | {"policy": "fixed", "mixture": [1, 3], "draw": "least_seen", "reward": "gain"},
+    "early": LATE | {"policy": "random", "begin": 0.1},
+}
+
+
+def trials_of(*source):
+    return next(waves(load_sweep(*source), None))
+
+
+def train(trial, folder, *sharing):
+    """Gives the steps that it reported."""
+    prepared, run = prepare(trial.config), RunFolder(folder / trial.name)
+    run.path.mkdir(parents=True)
+    inputs, trainer = prepared.inputs(trial.config), Trainer(trial.config, prepared)
+    return [line["step"] for line in Run(trial.config, inputs, run, trainer, *sharing)]
+
+
+@pytest.mark.parametrize("without", ["", "none"], ids=["from none", "from a late start"])
+def test_shared_trials_give_the_numbers_of_separate_ones(corpus_file, tmp_path, without):
+    base = {"base": TINY, "data.path": str(corpus_file), "train.steps": 18, "model.dropout": 0.1}
+    arms = {arm: {"curriculum": keys} for arm, keys in ARMS.items() if arm.split("_")[0] != without}
+    trials = trials_of({"base": base | {"train.select": "loss"}, "arms": arms, "seeds": [0]})
+    shares, first = plan_sharing(trials), {}
+    for trial in sorted(trials, key=lambda each: (each.name in shares, "again" in each.name)):
+        share = shares.get(trial.name)
+        source = share and (RunFolder(tmp_path / "shared" / share.source), share.step)
+        first[trial.arm] = train(trial, tmp_path / "shared", source, [6, 9])[:1]
+        train(trial, tmp_path / "apart")
+        assert numbers(tmp_path / "shared" / trial.name) == numbers(tmp_path / "apart" / trial.name)
+    expected = {"fixed": [3 if without else 12], "bandit": [9], "reinforce": [12], "early": [3]}
+    assert first == {arm: expected.get(arm, [3] if arm == "none" else []) for arm in arms}
+
+
+def test_a_grid_over_a_curriculum_key_trains_each_baseline_once():
+    trials = trials_of("demo", ["grid.curriculum.cap=0.5,0.8,1"])
+    shares = plan_sharing(trials)
+    assert shares["none-cap=1-seed2"] == Share("none-cap=0.5-seed2", None)
+    assert describe_work(trials, shares).startswith("Training 12 trial(s). 6 more equal")
+
+
+def test_only_like_data_and_like_schedules_are_shared():
+    shares = plan_sharing(trials_of("recommended"))
+    assert len(shares) == 10
+    assert shares["recommended-noise=0.4-seed3"] == Share("none-noise=0.4-seed3", 1800)
+    assert plan_sharing(trials_of("mix")) == plan_sharing(trials_of("controls")) == {}
