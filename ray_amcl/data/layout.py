@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import jmespath
@@ -19,12 +19,13 @@ _NAMES = {
     "history": ("context contexts history", r"\w+history|(previous|prior|past)(turn|message)s"),
     "context": (
         "prompt instruction question query post input input_text user human source source_text src",
-        r"(user|human)?(message|utterance|request|input|query|prompt|question)s? \w*input\w* (user)?text",
+        r"(user|human)?(message|utterance|request|input|query|prompt|question)s? "
+        r"(text|user)input|inputtext (user)?text",
     ),
     "response": (
         "response responses reply answer completion output output_text assistant bot target "
         "target_text tgt",
-        r"(chosen|preferred|accepted)(response|output|answer|completion|reply|text)?|outputs|targets"
+        r"(chosen|preferred)(response|output|answer|completion|reply|text)?|outputs|targets"
         r"|(assistant|bot|model|ai|gold)(response|reply|output|message)|groundtruthutterance",
     ),
     "turns": (
@@ -37,10 +38,10 @@ _NAMES = {
     ),
     "speaker": (
         "role speaker from author sender speaker_id participant character user",
-        r"(role|speaker|from|author|sender|agent|actor|interlocutor)(s|name|role|type)? username who "
+        r"(role|speaker|from|author|sender)(s|name|role|type)? username who "
         r"(speaker|from|author|sender)(id|idx)",
     ),
-    "name": ("", r"(display|nick|full)?name"),
+    "name": ("", r"(agent|actor|interlocutor)(id|name)? (display|nick|full)?name"),
     "dialogue": (
         "dialogue_id dialog_id conversation_id conv_id chat_id session_id thread_id dialogue "
         "dialog conversation",
@@ -53,7 +54,7 @@ _NAMES = {
     ),
     "time": (
         "",
-        r"(created?|creation|sent?|posted|message)?(timestamp|time|date|datetime|at|utc|on|ts)?(ms)?",
+        r"(created?|sent?|posted|message)?(timestamp|time|date|datetime|at|utc|on|ts)?(ms)?",
     ),
     "id": ("", r"(message|msg|node|comment|post|tweet|utterance)?(id|uuid)"),
     "parent": ("", r"(parent|(in)?(reply|response)to)(message|msg|node|comment|tweet)?(id|uuid)?"),
@@ -69,7 +70,7 @@ _SETTINGS = ("context", "response", "text", "dialogue", "speaker", "order")
 # Beside a history, these say where it is from, or repeat it.
 _NO_REQUESTS = ("post", "source", "source_text", "src", "text", "messages", "utterances")
 # Unlike `answer` or `target`, these can only be the next turn.
-IS_REPLY = re.compile(r"(?i:response|reply|chosen|preferred|accepted|completion)").search
+IS_REPLY = re.compile(r"(?i:response|reply|chosen|preferred|completion)").search
 
 SPLITS = ("train", "validation", "test")
 SPLIT_NAMES = (
@@ -130,13 +131,14 @@ class Layout:
         return self.is_pair or self.is_turn or self.may_hold_turns not in ([], ["text"])
 
 
-class Layouts(dict[tuple[str, ...], Layout]):
+class Layouts:
     """The layout of each set of keys, under one config."""
 
     def __init__(self, config: DataConfig) -> None:
         settings = {part: getattr(config, f"{part}_column") for part in _SETTINGS}
         self.named = {part: name for part, name in settings.items() if name is not None}
         self.ignored = {normal_name(name) for name in config.ignore_columns}
+        self.of_keys = cache(self._match)
         self.paths = {}
         for name in self.named.values():
             with suppress(jmespath.exceptions.JMESPathError):
@@ -149,11 +151,13 @@ class Layouts(dict[tuple[str, ...], Layout]):
             with suppress(jmespath.exceptions.JMESPathError):
                 if (value := path.search(record)) is not None:
                     record = {**record, name: value}
-        layout = self[tuple(record)]
+        layout = self.of_keys(tuple(record))
+        if layout.response in layout.others and isinstance(record[layout.response], int | float):
+            layout = self.of_keys(tuple(record), score=layout.response)  # as `chosen` may be
         # Tables and Parquet give a record the keys of all the others, with nothing under them.
         said = layout.response if layout.is_pair else layout.turns or layout.text
         if _is_blank(record.get(said)) or (layout.speaker and _is_blank(record[layout.speaker])):
-            filled = self[tuple(key for key, value in record.items() if not _is_blank(value))]
+            filled = self.of_keys(tuple(key for key in record if not _is_blank(record[key])))
             if layout.is_pair:
                 is_blank = all(_is_blank(record.get(k)) for k in (layout.context, layout.history))
                 return record, filled if is_blank and filled.is_readable else layout
@@ -171,9 +175,11 @@ class Layouts(dict[tuple[str, ...], Layout]):
                     + did_you_mean(name, names)
                 )
 
-    def __missing__(self, keys: tuple[str, ...]) -> Layout:
+    def _match(self, keys: tuple[str, ...], score: str | None = None) -> Layout:
         names = {key: normal_name(key) for key in keys}
-        by_name = {name: key for key, name in names.items() if name not in self.ignored}
+        by_name = {
+            name: key for key, name in names.items() if name not in self.ignored and key != score
+        }
         named = {part: normal_name(name) for part, name in self.named.items()}
         usual = {part: by_name.pop(name) for part, name in named.items() if name in by_name}
         # A named text column means a row a turn, and a named context is the whole context.
@@ -193,10 +199,12 @@ class Layouts(dict[tuple[str, ...], Layout]):
             usual["attachment"] = found["attachment"] = by_name["input"]
 
         is_pair = "response" in usual and usual.keys() & {"context", "history"}
+        if is_pair and named.keys() & {"context", "response"}:
+            found.pop("turns", None)
         free = ("turns", "text", "speaker", "order") if is_pair else ()
         taken = {key for part, key in usual.items() if part in found and part not in free}
         others = {key: name for key, name in names.items() if key not in taken}
-        return self.setdefault(keys, Layout(names, others, set(), **found))
+        return Layout(names, others, set(), **found)
 
 
 def _settle(found: dict[str, str], usual: dict[str, str], names: dict[str, str]) -> None:
@@ -208,9 +216,11 @@ def _settle(found: dict[str, str], usual: dict[str, str], names: dict[str, str])
         if context in _NO_REQUESTS or (context == "user" and response not in ("assistant", "bot")):
             del found["context"]
     elif context and "context" not in usual:
-        is_turn = "speaker" in found or ("dialogue" in found and not IS_REPLY(response))
+        is_turn = "text" in found and ("speaker" in found or not IS_REPLY(response))
         if is_turn or found["context"] == found.get("turns"):
             del found["context"]
+    if "turns" not in usual and "text" in usual and "speaker" in found:
+        found.pop("turns", None)  # a message's `thread` is not its dialogue
 
 
 def _is_blank(value: Any) -> bool:

@@ -38,7 +38,9 @@ def is_turn(item: Any, source: Source) -> bool:
     if not isinstance(item, Mapping):
         return isinstance(item, str)
     layout = source.layouts.of(item)[1]
-    return layout.is_turn and not (layout.dialogue or layout.parent or layout.replies)
+    return layout.is_turn and not (
+        layout.turns or layout.dialogue or layout.parent or layout.replies
+    )
 
 
 def holders(record: Record, source: Source, depth: int = MAX_WRAPPERS) -> list[str]:

@@ -121,13 +121,17 @@ def _listed(record: Record, layout: Layout, source: Source) -> tuple[str, list[M
             continue
         held = parsed(held, messages_only=layout.is_pair or (layout.is_turn and part == "text"))
         if isinstance(held, str) and END_OF_UTTERANCE not in held:
-            any_names = part == "turns" and not layout.is_pair and not layout.is_turn
-            if messages := transcript(text_of(held, source), any_names):
+            any_names = part == "turns" and not layout.is_turn
+            if not layout.is_pair and (messages := transcript(text_of(held, source), any_names)):
                 return part, messages
         elif isinstance(held, (str, *LISTS)) or (isinstance(held, Mapping) and part == "turns"):
             messages = messages_of(held, source)
             _name_speakers(messages, parsed(record.get(layout.speaker)), source)
-            if len(messages) > 1 or not layout.is_pair:
+            # Beside messages, a `source` and an `answer` are notes on them, and no pair.
+            has_talk = len(messages) > 1 and (
+                messages[0].role or not IS_REPLY(layout.response or "")
+            )
+            if has_talk or not layout.is_pair:
                 return part, messages
     return "", []
 

@@ -34,7 +34,7 @@ def read(source: Source) -> Iterator[dict[str, str]]:
         return
     names = header.names
     source.habits["table"] = True
-    layout = source.layouts[tuple(filter(None, names))]
+    layout = source.layouts.of_keys(tuple(filter(None, names)))
     said = (layout.history, layout.context, layout.response, layout.turns, layout.text)
     optional = {"", *layout.others}.difference(said[:3] if layout.is_pair else said)
     needed = max((i + 1 for i, name in enumerate(names) if name not in optional), default=1)
@@ -74,7 +74,7 @@ def _find_header(source: Source, least_width: int = 2) -> Header | None:
     for header in _candidates(source):
         names = tuple(filter(None, header.names))
         if len(names) >= least_width and not any(END_OF_UTTERANCE in name for name in names):
-            layout = source.layouts[(*names, *source.layouts.paths)]
+            layout = source.layouts.of_keys((*names, *source.layouts.paths))
             if layout.is_readable or (layout.text and least_width == 1):
                 return header
     return None
@@ -100,7 +100,7 @@ def _header(source: Source) -> Header | None:
         key=lambda each: (each.separator == "\t" and _width(each) > 1, _width(each)),
     )
     numbers = [str(number + 1) for number in range(len(header.names))]
-    if source.layouts[tuple(numbers)].is_readable:
+    if source.layouts.of_keys(tuple(numbers)).is_readable:
         return Header(numbers, header.separator, 0)
     source.number = header.line
     source.layouts.check_named(header.names)
