@@ -70,8 +70,7 @@ class Dialogue:
     numbers: Mapping[str, float] = field(default_factory=dict)
 
     def check_limits(self) -> None:
-        if len(self.turns) > MAX_TURNS:
-            raise BadRecord(f"the dialogue has over {MAX_TURNS:,} turns, the limit.")
+        check_turns(len(self.turns))
         for turn in self.turns:
             if (size := len(turn.text)) > MAX_TURN_CHARACTERS:
                 raise BadRecord(
@@ -79,6 +78,11 @@ class Dialogue:
                 )
         if [turn.speaker for turn in self.turns].count(SYSTEM) > MAX_SYSTEM_TURNS:
             raise BadRecord(f"the dialogue has over {MAX_SYSTEM_TURNS} system turns, the limit.")
+
+
+def check_turns(number: int) -> None:
+    if number > MAX_TURNS:
+        raise BadRecord(f"the dialogue has over {MAX_TURNS:,} turns, the limit.")
 
 
 def turns_of(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from numbers import Real
 from typing import Any
 
 from ray_amcl.data.layout import Record, normal_name, split_named
@@ -58,7 +59,11 @@ def holders(record: Record, source: Source, depth: int = MAX_WRAPPERS) -> list[s
         elif isinstance(first, Mapping):
             holds = _is_dialogue(first, source) or bool(depth and holders(first, source, depth - 1))
         elif isinstance(first, list):
-            holds = not is_record and any(isinstance(item, str | list | dict) for item in first)
+            holds = (
+                first is not held
+                and not is_record
+                and not any(isinstance(n, Real) for n in first[:1])
+            )
         else:
             is_talk = first is not held and any(" " in str(item) for item in held)
             holds = is_talk and not is_record and bool(re.search(r"\d", str(key)))

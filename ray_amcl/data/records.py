@@ -30,7 +30,7 @@ from ray_amcl.data.threads import branches, in_order
 from ray_amcl.data.turns import is_message, messages_of, thread_of
 
 SAMPLE = 100  # records, by which a file's habits are known
-MAX_EMPTY = 250_000  # records, beyond ten for each other one
+MAX_EMPTY = 100_000  # records, beyond ten for each other one
 
 Rows = dict[tuple[str, str | None], list[Message]]  # under their dialogue's id and split
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ray_amcl.data import fields
-from ray_amcl.data.dialogue import ROLES, BadRecord, Message, is_tool
+from ray_amcl.data.dialogue import ROLES, BadRecord, Message, check_turns, is_tool
 from ray_amcl.data.fields import LISTS, text_of
 from ray_amcl.data.layout import Layout, Record
 from ray_amcl.data.serialised import parsed, split_turns, transcript
@@ -23,6 +23,7 @@ def messages_of(value: Any, source: Source) -> list[Message]:
             return _from_mapping(value, source)
         text = text_of(value, source)
         return transcript(text) or [Message("", turn) for turn in split_turns(text)]
+    check_turns(len(value))
     if all(isinstance(item, str) or not isinstance(item, (Mapping, *LISTS)) for item in value):
         return [Message("", text_of(item, source)) for item in value]
     messages = [message for item in value for message in _from_item(item, value, source)]

@@ -10,7 +10,7 @@ from ray_amcl.data.nesting import is_turn, unwrapped
 from ray_amcl.data.source import MAX_LINE_CHARACTERS, Source
 
 MAX_DOCUMENT_CHARACTERS = 200_000_000
-MAX_BRACKETS = 10_000_000  # in a document that must be held whole
+MAX_VALUES = 15_000_000  # in a document that must be held whole
 
 _OPENING = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*("|$)|\[\s*(["{\[]|$))')
 _DECODER = json.JSONDecoder()
@@ -31,8 +31,10 @@ def read(source: Source) -> Iterator[Any]:
     if start and not is_turn(_decode(text, start.end(), source)[0], source):
         records = _values(text, start.end(), source, in_list=True)
         yield from records if text.count("\n", 0, -2) else source.numbered(records, "record")
-    elif text.count("[") + text.count("{") > MAX_BRACKETS:
-        raise BadRecord(f"the document has over {MAX_BRACKETS:,} lists and objects, the limit.")
+    elif sum(map(text.count, (",", "[", "{"))) > MAX_VALUES:
+        raise BadRecord(
+            f"the document has over {MAX_VALUES:,} commas and brackets, the limit. Save it as JSON Lines."
+        )
     else:
         values = _values(text, 0, source, in_list=False)
         yield from source.numbered((r for v in values for r in unwrapped(v, source)), "record")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ray_amcl.data.dialogue import BadRecord, Dialogue, Message, turns_of
+from ray_amcl.data.dialogue import BadRecord, Dialogue, Message, check_turns, turns_of
 from ray_amcl.data.source import Source
 
 SILENCE = "__SILENCE__"  # stands for the other's turn when the responder speaks first
@@ -36,6 +36,7 @@ def read(source: Source) -> Iterator[Dialogue]:
             yield from _dialogue(messages, source)
             messages = []
         messages += said
+        check_turns(len(messages))
     yield from _dialogue(messages, source)
 
 
