@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import svds
+from scipy.sparse.linalg import ArpackNoConvergence, svds
 
 from ray_amcl.config.data import DataConfig
 from ray_amcl.data.cache import cached, digest, file_digest
@@ -25,6 +25,7 @@ LEARNT_SIZE = 100
 LEARNT_WORDS = 50_000
 WINDOW = 5
 NEIGHBOUR_SMOOTHING = 0.75  # keeps rare neighbours from dominating the PMI
+MAX_RESTARTS = 10  # of the SVD. Natural text needs three at most
 BLOCK = 100_000  # sentences counted at a time
 
 
@@ -134,7 +135,11 @@ def _learn(sentences: Ragged, words: int, seed: int) -> np.ndarray:
         left, strengths, _ = np.linalg.svd(ppmi.toarray())
     else:
         start = generator(seed, "vectors").standard_normal(words).astype(np.float32)
-        left, strengths, _ = svds(ppmi, LEARNT_SIZE, v0=start, tol=1e-3)
+        try:
+            left, strengths, _ = svds(ppmi, LEARNT_SIZE, v0=start, tol=1e-3, maxiter=MAX_RESTARTS)
+        except ArpackNoConvergence:
+            # Many directions are almost equally strong, as in numbered text, and any will do.
+            left, strengths, _ = svds(ppmi, LEARNT_SIZE, v0=start, tol=0.3)
     strongest = np.argsort(-strengths, kind="stable")[:LEARNT_SIZE]
     matrix = left[:, strongest] * np.sqrt(strengths[strongest])
     norms = np.linalg.norm(matrix, axis=1, keepdims=True)

@@ -24,7 +24,8 @@ class Association:
         self._answered = _features(pairs.response_words)
         distinct = np.unique(copy_ids(pairs), return_index=True)[1]
         asked, answered = self._asked[distinct], self._answered[distinct]
-        self._together = (asked.T @ answered).toarray()  # [features, features]
+        # In any other order, each block's product would first copy the whole table.
+        self._together = (asked.T @ answered).toarray("C")  # [features, features]
         self._apart, self._pairs = (asked.sum(0), answered.sum(0)), len(distinct)
 
     def as_paired(self) -> np.ndarray:

@@ -19,6 +19,7 @@ from ray_amcl.ragged import Ragged
         ("fasttext.vec.gz", "3 2\r\ncat 1 2 \r\n\r\n, 3 -.4 \r\n"),
         ("cased.txt", "Cat 9 9\ncat 1 2\nCAT 8 8\n, 3 -0.4\n"),
         ("capitals.txt", "Cat\t1\t2\n,\t3\t-0.4\n"),
+        ("spaces.txt", "dog\xa01 7 7\ncat 1 2\n\u3000 8 8\ncat\u20095 9 9\n, 3 -0.4\n"),
         ("phrases.txt", "cat 1 2\ndog food 7 7\n, 3 -0.4\n"),
     ],
 )
@@ -79,6 +80,14 @@ def test_learnt_vectors_depend_on_the_clean_training_text_alone(write, tmp_path)
         loaded.append(load_vectors(corpus, config))
         assert loaded[-1].known.tolist() == (corpus.counts > 0).tolist()
     assert loaded[0].name == loaded[1].name
+
+
+def test_vectors_are_learnt_where_the_svd_does_not_settle(monkeypatch):
+    monkeypatch.setattr("ray_amcl.data.vectors.MAX_RESTARTS", 1)
+    corpus = corpus_from_dialogues([[f"w{n} w{n + 1}" for n in range(2000)]], DataConfig())
+    matrix = load_vectors(corpus, DataConfig()).matrix
+    row, beside, far = (matrix[corpus.words.index(f"w{n}")] for n in (1000, 1002, 500))
+    assert row @ beside > 0.5 > row @ far
 
 
 def test_a_corpus_of_one_word():
