@@ -5,43 +5,94 @@ of queries is scored roughly, in float32, against every document. The few docume
 be among the best are then scored exactly as `get_scores` would, so ties fall the same way.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from rank_bm25 import BM25Okapi
 from scipy.linalg.blas import sgemm
 from scipy.sparse import csr_array
 
 from ray_amcl.data.corpus import Corpus, copy_ids
+from ray_amcl.data.rare_words import NO_EXEMPLAR, search_by_rare_words, word_counts
 from ray_amcl.data.tokeniser import is_punctuation
 from ray_amcl.ragged import Ragged
 
-NO_EXEMPLAR = -1
 K1, B = 1.5, 0.75
+LEAST_IDF = 0.01
+MOST_EXACT = 250_000  # pairs. The exact search takes time with their square
+NEAR_COPY = 0.6
 
 BLOCK_CELLS = 2**22  # queries × documents scored at once; a block also has a fixed cost
 DENSE_WORDS = 12  # the commonest words, for which a dense product beats walking the postings
 FOLD = 64  # documents that share one maximum in the search for the best
 
 
-def find_exemplars(corpus: Corpus, count: int) -> np.ndarray:
+def find_exemplars(
+    corpus: Corpus, count: int, *, near_copies: bool = True, exact: bool | None = None
+) -> np.ndarray:
     """[training pairs, count] int32 indices of training pairs, best first, then NO_EXEMPLAR.
 
     A match has a positive score, and of equal scores the lower index wins. A pair's own dialogue
-    and its copies are left out, since they would hand the model its answer.
+    and its copies are left out, since they would hand the model its answer. Without `near_copies`,
+    so are the pairs whose response is nearly its own. Unless `exact` says otherwise, the search is
+    exact up to MOST_EXACT pairs.
     """
-    pairs = corpus.train
-    exemplars = np.full((len(pairs), count), NO_EXEMPLAR, np.int32)
-    documents = search_terms(corpus)
-    if count == 0 or len(documents.values) == 0:
+    exemplars = np.full((len(corpus.train), count), NO_EXEMPLAR, np.int32)
+    if count == 0 or len(search_terms(corpus).values) == 0:
         return exemplars
-    index = _Index(documents, len(corpus.words))
-    kinships = [_group(pairs.dialogue), _group(copy_ids(pairs))]
+    search = searcher(corpus, len(exemplars) <= MOST_EXACT if exact is None else exact)
+    wanting = np.arange(len(exemplars))
+    if near_copies:
+        return search(wanting, count)
 
-    size = max(BLOCK_CELLS // len(pairs), 1)
+    depth = 2 * count
+    while len(wanting):
+        found = search(wanting, depth)
+        kept = (found != NO_EXEMPLAR) & ~_are_near_copies(corpus, wanting, found)
+        best = Ragged.from_lengths(found[kept], kept.sum(axis=1)).head(count)
+        exemplars[wanting[best.rows], best.positions] = best.values
+        wanting = wanting[(best.lengths < count) & (found[:, -1] != NO_EXEMPLAR)]
+        depth *= 4
+    return exemplars
+
+
+def searcher(corpus: Corpus, exact: bool) -> Callable[[np.ndarray, int], np.ndarray]:
+    """A function from some training pairs, and a count, to their exemplars."""
+    documents = search_terms(corpus)
+    weights = _weights(documents, len(corpus.words))
+    kinships = [corpus.train.dialogue, copy_ids(corpus.train)]
+    return partial(_search_all if exact else search_by_rare_words, documents, weights, kinships)
+
+
+def near_copy_share(corpus: Corpus, exemplars: np.ndarray) -> float:
+    """Of the `exemplars` that were found, those whose response is nearly their pair's own."""
+    copies = _are_near_copies(corpus, np.arange(len(exemplars)), exemplars)
+    return float(copies.sum() / max(np.count_nonzero(exemplars != NO_EXEMPLAR), 1))
+
+
+def _are_near_copies(corpus: Corpus, pairs: np.ndarray, exemplars: np.ndarray) -> np.ndarray:
+    """[pairs, count] Whether two responses share NEAR_COPY of the distinct words in either."""
+    responses = _without_punctuation(corpus.train.response_words, corpus)
+    has = word_counts(responses, len(corpus.words)).minimum(1)  # [training pairs, words]
+    own, sizes = has[pairs], np.diff(has.indptr)
+    shared = np.stack([own.multiply(has[others]).sum(axis=1) for others in exemplars.T], axis=1)
+    either = sizes[pairs, None] + sizes[exemplars] - shared
+    return (shared / np.maximum(either, 1) >= NEAR_COPY) & (exemplars != NO_EXEMPLAR)
+
+
+def _search_all(
+    documents: Ragged, weights: csr_array, kinships: list[np.ndarray], pairs: np.ndarray, count: int
+) -> np.ndarray:
+    """[pairs, count] Each of `pairs` against every document that is not its kin."""
+    index, groups = _Index(weights), [_group(labels) for labels in kinships]
+    exemplars = np.full((len(pairs), count), NO_EXEMPLAR, np.int32)
+    size = max(BLOCK_CELLS // len(documents), 1)
     for start in range(0, len(pairs), size):
-        block = np.arange(start, min(start + size, len(pairs)))
+        block = pairs[start : start + size]
         queries = documents.take(block)
         rough = index.rough_scores(queries)
-        for group_of, members in kinships:
+        for group_of, members in groups:
             kin = members.take(group_of[block])
             rough[kin.rows, kin.values] = 0
         query, document = _contenders(rough, count, index.rough_error(queries))
@@ -57,18 +108,22 @@ def search_terms(corpus: Corpus) -> Ragged:
 
     Punctuation is dropped: rank-bm25's floor on the idf would make "." outweigh "you".
     """
+    return _without_punctuation(corpus.train.last_turn_words, corpus)
+
+
+def _without_punctuation(turns: Ragged, corpus: Corpus) -> Ragged:
     is_term = np.array([not is_punctuation(word) for word in corpus.words])
-    turns = corpus.train.last_turn_words
     return turns.where(is_term[turns.values])
 
 
 class _Index:
     """What each word adds to each document's score, laid out for rough and for exact scoring."""
 
-    def __init__(self, documents: Ragged, words: int) -> None:
-        self._weights = _weights(documents, words)  # [documents, words]
+    def __init__(self, weights: csr_array) -> None:
+        self._weights = weights  # [documents, words]
+        documents, words = weights.shape
         # Empty documents fill the last fold. They score 0, so they never match.
-        self._width = -(-len(documents) // FOLD) * FOLD
+        self._width = -(-documents // FOLD) * FOLD
         postings = self._weights.T.tocsr().astype(np.float32)
         postings.resize(words, self._width)
         self._largest = abs(postings).max(axis=1).toarray().ravel()  # [words]
@@ -113,9 +168,10 @@ def _weights(documents: Ragged, words: int) -> csr_array:
     bm25 = BM25Okapi([document.tolist() for document in documents], k1=K1, b=B)
     idf = np.zeros(words)
     idf[list(bm25.idf)] = list(bm25.idf.values())
+    # rank-bm25 leaves a word in half of the documents worth nothing, and in a tiny corpus less.
+    idf[idf <= 0] = LEAST_IDF
 
-    places = (documents.rows.astype(np.int32), documents.values)
-    weights = csr_array((np.ones(len(documents.values)), places), shape=(len(documents), words))
+    weights = word_counts(documents, words)
     frequency = weights.data
     length = np.repeat(bm25.doc_len, np.diff(weights.indptr))
     saturation = frequency * (K1 + 1) / (frequency + K1 * (1 - B + B * length / bm25.avgdl))

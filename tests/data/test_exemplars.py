@@ -5,14 +5,14 @@ from hypothesis import strategies as st
 from rank_bm25 import BM25Okapi
 
 from ray_amcl.config.data import DataConfig
-from ray_amcl.data import exemplars
+from ray_amcl.data import exemplars, rare_words
 from ray_amcl.data.corpus import corpus_from_dialogues, load_corpus
-from ray_amcl.data.exemplars import find_exemplars
+from ray_amcl.data.exemplars import find_exemplars, near_copy_share
 from ray_amcl.data.tokeniser import is_punctuation
 
 turns = st.lists(st.sampled_from("ppqqrstuvw.?"), min_size=1, max_size=4).map(" ".join)
 dialogues = st.lists(st.lists(turns, min_size=2, max_size=4), min_size=1, max_size=12)
-# Unrelated pairs, since a word that stands in half of the documents has no positive idf.
+# Unrelated pairs, since a word that stands in half of the documents is worth next to nothing.
 FILLER = [[f"filler{number}", "yes"] for number in range(10)]
 
 
@@ -24,6 +24,7 @@ def plain_exemplars(corpus, count, queries):
     if not any(documents):
         return [[-1] * count for _ in queries]
     bm25 = BM25Okapi(documents, k1=1.5, b=0.75)
+    bm25.idf = {word: idf if idf > 0 else 0.01 for word, idf in bm25.idf.items()}
     rows = []
     for query in queries:
         scores = bm25.get_scores(documents[query])
@@ -90,3 +91,38 @@ def test_the_pair_its_dialogue_and_its_copies_are_left_out():
 def test_punctuation_matches_nothing(others):
     corpus = corpus_of([["?", "what"], ["? !", "well"], *others])
     assert (find_exemplars(corpus, 2) == -1).all()
+
+
+def test_a_word_in_half_of_a_tiny_corpus_still_matches():
+    turns = ["red apple", "red pear", "blue sky", "green grass"]
+    corpus = corpus_of([[turn, f"reply{number}"] for number, turn in enumerate(turns)])
+    assert find_exemplars(corpus, 1).ravel().tolist() == [1, 0, -1, -1]
+
+
+@given(dialogues, st.integers(1, 3))
+def test_leaving_out_near_copies_equals_a_filter_on_the_whole_ranking(dialogues, count):
+    corpus = corpus_of(dialogues)
+    said = [set(words) - set(".?") for words in corpus.decode(corpus.train.response_words)]
+
+    def is_near(a, b):
+        return 5 * len(said[a] & said[b]) >= 3 * len(said[a] | said[b]) > 0
+
+    ranking = plain_exemplars(corpus, len(said), range(len(said)))
+    rows = [[other for other in row if other >= 0] for row in ranking]
+    kept = [[other for other in row if not is_near(pair, other)] for pair, row in enumerate(rows)]
+    found = find_exemplars(corpus, count, near_copies=False)
+    assert found.tolist() == [(row + [-1] * count)[:count] for row in kept]
+    near = [is_near(pair, other) for pair, row in enumerate(rows) for other in row[:count]]
+    share = near_copy_share(corpus, find_exemplars(corpus, count))
+    assert share == pytest.approx(sum(near) / max(len(near), 1))
+
+
+def test_the_search_by_rare_words_finds_nearly_all_of_the_best(monkeypatch):
+    monkeypatch.setattr(rare_words, "BUDGET", 150)
+    monkeypatch.setattr(rare_words, "MOST_UNDER_A_WORD", 150)
+    words = np.random.default_rng(0).zipf(1.3, (500, 3, 6)) % 200
+    corpus = corpus_of([[" ".join(f"w{word}" for word in turn) for turn in talk] for talk in words])
+    best, found = (find_exemplars(corpus, 4, exact=exact) for exact in (True, False))
+    assert (best[:, :, None] == found[:, None]).any(axis=2).mean() > 0.95
+    assert all(len(set(row)) == 4 for row in found.tolist())
+    assert (corpus.train.dialogue[found] != corpus.train.dialogue[:, None]).all()
