@@ -9,13 +9,21 @@ from scipy.stats import kendalltau
 
 from ray_amcl.config.curriculum import easy_end
 from ray_amcl.data.pairs import Pairs
+from ray_amcl.errors import UserError
 
 QUANTILES = (0.0, 0.05, 0.25, 0.5, 0.75, 0.95, 1.0)
 EXAMPLES = 5
+LARGEST_SCORE = 1e100  # sums of squares, as in a plot of the distribution, must not overflow
 
 
 def analyse(scores: Mapping[str, np.ndarray], pairs: Pairs) -> dict[str, Any]:
     """Plain JSON from each attribute's scores [pairs]. What is undefined is None, never NaN."""
+    for name, values in scores.items():
+        if (largest := np.abs(values[np.isfinite(values)]).max(initial=0)) > LARGEST_SCORE:
+            raise UserError(
+                f"{name} has a score of size {largest:.3g}, and the limit is {LARGEST_SCORE:g}. "
+                "Scale it down, or leave a cell empty where the score is undefined."
+            )
     tau: dict[str, dict[str, float | None]] = {name: {} for name in scores}
     for a, b in combinations_with_replacement(scores, 2):
         tau[a][b] = tau[b][a] = _kendall_tau(scores[a], scores[b])
