@@ -302,6 +302,7 @@ def main() -> None:
     log.setLevel(logging.INFO)
     log.propagate = False
     sys.path.append(str(Path.cwd()))  # for `package.module:Name`, as `python -m` would find it
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         app(prog_name="ray-amcl")
     except (UserError, RunError) as error:

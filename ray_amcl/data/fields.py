@@ -8,6 +8,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from numbers import Real
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -19,6 +20,7 @@ LISTS = (list, tuple, np.ndarray)
 
 _NO_NUMBER = frozenset({"", "na", "n/a", "nan", "null", "none", "-", "#n/a"})
 _NOT_SAID = re.compile(r"tool|function|think|thought|reasoning")
+_NO = ("false", "bad", "rejected")
 _STYLES = frozenset({"style", "styles", "marks", "bold", "italic"})
 _FIRST_TIME = 10**8  # seconds since 1970. A smaller number is more likely a duration
 
@@ -72,9 +74,14 @@ def is_said(message: Record) -> bool:
     return message.get("content_type") != "code"
 
 
+def name_of(value: Any, source: Source) -> str:
+    """Of a speaker or a dialogue, however its accents are composed."""
+    return normalize("NFC", text_of(value, source))
+
+
 def id_of(value: Any) -> str:
     """pandas writes 7 as 7.0 in a column with gaps, and Reddit puts a kind before a parent."""
-    text = "" if value is None else str(value).strip()
+    text = "" if value is None else normalize("NFC", str(value).strip())
     return "" if text.lower() in _NO_NUMBER else re.sub(r"^t[13]_|\.0$", "", text)
 
 
@@ -111,9 +118,9 @@ def order_of(record: Record, key: str) -> tuple[str, float]:
 
 def marked_bad(record: Record, layout: Layout, zero: str | None) -> str | None:
     """The key, if any, that says not to learn the record. Under the key `zero`, 0 says so too."""
-    for key, bad in ((layout.weight, "false"), (layout.label, "false"), (layout.mask, "true")):
+    for key, bad in ((layout.weight, _NO), (layout.label, _NO), (layout.mask, ("true",))):
         if key and (
-            str(record[key]).lower() == bad or (key == zero and number_of(record[key]) == 0)
+            str(record[key]).lower() in bad or (key == zero and number_of(record[key]) == 0)
         ):
             return key
     return None

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
+from numbers import Real
 from typing import Any
 
 import jmespath
@@ -30,7 +31,8 @@ _NAMES = {
     ),
     "turns": (
         "messages conversations conversation dialogue dialog turns utterances utts chat",
-        r"contents|(chat)?log|chatmessages|mapping|transcript|exchanges|rounds|thread|texts|lines",
+        r"contents|(chat)?log|chatmessages|mapping|nodes|transcript|exchanges|rounds "
+        r"thread|texts|lines",
     ),
     "text": (
         "text content utterance value message line sentence parts",
@@ -54,10 +56,14 @@ _NAMES = {
     ),
     "time": (
         "",
-        r"(created?|sent?|posted|message)?(timestamp|time|date|datetime|at|utc|on|ts)?(ms)?",
+        r"timestamp\w* (created?|creation|sent?|posted|message|unix)?(date|time)+(stamp|ms)? "
+        r"(created|sent|posted)(at|on|utc)? ts epoch\w*",
     ),
-    "id": ("", r"(message|msg|node|comment|post|tweet|utterance)?(id|uuid)"),
-    "parent": ("", r"(parent|(in)?(reply|response)to)(message|msg|node|comment|tweet)?(id|uuid)?"),
+    "id": ("", r"(message|msg|node|comment|post|tweet|utterance)?(id|uu?id)"),
+    "parent": (
+        "",
+        r"(parent|(in)?(reply|response)to)(message|msg|node|comment|post|tweet)?(id|uu?id)?",
+    ),
     "replies": ("", r"replies|children|comments"),
     "current": ("", r"(current|active|selected)(node|leaf)?(message)?(id|uuid)?"),
     "system": ("system system_prompt persona", r"system(prompt|instruction|message)s?|preamble"),
@@ -152,7 +158,7 @@ class Layouts:
                 if (value := path.search(record)) is not None:
                     record = {**record, name: value}
         layout = self.of_keys(tuple(record))
-        if layout.response in layout.others and isinstance(record[layout.response], int | float):
+        if layout.response in layout.others and _is_score(record[layout.response]):
             layout = self.of_keys(tuple(record), score=layout.response)  # as `chosen` may be
         # Tables and Parquet give a record the keys of all the others, with nothing under them.
         said = layout.response if layout.is_pair else layout.turns or layout.text
@@ -221,6 +227,10 @@ def _settle(found: dict[str, str], usual: dict[str, str], names: dict[str, str])
             del found["context"]
     if "turns" not in usual and "text" in usual and "speaker" in found:
         found.pop("turns", None)  # a message's `thread` is not its dialogue
+
+
+def _is_score(value: Any) -> bool:
+    return value.lower() in ("true", "false") if isinstance(value, str) else isinstance(value, Real)
 
 
 def _is_blank(value: Any) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from numbers import Real
 from typing import Any
 
-from ray_amcl.data.layout import Record, normal_name, split_named
+from ray_amcl.data.layout import Layout, Record, normal_name, split_named
 from ray_amcl.data.source import Source
 
 MAX_WRAPPERS = 4
@@ -20,7 +20,7 @@ def unwrapped(value: Any, source: Source) -> Iterator[Any]:
     if not keys or (len(keys) > 1 and not are_splits and not are_ids):
         yield value
         return
-    for key in value.keys() - set(keys):
+    for key in sorted(value.keys() - set(keys), key=str):
         source.audit.unused.setdefault(normal_name(key), source.path.name)
     for key in keys:
         if isinstance(held := value[key], Mapping):
@@ -47,32 +47,34 @@ def is_turn(item: Any, source: Source) -> bool:
 def holders(record: Record, source: Source, depth: int = MAX_WRAPPERS) -> list[str]:
     """The keys under which dialogues stand, unless the record is one itself."""
     record, layout = source.layouts.of(record)
-    is_record = layout.is_readable or _is_dialogue(record, source)
-    keys = []
-    for key, held in record.items():
-        first = held[0] if isinstance(held, list) and held else held
-        if isinstance(first, Mapping) and is_record:
-            # Under "conversations" may stand one dialogue's messages, or many dialogues.
-            inner = source.layouts.of(first)[1]
-            holds = first is not held and key == (layout.turns or layout.text) and not inner.speaker
-            holds = holds and bool(inner.is_pair or inner.turns or (inner.text and inner.dialogue))
-        elif isinstance(first, Mapping):
-            holds = _is_dialogue(first, source) or bool(depth and holders(first, source, depth - 1))
-        elif isinstance(first, list):
-            holds = (
-                first is not held
-                and not is_record
-                and not any(isinstance(n, Real) for n in first[:1])
-            )
-        else:
-            is_talk = first is not held and any(" " in str(item) for item in held)
-            holds = is_talk and not is_record and bool(re.search(r"\d", str(key)))
-        if holds and isinstance(key, str):
-            keys.append(key)
-    return keys
+    if layout.is_readable or _has_turns(record, layout):
+        # Under "conversations" may stand one dialogue's messages, or many dialogues.
+        held = record.get(key := layout.turns or layout.text or "")
+        if not (isinstance(held, list) and held and isinstance(held[0], Mapping)):
+            return []
+        inner = source.layouts.of(held[0])[1]
+        are_records = inner.is_pair or inner.turns or (inner.text and inner.dialogue)
+        return [key] if are_records and not inner.speaker else []
+    return [
+        k for k, held in record.items() if isinstance(k, str) and _holds(k, held, source, depth)
+    ]
 
 
-def _is_dialogue(record: Record, source: Source) -> bool:
-    record, layout = source.layouts.of(record)
-    has_list = isinstance(record.get(layout.text), list) and layout.text not in layout.others
-    return layout.is_readable or has_list
+def _holds(key: str, held: Any, source: Source, depth: int) -> bool:
+    first = held[0] if isinstance(held, list) and held else held
+    if isinstance(first, Mapping):
+        first, layout = source.layouts.of(first)
+        if layout.is_readable or _has_turns(first, layout):
+            return True
+        return bool(depth and holders(first, source, depth - 1))
+    if first is held:
+        return False
+    if isinstance(first, list):
+        return not any(isinstance(item, Real) for item in first[:1])
+    # A list of texts may be anything. Under an id, and with spaces in them, they are turns.
+    return isinstance(first, str) and bool(re.search(r"\d", key)) and " " in "".join(map(str, held))
+
+
+def _has_turns(record: Record, layout: Layout) -> bool:
+    """As a list under `content`, or another usual name of a turn's text."""
+    return isinstance(record.get(layout.text), list) and layout.text not in layout.others

@@ -48,11 +48,10 @@ def prepare_files(
         before, strangers = len(builder.splits), []
         for path in paths:
             builder.files.append(name := path.relative_to(folder).as_posix())
-            start = len(builder.splits)
             try:
                 formats[path] = _add_file(Source(path, config, audit), split, builder)
             except UserError as error:
-                if not isinstance(error.__cause__, NoDialogues) or len(builder.splits) > start:
+                if not isinstance(error.__cause__, NoDialogues):
                     raise
                 strangers.append(error)
                 builder.files.pop()

@@ -46,14 +46,13 @@ def dialogues_from(
     rows: Rows = defaultdict(list)
     empty = 0
     for seen, (source.number, record) in enumerate(chain(first, numbered), 1):
-        is_empty = True
-        for found in _read(record, rows, source):
-            if isinstance(found, Message):
-                is_empty = is_empty and not found.text
-            else:
-                is_empty = is_empty and sum([bool(turn.text) for turn in found.turns[:9]]) < 2
-                yield found
-        empty += is_empty
+        try:
+            found = list(_read(record, rows, source))
+        except NoDialogues as error:
+            # Only its first record can show that a file is something other than a corpus.
+            raise error if seen == 1 else BadRecord(str(error)) from None
+        yield from [each for each in found if isinstance(each, Dialogue)]
+        empty += bool(found) and all(map(_is_empty, found))
         if empty > MAX_EMPTY + 10 * (seen - empty):
             raise BadRecord(f"over {MAX_EMPTY:,} records are empty, the limit.")
 
@@ -66,7 +65,14 @@ def dialogues_from(
             yield dialogue
 
 
+def _is_empty(found: Dialogue | Message) -> bool:
+    if isinstance(found, Message):
+        return not found.text
+    return len([turn for turn in found.turns if turn.text]) < 2
+
+
 def _read(record: Any, rows: Rows, source: Source) -> Iterator[Dialogue | Message]:
+    """The record's dialogues, or else the messages that it has added to `rows`."""
     if isinstance(record, Dialogue):
         yield record
         return
@@ -86,7 +92,7 @@ def _read(record: Any, rows: Rows, source: Source) -> Iterator[Dialogue | Messag
     elif layout.is_pair:
         dialogues = _pair(record, layout, source)
     elif layout.is_turn:
-        name = text_of(record.get(layout.dialogue), source)
+        name = fields.name_of(record.get(layout.dialogue), source)
         if layout.dialogue and not name:
             raise BadRecord(f"{layout.dialogue!r} is empty, so the turn belongs to no dialogue.")
         messages = thread_of(record, layout, source, is_row=True)
@@ -101,7 +107,6 @@ def _read(record: Any, rows: Rows, source: Source) -> Iterator[Dialogue | Messag
     is_binary = not part and _has_binary_labels(layout, source)
     if bad := fields.marked_bad(record, layout, zero=layout.label if is_binary else None):
         source.drop(f"records that {bad!r} marks as bad")
-        yield Message("", bad)
         return
     system = text_of(parsed(record[layout.system], True), source) if layout.system else ""
     for dialogue in dialogues:
@@ -128,10 +133,8 @@ def _listed(record: Record, layout: Layout, source: Source) -> tuple[str, list[M
             messages = messages_of(held, source)
             _name_speakers(messages, parsed(record.get(layout.speaker)), source)
             # Beside messages, a `source` and an `answer` are notes on them, and no pair.
-            has_talk = len(messages) > 1 and (
-                messages[0].role or not IS_REPLY(layout.response or "")
-            )
-            if has_talk or not layout.is_pair:
+            is_note = not IS_REPLY(layout.response or "")
+            if not layout.is_pair or (len(messages) > 1 and (messages[0].role or is_note)):
                 return part, messages
     return "", []
 
@@ -140,7 +143,7 @@ def _name_speakers(messages: list[Message], speakers: Any, source: Source) -> No
     """From a list beside that of the texts."""
     if isinstance(speakers, LISTS) and len(speakers) == len(messages):
         for message, speaker in zip(messages, speakers, strict=True):
-            message.role = message.role or text_of(speaker, source).lower()
+            message.role = message.role or fields.name_of(speaker, source).lower()
 
 
 def _inside(record: Record, layout: Layout, source: Source) -> list[Any]:
@@ -154,7 +157,7 @@ def _inside(record: Record, layout: Layout, source: Source) -> list[Any]:
             raise unreadable(record)
         if isinstance(first, list) or is_turn(first, source) or source.layouts.of(first)[1].is_pair:
             return [{"messages" if key == keys[0] else key: each for key, each in record.items()}]
-    if keys and (inner := list(unwrapped(record, source)))[:1] != [record]:
+    if keys and (inner := list(unwrapped(record, source)))[0] is not record:
         return inner
     if layout.turns and not record[layout.turns]:
         return [[]]
@@ -194,17 +197,17 @@ def _pair(record: Record, layout: Layout, source: Source) -> Iterator[Dialogue]:
     fields.name_unused(layout, used, source)
     context = context_of(record, layout, source)
     answer = _answer(record[layout.response], source)
-    turns = turns_of(answer, source.config, source.drop) if len(answer) > 1 else None
-    if turns is None:
-        dialogue = single_pair(context, "".join(each.text for each in answer if each.learnt))
-    elif len(turns) == 1:
-        dialogue = single_pair(context, turns[0].text)
+    # Preference sets may give the whole conversation again, with the response at its end.
+    again = transcript(answer[0].text) if len(answer) == 1 else answer
+    if again and context and context[-1].text in [message.text for message in again[:-1]]:
+        dialogue = Dialogue(turns_of(again, source.config, source.drop))
+    elif len(answer) == 1:
+        dialogue = single_pair(context, answer[0].text if answer[0].learnt else "")
     else:
-        # Preference sets give the whole conversation again, with the response at its end.
-        is_repeated = context and context[-1].text in [turn.text for turn in turns]
-        dialogue = Dialogue(turns if is_repeated else single_pair(context, "").turns[:-1] + turns)
+        turns = turns_of(answer, source.config, source.drop)
+        dialogue = Dialogue(single_pair(context, "").turns[:-1] + turns)
     if layout.dialogue not in layout.others:
-        dialogue.name = text_of(record.get(layout.dialogue), source) or None
+        dialogue.name = fields.name_of(record.get(layout.dialogue), source) or None
     yield dialogue
 
 
@@ -235,8 +238,7 @@ def _answer(value: Any, source: Source) -> list[Message]:
     """A response's messages: one, unless tools were called or it repeats the conversation."""
     value = parsed(value, messages_only=True)
     if isinstance(value, str):
-        text = text_of(value, source)
-        return transcript(text) or [Message("", without_marks(text))]
+        return [Message("", without_marks(text_of(value, source)))]
     items = list(value) if isinstance(value, LISTS) else [value]
     if len(items) > 1 and not all(isinstance(item, Mapping) for item in items):
         raise BadRecord(f"expected one response, but found a list of {len(items)}.")

@@ -10,19 +10,19 @@ from ray_amcl.data.dialogue import ASSISTANTS, ROLES, USERS, BadRecord, Message
 
 END_OF_UTTERANCE, END_OF_TURN = "__eou__", "__eot__"
 
-_PRINTED = re.compile(r"""\[\s*(["'{\[]|array\(|\]$)""")
-_PRINTED_MESSAGES = re.compile(
-    rf"""\[?\s*\{{.*?: ?["'](?i:{"|".join(ROLES)})["'].*\}}\s*\]?""", re.DOTALL
-)
+_LIST = re.compile(r"""\[\s*(["'{\[].*["'}\])]\s*|array\(.*)?\]""", re.DOTALL)
+_ROLE = re.compile(rf""": ?["']({"|".join(ROLES)})["']""", re.IGNORECASE)
 # NumPy prints no commas between items, and wraps an inner list in `array(...)`.
 _NUMPY = re.compile(
-    r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[}\])])(\s+(?=['"{\[a]))?|array|,\s*dtype=[^)]*"""
+    r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|[}\])])(\s+(?=['"{\[a]))?|array|,\s*dtype=[^)]*"""
 )
-_MARK = (
-    r"(?:(?:^|#{2,})[ \t]*[<#*]*(?=[^\n:]{1,40}:)|<\|im_start\|>|<\|start_header_id\|>"
-    r"|<start_of_turn>|<\|)(NAME)(?:[>#*]*:\**|\|>|(?=\n)|<\|end_header_id\|>)"
+# A role stands at a line's start, after ###, in capitals, or among a chat template's tokens.
+_ROLE_MARK = re.compile(
+    r"(?:(?:^|(?<!#)##)[ \t<#*]*+(?=\w+[>*]*:)|(?-i:(?<= )(?=[A-Z]+:))"
+    r"|<\|im_start\|>|<\|start_header_id\|>|<start_of_turn>|<\|)"
+    rf"({'|'.join(ROLES)})(?:[>*]*:\**|\|>|\n|<\|end_header_id\|>)",
+    re.IGNORECASE | re.MULTILINE,
 )
-_ROLE_MARK = re.compile(_MARK.replace("NAME", "|".join(ROLES)), re.IGNORECASE | re.MULTILINE)
 _NAME_MARK = re.compile(r"^[ \t]*#* ?(\w[\w.'-]{0,19}(?: \w{1,20})?)#?:(?!//)", re.MULTILINE)
 _ENDS = re.compile(r"</?s>|<\|(im_end|eot_id|end|endoftext|begin_of_text)\|>|<end_of_turn>|<bos>")
 
@@ -31,10 +31,8 @@ def parsed(value: Any, messages_only: bool = False) -> Any:
     """A list as JSON, Python or NumPy prints it. Anything else is left as it is."""
     if not isinstance(value, str) or not value.startswith(("[", "{")):
         return value
-    is_list = (
-        not messages_only and _PRINTED.match(value) and re.search(r"""["'{}\[\])]\s*\]$""", value)
-    )
-    if not is_list and not _PRINTED_MESSAGES.fullmatch(value):
+    has_messages = value.endswith(("]", "}")) and _ROLE.search(value)
+    if not has_messages and (messages_only or not _LIST.fullmatch(value)):
         return value
     with suppress(ValueError):
         return json.loads(value)

@@ -39,6 +39,8 @@ def branches(
     places = {message.id: place for place, message in enumerate(messages) if message.id}
     parents = [places.get(message.parent) for message in messages] if places else []
     linked = len(parents) - parents.count(None)
+    if is_forest and not linked and any(message.parent for message in messages):
+        raise BadRecord("no message has the id that another gives as its parent.")
     if not linked or (2 * linked < len(messages) and not is_forest):
         yield 0, messages
         return

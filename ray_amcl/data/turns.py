@@ -13,7 +13,7 @@ from ray_amcl.data.serialised import parsed, split_turns, transcript
 from ray_amcl.data.source import Source
 
 _SPEAKER = re.compile(r"#?\w{1,20}#?( \w{1,20})?")
-_OF_A_TURN = "text speaker dialogue order id parent replies split weight label mask"
+_OF_A_TURN = "text speaker dialogue order id replies split weight label mask"
 
 
 def messages_of(value: Any, source: Source) -> list[Message]:
@@ -70,7 +70,7 @@ def _from_item(item: Any, among: Iterable[Any], source: Source) -> Iterator[Mess
     elif isinstance(item, LISTS) and len(item) > 1 and _is_speaker(item[0], source):
         if len(item) > 2 and "items after a turn's text" not in source.audit.unused:
             source.audit.unused["items after a turn's text"] = source.place
-        yield Message(text_of(item[0], source).lower(), text_of(item[1], source))
+        yield Message(fields.name_of(item[0], source).lower(), text_of(item[1], source))
     else:
         raise BadRecord(f"expected a turn with a role and content, but found {reprlib.repr(item)}.")
 
@@ -122,8 +122,11 @@ def thread_of(item: Record, layout: Layout, source: Source, is_row: bool = False
         source.drop(f"turns that {bad!r} marks, as responses", bool(text))
     has_order = layout.order and (is_row or "order" in source.layouts.named)
     time = fields.time_of(item[layout.time]) if layout.time else None
+    if layout.time and time is None and isinstance(item[layout.time], str | float):
+        source.audit.note(f"{layout.time!r} orders no turn where it is no ISO date or Unix time.")
     name_key = None if role else _role_key(item, layout) or layout.name
-    fields.name_unused(layout, _OF_A_TURN, source, name_key, layout.time if time else None)
+    used = (name_key, layout.time if time else None, layout.id and layout.parent)
+    fields.name_unused(layout, _OF_A_TURN, source, *used)
     message = Message(
         role,
         text,
@@ -157,7 +160,7 @@ def is_message(item: Any, source: Source) -> bool:
 
 def _speaker(value: Any, source: Source) -> str:
     if not isinstance(value, dict):
-        return text_of(value, source).lower()
+        return fields.name_of(value, source).lower()
     value, layout = source.layouts.of(value)
     key = layout.speaker or layout.name or layout.id
     return _speaker(value[key], source) if key else str(value)

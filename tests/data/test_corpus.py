@@ -15,6 +15,7 @@ from ray_amcl.data.corpus import (
     corpus_from_dialogues,
     describe,
     load_corpus,
+    load_unsplit,
     pairs_for_contexts,
     read_contexts,
     read_pairs,
@@ -240,3 +241,77 @@ def test_dailydialog(shared):
     assert audit["distinct_training_pairs"] == pytest.approx(67_167, abs=10)
     assert audit["training_words"] == pytest.approx(17_740, abs=20)
     assert [round(each["share"], 2) for each in audit["overlap"].values()] == [0.19, 0.22]
+
+
+def places(corpus):
+    splits = (corpus.train, corpus.validation, corpus.test)
+    return {
+        pairs.response_text(i): (corpus.files[pairs.file[i]], pairs.record[i])
+        for pairs in splits
+        for i in range(len(pairs))
+    }
+
+
+def test_every_pair_knows_its_place(write, tmp_path):
+    write("train/a.jsonl", '\n["a", "b", "c"]\n\n["d", "e"]\n')
+    write("train/b.csv", 'Title\nconv_id,turn,text\n1,2,"g\nh"\n1,1,f\n1,3,i\n')
+    write("valid.json", '[\n["j", "k"],\n[\n"l", "m"]]')
+    write("test/a.json", '[["n", "o"], ["p", "q"]]')
+    write("test/b.txt", "1 r\ts\n2 t\tu\n")
+    expected = {
+        **{"b": ("train/a.jsonl", 2), "c": ("train/a.jsonl", 2), "e": ("train/a.jsonl", 4)},
+        **{"g\nh": ("train/b.csv", 3), "i": ("train/b.csv", 6)},
+        **{"k": ("valid.json", 2), "m": ("valid.json", 3)},
+        **{"o": ("test/a.json", 1), "q": ("test/a.json", 2)},
+        **{"s": ("test/b.txt", 1), "u": ("test/b.txt", 2)},
+    }
+    config = DataConfig(path=str(tmp_path))
+    assert places(load_corpus(config)) == places(load_unsplit(config)) == expected
+    assert len(load_unsplit(config).train) == len(expected)
+    noisy = load_corpus(DataConfig(path=str(tmp_path), noise=1)).train.take(np.array([4, 0]))
+    assert (noisy.file.tolist(), noisy.record.tolist()) == ([1, 0], [6, 2])
+
+
+def test_the_description_shows_pairs_as_a_model_sees_them(write, command):
+    path = write("a.jsonl", [{"system": "Be kind.", "turns": ["a", "b", "c\x1b[2J"]}])
+    context = [{"role": "system", "content": "Be kind."}, {"role": "user", "content": "b"}]
+    last = {"file": "a.jsonl", "record": 1, "context": context, "response": "c\x1b[2J"}
+    assert describe(DataConfig(path=path, history=1))["examples"][-1] == last
+    assert "assistant  a\n       user  b\n   response  c\ufffd[2J" in command("data", path)
+
+
+@given(DIALOGUES)
+def test_deduplication_keeps_the_first_of_each_copy(dialogues):
+    firsts = {}
+    for context, response in texts(corpus_from_dialogues(dialogues, DataConfig()).train):
+        firsts.setdefault((context[-1], response), (context, response))
+    kept = corpus_from_dialogues(dialogues, DataConfig(deduplicate=True)).train
+    assert texts(kept) == list(firsts.values())
+
+
+def test_who_responds_and_what_forms_a_turn():
+    said = [("system", "s"), ("user", "a"), ("user", "b"), ("assistant", "c"), ("user", "d")]
+
+    def responses(**settings):
+        corpus = corpus_from_dialogues([said], DataConfig(history=1, **settings))
+        return [(*context, response) for context, response in texts(corpus.train)]
+
+    assert responses() == [("s", "a b", "c")]
+    assert responses(responder="all") == [("s", "a b", "c"), ("s", "c", "d")]
+    assert responses(merge_turns=False) == [("s", "b", "c")]
+    assert responses(merge_turns=False, responder="all") == [
+        ("s", *each) for each in ("ab", "bc", "cd")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "pairs"),
+    [
+        ("dailydialog/train", {"deduplicate": True}, pytest.approx(66_594, rel=0.01)),
+        ("personachat", {"responder": "all"}, 14_602),
+        ("formats/switchboard_zhao_valid.jsonl", {"merge_turns": False}, 1_654),
+    ],
+)
+def test_the_papers_counts_of_pairs(shared, name, settings, pairs):
+    config = DataConfig(path=str(shared / "corpora" / name), **settings)
+    assert len(load_unsplit(config).train) == pairs

@@ -1,4 +1,4 @@
-"""Files laid out as public data sets, tuning formats and chat exports are, read with no settings."""
+"""The layouts of public data sets, tuning formats and chat exports are read with no settings."""
 
 import csv
 import io
@@ -151,6 +151,13 @@ LAYOUTS = {
         [[{"type": t, "data": {"content": c}} for t, c in [("human", Q), ("ai", A)] * 2]],
         [*ONE, ([Q, A, Q], A)],
     ),
+    "accents": (
+        [
+            chat("Is it", "far?", role="from", names=("Zoë", "Zoe\u0308"))
+            + chat(A, role="from", names=["Bo"])
+        ],
+        ONE,
+    ),
     "bing": ([chat(Q, A, Q2, A2, names=("human", "bing"))], ANSWERS),
     "a user and one other": ([chat(Q, A, Q2, A2, names=("user", "Pip"))], ANSWERS),
     "ids as text": (
@@ -197,7 +204,12 @@ LAYOUTS = {
     "JSON in a string": ([{"messages": json.dumps(TALK)}], ANSWERS),
     "NumPy's spelling": ([{"context": str(np.array([Q, A, Q2])), "response": A2}], LAST),
     "a list as the answer": ([{"prompt": '["b"]', "response": '["a"]'}], [(['["b"]'], '["a"]')]),
+    "a script as the answer": (
+        [{"prompt": Q, "response": "User: Hi.\nBot: Hello."}],
+        [([Q], "User: Hi.\nBot: Hello.")],
+    ),
     "Guanaco": ([{"text": f"### Human: {Q}### Assistant: {A}"}], ONE),
+    "Vicuna": ([{"prompt": f"Be kind. USER: {Q} ASSISTANT:", "output": A}], [(["Be kind.", Q], A)]),
     "ChatML": ([{"text": CHATML}], ANSWERS),
     "Llama 2": ([{"text": f"<s>[INST] {Q} [/INST] {A} </s>"}], ONE),
     "a prompt with a name": ([{"prompt": f"User: {Q}\nPip:", "completion": A}], ONE),
@@ -248,6 +260,14 @@ def test_printed_messages_equal_the_messages(texts):
     messages = chat(*texts)
     for printed in (json.dumps(messages), repr(messages), str(np.array(messages))):
         assert pairs_of([{"messages": printed}]) == pairs_of([messages])
+
+
+@pytest.mark.parametrize(
+    ("parents", "message"), [((2, 1), "in a circle"), ((None, "x"), "no message has the id")]
+)
+def test_replies_that_form_no_tree(parents, message):
+    with pytest.raises(UserError, match=message):
+        pairs_of(said(*zip((1, 2), parents, (Q, A), strict=True), a="id", b="parent", c="text"))
 
 
 def test_a_generator_may_go_on_changing_its_lists():
@@ -303,6 +323,12 @@ def test_the_audit_names_what_was_not_learnt(kind, key, named):
     assert named in describe(DataConfig(path=str(input_of(kind))))[key]
 
 
+def test_dates_that_may_be_day_first_are_not_guessed_at(write):
+    path = write("a.csv", f"date,author,text\n02/01/2024,A,{Q}\n01/02/2024,B,{A}\n")
+    audit = describe(DataConfig(path=path))
+    assert audit["examples"][0]["response"] == A and "'date' orders no turn" in audit["notes"][0]
+
+
 def test_parquets_nulls_are_missing_keys(tmp_path, pairs_in):
     records = [
         {"messages": chat(Q, A), "prompt": None, "completion": None},
@@ -339,7 +365,7 @@ def test_files_that_hold_no_dialogues_are_named_and_passed_over(write, tmp_path)
     audit = describe(DataConfig(path=str(tmp_path)))
     assert audit["files"]["train"] == ["talks.jsonl"] and audit["pairs"]["train"] == 2
     assert all(name in str(audit["notes"]) for name in ("slots.json", "words.txt"))
-    write("more.jsonl", '["a", "b"]\n{"x": 1}\n')
+    write("more.jsonl", '{"conv_id": 1, "text": "a"}\n{"x": 1}\n')
     with pytest.raises(UserError, match=r"more.jsonl, line 2: found 'x'"):
         load_corpus(DataConfig(path=str(tmp_path)))
 

@@ -93,9 +93,12 @@ def test_the_same_split_in_two_formats(write, tmp_path):
         load_corpus(DataConfig(path=str(tmp_path)))
 
 
-KEYS = st.sampled_from(["context", "response", "messages", "role", "text", "dialog", "turn", "n"])
+NAMES = """context response messages role text dialog turn n history input chosen label weight id
+parent_id replies current_node timestamp speakers data type system split"""
+KEYS = st.sampled_from(NAMES.split())
+TEXTS = st.sampled_from(["", "a", "b c", "user", "system", "bot", "['a']", "User: a\nAI: b"])
 VALUES = st.recursive(
-    st.none() | st.booleans() | st.floats() | st.sampled_from(["", "a", "user", "system", "bot"]),
+    st.none() | st.booleans() | st.floats() | TEXTS,
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=4),
 )
 

@@ -12,7 +12,7 @@ from ray_amcl.data.readers.parallel import lines_of
 from ray_amcl.data.source import Source
 
 _SEPARATOR = re.compile(r" *\+\+\+\$\+\+\+ *|\t")
-_IDS = re.compile(r"\[(['\"]?[\w-]*\d['\"]?[, ]*)+\]")
+_IDS = re.compile(r"\[['\"][\w'\", -]*\d['\"]\]")
 
 
 def both_files(path: Path) -> tuple[Path, Path] | None:

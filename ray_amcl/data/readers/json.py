@@ -33,7 +33,8 @@ def read(source: Source) -> Iterator[Any]:
         yield from records if text.count("\n", 0, -2) else source.numbered(records, "record")
     elif sum(map(text.count, (",", "[", "{"))) > MAX_VALUES:
         raise BadRecord(
-            f"the document has over {MAX_VALUES:,} commas and brackets, the limit. Save it as JSON Lines."
+            f"the document has over {MAX_VALUES:,} commas and brackets, the limit. "
+            "Save it as JSON Lines."
         )
     else:
         values = _values(text, 0, source, in_list=False)

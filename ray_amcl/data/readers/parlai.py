@@ -10,6 +10,7 @@ SILENCE = "__SILENCE__"  # stands for the other's turn when the responder speaks
 
 _NUMBERED = re.compile(r"\s*(\d{1,9})[^\S\t\n](.*)")
 _KEYED = re.compile(r"(^|\t)\s*(text|(eval_)?labels):")
+_DONE = {"true": True, "1": True, "false": False, "0": False, "": False}
 _PERSONA = re.compile(r"(your|partner['’]s) persona:", re.IGNORECASE)
 
 
@@ -28,7 +29,9 @@ def read(source: Source) -> Iterator[Dialogue]:
             fields = dict(zip(keys, match[2].split("\t"), strict=False))
         elif _KEYED.search(line):
             fields = dict(field.strip().partition(":")[::2] for field in line.split("\t"))
-            is_new, is_done = is_done, fields.pop("episode_done", "").lower() in ("true", "1")
+            if (done := fields.pop("episode_done", "").strip().lower()) not in _DONE:
+                raise BadRecord(f"episode_done is {done[:40]!r}, and not True or False.")
+            is_new, is_done = is_done, _DONE[done]
         else:
             raise BadRecord("expected the line to start with its number and a space, or `text:`.")
         said = _messages(fields, source)
