@@ -4,3 +4,4 @@ data:
   merge_turns: false
 model:
   posterior: own
+  search: auto

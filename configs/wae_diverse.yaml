@@ -2,3 +2,4 @@
 base: wae_study
 model:
   posterior: own
+  search: auto

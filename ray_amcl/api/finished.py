@@ -49,8 +49,8 @@ class Responder:
 
     def sample(self, contexts: Sequence[Any], samples: int | None = None) -> list[list[str]]:
         """Several replies to each context; by default `decoding.samples`."""
-        words = list(self._evaluator.model.setup.words)
-        pairs = pairs_for_contexts(contexts, words, self.config.data.history)
+        words, data = list(self._evaluator.model.setup.words), self.config.data
+        pairs = pairs_for_contexts(contexts, words, data.history, merge_turns=data.merge_turns)
         return self._evaluator.texts(pairs, samples or self.config.samples)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -36,6 +36,10 @@ class ModelSettings(Section):
 
     def exemplars_needed(self) -> int:
         return 0
+
+    def search_options(self) -> dict[str, Any]:
+        """Keywords of `find_exemplars`."""
+        return {"exact": True}
 
     def phase_ends(self, batches_per_epoch: float) -> tuple[int, ...]:
         """The step at which each phase but the last ends. Only the last phase is judged."""
@@ -198,6 +202,11 @@ class ExemplarWaeSettings(WaeSettings):
     """k. The posterior and the prior have k + 1 components."""
     retrieve: bool = True
     """False is the paper's "w/o exemplar": every component is of the gold reply."""
+    near_copies: bool = True
+    """Allow exemplars whose response shares 60% of its words with the gold one."""
+    search: Literal["exact", "auto"] = "exact"
+    """The exact search takes time with the square of the corpus. Above 250,000 pairs, `auto` goes
+    by rare words, and finds about 98% of the same exemplars."""
     phase_epochs: Annotated[tuple[Amount, Amount], Listed] = (0.2, 0.1)
     """The lengths of phases I and II. Fractions and 0 are allowed."""
     posterior: Literal["choose", "sum", "own"] = "choose"
@@ -206,6 +215,9 @@ class ExemplarWaeSettings(WaeSettings):
 
     def exemplars_needed(self) -> int:
         return self.exemplars if self.retrieve else 0
+
+    def search_options(self) -> dict[str, Any]:
+        return {"near_copies": self.near_copies, "exact": self.search == "exact" or None}
 
     def phase_ends(self, batches_per_epoch: float) -> tuple[int, ...]:
         first, second = self.phase_epochs

@@ -14,6 +14,7 @@ from scipy.linalg.blas import sgemm
 from scipy.sparse import csr_array
 
 from ray_amcl.data.corpus import Corpus, copy_ids
+from ray_amcl.data.pairs import Pairs
 from ray_amcl.data.rare_words import NO_EXEMPLAR, search_by_rare_words, word_counts
 from ray_amcl.data.tokeniser import is_punctuation
 from ray_amcl.ragged import Ragged
@@ -85,22 +86,17 @@ def _search_all(
     documents: Ragged, weights: csr_array, kinships: list[np.ndarray], pairs: np.ndarray, count: int
 ) -> np.ndarray:
     """[pairs, count] Each of `pairs` against every document that is not its kin."""
-    index, groups = _Index(weights), [_group(labels) for labels in kinships]
-    exemplars = np.full((len(pairs), count), NO_EXEMPLAR, np.int32)
-    size = max(BLOCK_CELLS // len(documents), 1)
-    for start in range(0, len(pairs), size):
-        block = pairs[start : start + size]
-        queries = documents.take(block)
-        rough = index.rough_scores(queries)
-        for group_of, members in groups:
-            kin = members.take(group_of[block])
-            rough[kin.rows, kin.values] = 0
-        query, document = _contenders(rough, count, index.rough_error(queries))
+    groups = [_group(labels) for labels in kinships]
+    return _Index(weights).best(documents.take(pairs), count, [(of[pairs], m) for of, m in groups])
 
-        order = np.lexsort((document, -index.exact_scores(queries.take(query), document), query))
-        ranked = Ragged.from_lengths(document[order], np.bincount(query)).head(count)
-        exemplars[start + ranked.rows, ranked.positions] = ranked.values
-    return exemplars
+
+def retrieve(corpus: Corpus, pairs: Pairs, count: int) -> np.ndarray:
+    """[pairs, count] Likewise for held-out pairs, which have no kin in training."""
+    documents = search_terms(corpus)
+    if not len(documents.values):
+        return np.full((len(pairs), count), NO_EXEMPLAR, np.int32)
+    queries = _without_punctuation(pairs.last_turn_words, corpus)
+    return _Index(_weights(documents, len(corpus.words))).best(queries, count, [])
 
 
 def search_terms(corpus: Corpus) -> Ragged:
@@ -133,6 +129,23 @@ class _Index:
         self._dense_row[frequent] = np.arange(len(frequent))
         self._dense = postings[frequent].toarray()  # [frequent words, width]
         self._postings = postings  # [words, width]
+
+    def best(self, queries: Ragged, count: int, kin: list[tuple[np.ndarray, Ragged]]) -> np.ndarray:
+        """[queries, count] `kin` has each query's group, and each group's barred documents."""
+        found = np.full((len(queries), count), NO_EXEMPLAR, np.int32)
+        size = max(BLOCK_CELLS // self._width, 1)
+        for start in range(0, len(queries), size):
+            rows = np.arange(start, min(start + size, len(queries)))
+            rough = self.rough_scores(block := queries.take(rows))
+            for group_of, members in kin:
+                barred = members.take(group_of[rows])
+                rough[barred.rows, barred.values] = 0
+            query, document = _contenders(rough, count, self.rough_error(block))
+
+            order = np.lexsort((document, -self.exact_scores(block.take(query), document), query))
+            ranked = Ragged.from_lengths(document[order], np.bincount(query)).head(count)
+            found[start + ranked.rows, ranked.positions] = ranked.values
+        return found
 
     def rough_scores(self, queries: Ragged) -> np.ndarray:
         """[queries, documents rounded up to whole folds] float32."""

@@ -1,6 +1,5 @@
 """From a config to its `PreparedData`. Whatever is slow is cached, by content and settings."""
 
-import json
 import logging
 import threading
 import time
@@ -23,19 +22,16 @@ from ray_amcl.data.mixing import load_with_sources
 from ray_amcl.data.vectors import WordVectors, load_vectors
 from ray_amcl.difficulty.attributes import as_difficulty, score_attribute, warn_if_shadowing
 from ray_amcl.errors import UserError
-from ray_amcl.metrics.scorer import Scorer
 from ray_amcl.models.base import model_class, require_open_step
 from ray_amcl.plugins import is_import_path, resolve
 from ray_amcl.preparation.pilot import confidence_model, pilot_config, run_pilot
 from ray_amcl.preparation.pools import make_pools, pool_names
+from ray_amcl.preparation.references import reference_scores
 from ray_amcl.progress import Progress, quiet
-from ray_amcl.seeds import generator
 from ray_amcl.training.prepared import (
-    HELD_OUT,
     PreparedData,
     code_fingerprints,
     fingerprints,
-    held_out_pairs,
     phase_ends,
 )
 
@@ -155,16 +151,13 @@ class Preparation:
 
     def _for_model(self, config: RunConfig, model: ModelSettings) -> PreparedData:
         corpus, vectors = self.data(config.data)
-        exemplars = None
-        if needed := model.exemplars_needed():
-            count = max(needed, self.most_exemplars)
-            found = cached(
-                "exemplars",
-                [corpus.fingerprint, count],
-                lambda: self.work("finding exemplars", _exemplars, corpus, count),
-            )
-            exemplars = found["exemplars"][:, :needed]
-        return PreparedData(corpus, vectors, CurriculumConfig(policy="none"), exemplars=exemplars)
+        prepared = PreparedData(corpus, vectors, CurriculumConfig(policy="none"))
+        if not (needed := model.exemplars_needed()):
+            return prepared
+        count, options = max(needed, self.most_exemplars), model.search_options()
+        work = partial(self.work, "finding exemplars", _exemplars, corpus, count, options)
+        exemplars = cached("exemplars", [corpus.fingerprint, count, options], work)["exemplars"]
+        return replace(prepared, exemplars=exemplars[:, :needed])
 
     def _pilot(
         self, config: RunConfig, model: ModelSettings, costs: dict[str, float], train: bool
@@ -193,37 +186,10 @@ def _load(config: DataConfig) -> tuple[Corpus, WordVectors]:
     return corpus, load_vectors(corpus, config)
 
 
-def _exemplars(corpus: Corpus, count: int) -> Arrays:
-    return {"exemplars": find_exemplars(corpus, count)}
+def _exemplars(corpus: Corpus, count: int, options: dict[str, Any]) -> Arrays:
+    return {"exemplars": find_exemplars(corpus, count, **options)}
 
 
 def prepare(config: RunConfig) -> PreparedData:
     """Read the corpus, score it, and run a pilot if `confidence` or `duration: auto` needs it."""
     return Preparation().prepare(config)
-
-
-def reference_scores(config: RunConfig, corpus: Corpus, vectors: WordVectors) -> dict[str, Any]:
-    """`random` (training responses) and `true` (the references), each a split to its metrics."""
-    samples, cap, seed = config.samples, config.train.evaluation_pairs, config.data.seed
-
-    def compute() -> Arrays:
-        scorer = Scorer(corpus, vectors, config.train.own_metrics)
-        scores: dict[str, Any] = {"random": {}, "true": {}}
-        for split in HELD_OUT:
-            pairs = held_out_pairs(corpus, split, cap, seed)
-            random = random_replies(corpus, len(pairs), samples, seed)
-            true = [[words] * samples for words in corpus.decode(pairs.response_words)]
-            scores["random"][split] = scorer.score_pairs(random, pairs)
-            scores["true"][split] = scorer.score_pairs(true, pairs)
-        return {"json": np.array(json.dumps(scores))}
-
-    key = [fingerprints(corpus, vectors), samples, cap, seed]
-    key.append(code_fingerprints(config))
-    return json.loads(str(cached("references", key, compute)["json"]))
-
-
-def random_replies(corpus: Corpus, count: int, samples: int, seed: int) -> list[list[list[str]]]:
-    """For each of `count` contexts, `samples` training responses drawn with replacement."""
-    turns = generator(seed, "random replies").choice(corpus.train.response, count * samples)
-    replies = corpus.decode(corpus.turns.words.take(turns))
-    return [replies[context * samples : (context + 1) * samples] for context in range(count)]

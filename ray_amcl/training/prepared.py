@@ -13,6 +13,7 @@ from ray_amcl.curriculum.pools import Pool
 from ray_amcl.curriculum.schedule import Supply, Timeline
 from ray_amcl.data.cache import digest
 from ray_amcl.data.corpus import Corpus
+from ray_amcl.data.exemplars import near_copy_share
 from ray_amcl.data.pairs import Pairs
 from ray_amcl.data.tokeniser import TOKENISER
 from ray_amcl.data.vectors import WordVectors
@@ -70,10 +71,16 @@ class PreparedData:
                 pool.name: {"pairs": len(pool.pairs), "fit": pool.fit, "doubt": pool.doubt}
                 for pool in self.pools
             },
+            **self._about_exemplars(),
             "duration": self.duration or None,
             "references": self.references,
             "scoring_seconds": self.scoring_seconds,
         }
+
+    def _about_exemplars(self) -> dict[str, float]:
+        if self.exemplars is None:
+            return {}
+        return {"near_copies": near_copy_share(self.corpus, self.exemplars)}
 
 
 def fingerprints(corpus: Corpus, vectors: WordVectors) -> dict[str, str]:

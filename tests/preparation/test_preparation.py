@@ -3,9 +3,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from rank_bm25 import BM25Okapi
 
 from ray_amcl.api.local import score_here
 from ray_amcl.errors import UserError
+from ray_amcl.metrics.scorer import Scorer
 from ray_amcl.preparation.pilot import duration_of, pilot_config
 from ray_amcl.preparation.preparation import Preparation, prepare
 from ray_amcl.training.trainer import Trainer
@@ -154,3 +156,26 @@ def test_a_waes_duration_comes_from_the_measure_that_selects(
     trainer.reset(pilot.seed)
     trainer.train(np.ones(1), 12)
     assert (config.train.select, curves[0][12]) == (measure, trainer.validate().metrics[measure])
+
+
+def test_retrieved_replies_are_rank_bm25s_best_and_stand_beside_sampled_metrics(corpus_file):
+    prepared = prepare(tiny_config(corpus_file, "curriculum.policy=none", "decoding.samples=3"))
+    corpus = prepared.corpus
+    okapi = BM25Okapi(corpus.decode(corpus.train.last_turn_words))
+    responses = corpus.decode(corpus.train.response_words)
+    best = [
+        [responses[i] for i in np.argsort(-okapi.get_scores(query), kind="stable")[:3]]
+        for query in corpus.decode(corpus.test.last_turn_words)
+    ]
+    expected = Scorer(corpus, prepared.vectors).score_pairs(best, corpus.test)
+    assert prepared.references["retrieved"]["test"] == expected
+
+
+def test_near_copies_are_counted_and_can_be_left_out(corpus_file):
+    def share(*keys):
+        config = tiny_config(
+            corpus_file, "model.name=exemplar_wae", "curriculum.policy=none", *keys
+        )
+        return prepare(config).inputs(config)["near_copies"]
+
+    assert share() > share("model.near_copies=false") == 0
