@@ -17,6 +17,7 @@ PARTS = {
     "wae": "benchmarks.training:wae",
     "metrics": "benchmarks.text:metrics",
     "bm25": "benchmarks.text:bm25",
+    "relevance": "benchmarks.relevance:measure",
     "prepare": "benchmarks.text:prepare",
     "rounds": "benchmarks.rounds:rounds",
     "trials": "benchmarks.commands:trials",

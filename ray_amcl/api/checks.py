@@ -69,7 +69,7 @@ def check_metric(metric: str | Callable[..., float]) -> None:
 
     def score(order: np.ndarray, seed: int) -> float:
         matrix = np.random.default_rng(seed).standard_normal((len(corpus.words), 8), np.float32)
-        own = {} if path in METRICS else {kind.name: path}
+        own = {} if path in METRICS and "models" not in kind.needs else {kind.name: path}
         scorer = Scorer(corpus, WordVectors.named(matrix, "random", "0"), own)
         replies = [[said[pair - 1] if pair else [], said[pair]] for pair in order]
         return scorer.score_pairs(replies, corpus.train.take(order))[kind.name]

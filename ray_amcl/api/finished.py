@@ -54,7 +54,9 @@ class Responder:
         return self._evaluator.texts(pairs, samples or self.config.samples)
 
 
-def evaluate_run(run: str | Path, overrides: Overrides = ()) -> dict[str, float]:
+def evaluate_run(
+    run: str | Path, overrides: Overrides = (), each: Path | None = None
+) -> dict[str, float]:
     """A run's scores on the test split, under other decoding or of another corpus if need be."""
     folder, given = RunFolder(Path(run)), flatten(nest(as_layer(overrides)))
     config = reopened_config(folder, given)
@@ -73,7 +75,7 @@ def evaluate_run(run: str | Path, overrides: Overrides = ()) -> dict[str, float]
         corpus = replace(corpus, test=_never_trained_on(folder, corpus, config.data.drop_overlap))
     model = open_model(folder, config, hardware, corpus.words)
     pairs = held_out_pairs(corpus, "test", config.train.evaluation_pairs, config.data.seed)
-    scorer = Scorer(corpus, vectors, config.train.own_metrics)
+    scorer = Scorer(corpus, vectors, config.extra_metrics, each)
     evaluator = Evaluator(model, hardware, config.decoding, config.data.seed)
     return evaluator.score(pairs, scorer, config.samples)[0]
 
@@ -112,7 +114,10 @@ def reopened_config(folder: RunFolder, overrides: Overrides) -> RunConfig:
     changes = flatten(nest(as_layer(overrides)))
     stored = folder.settings()
     # This machine may lack the device that trained it, and no round will need a metric again.
-    own = [name for name in stored["train"].get("metrics", ()) if name not in METRICS]
+    names = stored["train"].get("metrics", ())
+    own = [name for name in names if name not in METRICS]
+    if "relevance" in (*names, stored["train"].get("select"), stored["curriculum"].get("reward")):
+        own.append("relevance")
     over = {"train": {"device": "auto", "select": None, "metrics": own}}
     config = build_config([stored, over, {"curriculum.reward": "loss"}, changes])
     if fixed := [key for key in changes if not any(fnmatch(key, each) for each in _CHANGEABLE)]:

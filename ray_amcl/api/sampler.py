@@ -50,9 +50,9 @@ class CurriculumSampler(torch.utils.data.Sampler[list[int]]):
     """A `batch_sampler`. Call `step` after each batch, and `feedback` after each validation.
 
     `scores` has an array [pairs] for each attribute. Low is easy, except for the built-in
-    `relatedness`, `continuity`, `confidence` and `fit`. One pass gives all `steps` batches of a
-    run. Other keywords are the keys of the `curriculum` section: `attributes` is by default all
-    of `scores`, `reward` is `loss`, and `duration` must be a number.
+    `relatedness`, `continuity`, `confidence`, `fit` and `relevance`. One pass gives all `steps`
+    batches of a run. Other keywords are the keys of the `curriculum` section: `attributes` is by
+    default all of `scores`, `reward` is `loss`, and `duration` must be a number.
 
     With `sources`, a label [pairs], the pools are the labels other than "own". Under
     `reward="agreement"`, call `probe` every few dozen batches.

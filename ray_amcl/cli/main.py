@@ -173,25 +173,49 @@ def evaluate(
         Path | None, typer.Option(metavar="FILE", help="The true response to each.")
     ] = None,
     contexts: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="What each replies to, for coherence.")
+        Path | None,
+        typer.Option(metavar="FILE", help="What each replies to, for coherence and relevance."),
+    ] = None,
+    each: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Also write every reply's scores, as JSON Lines."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a run on its test split again, or score a file of replies."""
     from ray_amcl.cli.descriptions import show_metrics
+    from ray_amcl.config.metrics import RELEVANCE_MODELS
 
+    if each:
+        _check_each(each, [path for path in (replies, references, contexts) if path])
     run, changes = _source_and_changes(words, default="")
     if run and not (replies or references or contexts):
         from ray_amcl.api.finished import evaluate_run
 
-        metrics = evaluate_run(Path(run), changes)
-    elif replies and references and not run:
+        metrics = evaluate_run(Path(run), changes, each)
+    elif replies and (references or contexts) and not run:
         from ray_amcl.metrics.files import evaluate_files
 
-        metrics = evaluate_files(replies, references, contexts, changes)
+        metrics = evaluate_files(replies, references, contexts, changes, each)
     else:
-        raise UserError("Give either a run's folder, or both --replies and --references.")
-    (output.show_json if as_json else show_metrics)(metrics)
+        raise UserError("Give either a run's folder, or --replies with --references or --contexts.")
+    models = [f"{name}@{commit}" for name, commit in RELEVANCE_MODELS.items()]
+    if as_json:
+        output.show_json(metrics | ({"relevance_models": models} if "relevance" in metrics else {}))
+    else:
+        show_metrics(metrics)
+        if "relevance" in metrics:
+            output.say(f"relevance is by {' and '.join(models)}.")
+
+
+def _check_each(each: Path, inputs: list[Path]) -> None:
+    """Before the scores are computed, which may take minutes."""
+    if not each.parent.is_dir():
+        raise UserError(f"--each: there is no folder {each.parent}.")
+    if each.is_symlink() or (each.exists() and not each.is_file()):
+        raise UserError(f"--each: {each} is not a plain file.")
+    if each.resolve() in map(Path.resolve, inputs):
+        raise UserError(f"--each would replace {each}, which is being scored.")
 
 
 @app.command()

@@ -31,7 +31,8 @@ def _reward_key(name: Any) -> Any:
 
 def easy_end(attribute: str) -> Literal["low", "high"]:
     """Which scores are easy. A user's function or column is taken to measure difficulty."""
-    return "high" if attribute in ("relatedness", "continuity", "confidence", "fit") else "low"
+    high = ("relatedness", "continuity", "confidence", "fit", "relevance")
+    return "high" if attribute in high else "low"
 
 
 class Curriculum(Section):
@@ -78,8 +79,8 @@ class CurriculumConfig(Section):
     """The learning rate of those passes, as a share of the model's."""
     attributes: Annotated[tuple[str, ...], Listed] = Field(PAPER_ATTRIBUTES, min_length=1)
     """A curriculum each: `specificity`, `repetitiveness`, `relatedness`, `continuity`,
-    `confidence`, `length`, `fit`, a numeric column of the corpus (`column.NAME` where it has
-    one of those names), or `package.module:function`."""
+    `confidence`, `length`, `fit`, `relevance`, a numeric column of the corpus (`column.NAME`
+    where it has one of those names), or `package.module:function`."""
     curricula: tuple[Curriculum, ...] | None = Field(None, min_length=1)
     """The curricula one by one, in place of `attributes`."""
     begin: float = Field(0.0, ge=0, lt=1)

@@ -8,7 +8,7 @@ from ray_amcl.config.section import fold_case
 from ray_amcl.plugins import is_import_path
 
 # `frequencies` are those of the training words; `samples` are several replies a context.
-Need = Literal["loss", "reply", "samples", "vectors", "frequencies"]
+Need = Literal["loss", "reply", "samples", "vectors", "frequencies", "models"]
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,22 @@ SAMPLED_METRICS = (
     | _family("legacy_bleu_recall legacy_bleu_precision legacy_bleu_f1", ("samples",), _POSITIVE)
     | _family("legacy_bow_greedy", ("samples", "vectors"), _COSINE)
 )
+# Computed only where it is asked for, by these models of huggingface.co at these commits.
+RELEVANCE = Metric("relevance", ("reply", "models"), (-4, 4))
+RELEVANCE_MODELS = {
+    "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    "distilbert/distilgpt2": "2290a62682d06624634c1f46a6ad5be0f47f38aa",
+}
+RELEVANCE_TURNS = 3  # the most of a context that it reads
 # A latent model's loss once it has seen the response: it can select weights, but not judge arms.
 METRICS = ROUND_METRICS | SAMPLED_METRICS | _family("reconstruction", ("loss",), _POSITIVE, -1)
+METRICS[RELEVANCE.name] = RELEVANCE
+
+
+def relevance_signature(history: int = RELEVANCE_TURNS) -> str:
+    """What has to be alike for two scores of `relevance` to compare."""
+    models = " and ".join(f"{name}@{commit[:8]}" for name, commit in RELEVANCE_MODELS.items())
+    return f"{models}, on up to {min(history, RELEVANCE_TURNS)} turn(s)"
 
 
 def metric_named(name: str) -> Metric:

@@ -116,8 +116,16 @@ class RunConfig(Section):
             raise ValueError(f"{key}: unknown metric {name!r}. {hint}")
         if "samples" in metric_named(name).needs and self.samples == 1:
             raise ValueError(f"{key}: the metric {name} needs decoding.samples above 1.")
+        if name == "relevance" and name not in self.extra_metrics:
+            raise ValueError(f"{key}: add relevance to train.metrics, or no run measures it.")
         if name == "reconstruction" and not self.model.latent:
             raise ValueError(f"{key}: only a model with a latent variable has a {name}.")
+
+    @property
+    def extra_metrics(self) -> dict[str, str]:
+        """Those that are computed only on request: `relevance`, and the user's by import path."""
+        asked = "relevance" in (*self.train.metrics, self.train.select, self.curriculum.reward)
+        return ({"relevance": "relevance"} if asked else {}) | self.train.own_metrics
 
     @property
     def round_metrics(self) -> list[str]:

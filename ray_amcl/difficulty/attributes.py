@@ -10,6 +10,7 @@ from ray_amcl.data.corpus import Corpus
 from ray_amcl.data.pairs import Pairs
 from ray_amcl.data.vectors import WordVectors
 from ray_amcl.difficulty.fit import fit
+from ray_amcl.difficulty.relevance import relevance
 from ray_amcl.difficulty.similarity import similarity_to_response
 from ray_amcl.errors import UserError, did_you_mean
 from ray_amcl.plugins import is_import_path, number_from, resolve
@@ -57,6 +58,7 @@ ATTRIBUTES: dict[str, Callable[[Corpus, WordVectors], np.ndarray] | None] = {
     "confidence": None,  # it takes a model
     "length": length,
     "fit": fit,
+    "relevance": relevance,
 }
 
 
@@ -66,7 +68,7 @@ def as_difficulty(name: str, scores: np.ndarray) -> np.ndarray:
 
 
 def warn_if_shadowing(name: str, pairs: Pairs) -> None:
-    if name in ATTRIBUTES and name in pairs.columns:
+    if _is_built_in(name, pairs) and name in pairs.columns:
         log.warning(
             f"{name} is the built-in attribute, and not the corpus's column of that name. "
             f"To sort by the column, write column.{name}."
@@ -78,7 +80,7 @@ def score_attribute(name: str, corpus: Corpus, vectors: WordVectors) -> np.ndarr
 
     `name` is a built-in attribute, `package.module:function`, or a numeric column of the corpus.
     """
-    if name in ATTRIBUTES:
+    if _is_built_in(name, corpus.train):
         score = ATTRIBUTES[name]
         if score is None:
             raise ValueError(f"{name} is scored by a trained model, not from the text")
@@ -90,6 +92,11 @@ def score_attribute(name: str, corpus: Corpus, vectors: WordVectors) -> np.ndarr
     if is_import_path(name):
         return score_by_function(name, resolve("attribute", name), corpus.train)
     raise UserError(f"Unknown attribute {name!r}. {did_you_mean(name, [*ATTRIBUTES, *columns])}")
+
+
+def _is_built_in(name: str, pairs: Pairs) -> bool:
+    """A column `relevance` keeps its name, which it could have before the attribute came."""
+    return name in ATTRIBUTES and not (name == "relevance" and name in pairs.columns)
 
 
 def _distinct_words(sentences: Ragged) -> Ragged:

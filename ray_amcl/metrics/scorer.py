@@ -1,12 +1,14 @@
 """Replies and references, as words, to the metrics of both papers."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from itertools import chain, count
+from pathlib import Path
 
 import numpy as np
 
-from ray_amcl.config.metrics import REPLY_METRICS, SAMPLED_METRICS
+from ray_amcl.atomic import write_lines
+from ray_amcl.config.metrics import REPLY_METRICS, ROUND_METRICS, SAMPLED_METRICS
 from ray_amcl.data.corpus import Corpus
 from ray_amcl.data.pairs import Pairs
 from ray_amcl.data.tokeniser import detokenise, is_punctuation
@@ -15,7 +17,9 @@ from ray_amcl.errors import UserError
 from ray_amcl.metrics.bleu import bleu, legacy_bleu, smoothed_bleu
 from ray_amcl.metrics.embedding import WordMatcher, cosines, vector_sums
 from ray_amcl.metrics.ngrams import Surprisal, distinct_share, distinct_shares, number_ngrams
-from ray_amcl.metrics.own import own_scores
+from ray_amcl.metrics.own import Exchange, own_scores
+from ray_amcl.metrics.relevance import relevance
+from ray_amcl.plugins import is_import_path
 from ray_amcl.ragged import Ragged
 
 Sentences = Sequence[Sequence[str]]
@@ -29,10 +33,14 @@ class Scorer:
     """Holds what the metrics need from one corpus: its frequencies and its word vectors."""
 
     def __init__(
-        self, corpus: Corpus, vectors: WordVectors, own: Mapping[str, str] | None = None
+        self,
+        corpus: Corpus,
+        vectors: WordVectors,
+        extra: Mapping[str, str] | None = None,
+        each: Path | None = None,
     ) -> None:
-        """`own` has the import path of each metric that is the user's."""
-        self._corpus, self._vectors, self._own = corpus, vectors, own or {}
+        """`extra` is a run's `extra_metrics`, and `each` a file for every reply's own scores."""
+        self._corpus, self._vectors, self._extra, self._each = corpus, vectors, extra or {}, each
         self._ids = {word: index for index, word in enumerate(corpus.words)}
         self._read_by_bleu = _read_by_bleu(corpus.words)
         self._matcher = WordMatcher(vectors.matrix)
@@ -46,45 +54,66 @@ class Scorer:
             [each[0] for each in replies],
             self._corpus.decode(pairs.response_words),
         )
-        scores = self.score(firsts, references, self._corpus.decode(pairs.last_turn_words))
-        if len(replies[0]) > 1:
-            scores |= self.score_samples(replies, references)
-        for name, path in self._own.items():
-            texts = [
-                (pairs.context_text(pair), detokenise(words), pairs.response_text(pair))
-                for pair, words in enumerate(firsts)
-            ]
-            scores[name] = _mean(own_scores(path, texts))
-        return scores
+        exchanges = (
+            (pairs.context_text(pair), detokenise(words), pairs.response_text(pair))
+            for pair, words in enumerate(firsts)
+        )
+        last_turns = self._corpus.decode(pairs.last_turn_words)
+        scores = self.score(firsts, references, last_turns, exchanges)
+        return scores | (self.score_samples(replies, references) if len(replies[0]) > 1 else {})
 
     def score(
-        self, replies: Sentences, references: Sentences, last_turns: Sentences | None = None
+        self,
+        replies: Sentences,
+        references: Sentences | None,
+        last_turns: Sentences | None = None,
+        exchanges: Iterable[Exchange] = (),
     ) -> dict[str, float]:
-        """Cai et al.'s 13 metrics and `length`. Without `last_turns` there is no `coherence`."""
-        _check_aligned(replies, references, "references")
-        (reply, reference), strangers = self._encode(replies, references)
-        scores = {"length": _mean(reply.lengths)}
+        """Cai et al.'s 13 metrics and `length`, less those that lack references or last turns.
 
-        kept = np.append(self._read_by_bleu, _read_by_bleu(strangers))
-        contents = (side.where(kept[side.values]) for side in (reply, reference))
-        scores["bleu"] = _mean(bleu(*contents))
+        `exchanges` are the same as text, which the extra metrics and the file `each` need.
+        """
+        values, scores = self._reply_values(replies, references, last_turns)
+        order = [key for key in ROUND_METRICS if key in values or key in scores]
+        texts = list(exchanges) if self._extra or self._each else []
+        for name, path in self._extra.items():
+            if is_import_path(path):
+                values[name] = own_scores(path, texts)
+            else:
+                values[name] = relevance([each[0] for each in texts], [each[1] for each in texts])
+        if self._each:
+            _write_each(self._each, texts, values)
+        scores |= {key: _mean(each[~np.isnan(each)]) for key, each in values.items()}
+        return {key: scores[key] for key in (*order, *self._extra)}
 
+    def _reply_values(
+        self, replies: Sentences, references: Sentences | None, last_turns: Sentences | None
+    ) -> tuple[dict[str, np.ndarray], dict[str, float]]:
+        """[replies] for each metric, NaN where one is too short; and the metrics of the set."""
+        (reply, reference), strangers = self._encode(replies, references or ())
+        values, of_all = {"length": reply.lengths}, {}
         for n, ngrams in enumerate(number_ngrams(reply, orders=3), start=1):
-            scores[f"dist_{n}"] = distinct_share(ngrams)
-            scores[f"intra_{n}"] = _mean(distinct_shares(ngrams))
+            of_all[f"dist_{n}"] = distinct_share(ngrams)
+            values[f"intra_{n}"] = _placed(distinct_shares(ngrams), reply.lengths >= n)
         for n in (1, 2):
-            scores[f"entropy_{n}"] = _mean(self._surprisal.entropies(reply, n))
+            values[f"entropy_{n}"] = _placed(
+                self._surprisal.entropies(reply, n), reply.lengths >= n
+            )
 
-        reply, reference = self._with_vectors(reply), self._with_vectors(reference)
-        extrema, greedy = self._matcher.extrema_and_greedy(reply, reference)
-        scores["extrema"], scores["greedy"] = _mean(extrema), _mean(greedy.mean(0))
-        meaning = self._sif(reply)
-        scores["average"] = _mean(cosines(meaning, self._sif(reference)))
+        said, true = self._with_vectors(reply), self._with_vectors(reference)
+        meaning = self._sif(said)
+        if references is not None:
+            _check_aligned(replies, references, "references")
+            kept = np.append(self._read_by_bleu, _read_by_bleu(strangers))
+            values["bleu"] = bleu(*(side.where(kept[side.values]) for side in (reply, reference)))
+            values["average"] = cosines(meaning, self._sif(true))
+            extrema, greedy = self._matcher.extrema_and_greedy(said, true)
+            values["extrema"], values["greedy"] = extrema, greedy.mean(0)
         if last_turns is not None:
             _check_aligned(replies, last_turns, "contexts")
             (last_turn,), _ = self._encode(last_turns)
-            scores["coherence"] = _mean(cosines(meaning, self._sif(self._with_vectors(last_turn))))
-        return {key: scores[key] for key in (*REPLY_METRICS, "length") if key in scores}
+            values["coherence"] = cosines(meaning, self._sif(self._with_vectors(last_turn)))
+        return values, of_all
 
     def score_samples(
         self, samples: Sequence[Sentences], references: Sentences
@@ -172,6 +201,20 @@ class Scorer:
 def _read_by_bleu(words: Sequence[str]) -> np.ndarray:
     """[words] `bleu` ignores articles and punctuation, as Cai et al.'s does."""
     return np.array([word not in ARTICLES and not is_punctuation(word) for word in words], bool)
+
+
+def _placed(values: np.ndarray, having: np.ndarray) -> np.ndarray:
+    """[replies] The values of those `having` one, and NaN for the rest."""
+    placed = np.full(len(having), np.nan)
+    placed[having] = values
+    return placed
+
+
+def _write_each(path: Path, exchanges: list[Exchange], values: Mapping[str, np.ndarray]) -> None:
+    keys = ("context", "reply", "reference", *values)
+    columns = (np.ma.masked_invalid(each).tolist() for each in values.values())  # NaN is null
+    rows = ((*texts, *scores) for texts, *scores in zip(exchanges, *columns, strict=True))
+    write_lines(path, (dict(zip(keys, row, strict=True)) for row in rows))
 
 
 def _mean(values: np.ndarray) -> float:

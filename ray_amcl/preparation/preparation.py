@@ -21,6 +21,7 @@ from ray_amcl.data.exemplars import find_exemplars
 from ray_amcl.data.mixing import load_with_sources
 from ray_amcl.data.vectors import WordVectors, load_vectors
 from ray_amcl.difficulty.attributes import as_difficulty, score_attribute, warn_if_shadowing
+from ray_amcl.difficulty.relevance import with_own_column
 from ray_amcl.errors import UserError
 from ray_amcl.models.base import model_class, require_open_step
 from ray_amcl.plugins import is_import_path, resolve
@@ -128,7 +129,8 @@ class Preparation:
         return score_attribute(name, corpus, vectors), time.perf_counter() - began
 
     def _with_defined_attributes(self, config: RunConfig) -> CurriculumConfig:
-        curriculum, curricula = config.curriculum, config.curriculum.listed()
+        curriculum = with_own_column(config.curriculum, self.data(config.data)[0].train)
+        curricula = curriculum.listed()
         scores = self.scores(
             config, (each.attribute for each in curricula if each.attribute != "confidence")
         )

@@ -24,7 +24,7 @@ def reference_scores(config: RunConfig, corpus: Corpus, vectors: WordVectors) ->
     samples, cap, seed = config.samples, config.train.evaluation_pairs, config.data.seed
 
     def compute() -> Arrays:
-        scorer = Scorer(corpus, vectors, config.train.own_metrics)
+        scorer = Scorer(corpus, vectors, config.extra_metrics)
         scores: dict[str, Any] = defaultdict(dict)
         for split in HELD_OUT:
             pairs = held_out_pairs(corpus, split, cap, seed)

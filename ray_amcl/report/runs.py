@@ -16,6 +16,7 @@ _ALIKE = {
     "loss": {"loss": "units of loss", "vocabulary": "vocabularies"},
     "vectors": {"vectors": "word vectors"},
     "frequencies": {"frequencies": "frequencies of the training words"},
+    "models": {"relevance": "models or the turns that they read"},
 }
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ray_amcl.config.curriculum import CurriculumConfig
 from ray_amcl.config.data import OWN
+from ray_amcl.config.metrics import relevance_signature
 from ray_amcl.config.run import RunConfig
 from ray_amcl.curriculum.pools import Pool
 from ray_amcl.curriculum.schedule import Supply, Timeline
@@ -61,8 +62,8 @@ class PreparedData:
             "config": config.plain(),
             "fingerprints": fingerprints(self.corpus, self.vectors) | self.made_from,
             # A metric compares only where those of these that it needs agree.
-            "signature": splits | alike,
-            "metrics": list(config.train.own_metrics),
+            "signature": splits | alike | relevance_fingerprint(config),
+            "metrics": list(config.extra_metrics),
             "round_pairs": {"count": config.train.validation_pairs, "seed": config.data.seed},
             "vectors": self.vectors.name,
             "audit": self.corpus.audit,
@@ -90,7 +91,13 @@ def fingerprints(corpus: Corpus, vectors: WordVectors) -> dict[str, str]:
 def code_fingerprints(config: RunConfig) -> dict[str, str]:
     paths = {f"the metric {path}": path for path in config.train.own_metrics.values()}
     paths[f"the model {config.model.name}"] = config.model.name
-    return {label: code_digest(path) for label, path in paths.items() if is_import_path(path)}
+    found = {label: code_digest(path) for label, path in paths.items() if is_import_path(path)}
+    return found | relevance_fingerprint(config)
+
+
+def relevance_fingerprint(config: RunConfig) -> dict[str, str]:
+    asked = "relevance" in config.extra_metrics
+    return {"relevance": relevance_signature(config.data.history)} if asked else {}
 
 
 def held_out_pairs(corpus: Corpus, split: str, cap: int | None, seed: int) -> Pairs:

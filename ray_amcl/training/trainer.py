@@ -56,7 +56,7 @@ class Trainer:
 
     @cached_property
     def scorer(self) -> Scorer:
-        return Scorer(self.prepared.corpus, self.prepared.vectors, self.config.train.own_metrics)
+        return Scorer(self.prepared.corpus, self.prepared.vectors, self.config.extra_metrics)
 
     def curricula(self) -> list[str]:
         pools = self.prepared.pools or self.prepared.curriculum.listed()

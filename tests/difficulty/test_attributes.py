@@ -75,7 +75,9 @@ def test_a_turn_without_a_direction_is_undefined():
     assert np.isnan(score_attribute("relatedness", *prepare([["p", "p p"]]))).all()
 
 
-@pytest.mark.parametrize("name", [name for name in ATTRIBUTES if name != "confidence"])
+@pytest.mark.parametrize(
+    "name", [name for name in ATTRIBUTES if name not in ("confidence", "relevance")]
+)
 @given(dialogues)
 def test_every_attribute_gives_one_float_a_training_pair(name, dialogues):
     corpus, vectors = prepare(dialogues)
@@ -86,7 +88,7 @@ def test_every_attribute_gives_one_float_a_training_pair(name, dialogues):
 
 def test_easy_ends():
     high = [name for name in [*ATTRIBUTES, "rating", "my.module:score"] if easy_end(name) == "high"]
-    assert high == ["relatedness", "continuity", "confidence", "fit"]
+    assert high == ["relatedness", "continuity", "confidence", "fit", "relevance"]
 
 
 def test_a_column_is_an_attribute_and_a_misspelt_name_gets_the_nearest():

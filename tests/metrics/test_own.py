@@ -108,7 +108,9 @@ def test_a_round_decodes_only_for_what_needs_replies(corpus_file, keys, measured
     ]
 
 
-@pytest.mark.parametrize("name", [name for name in METRICS if "loss" not in METRICS[name].needs])
+@pytest.mark.parametrize(
+    "name", [name for name, each in METRICS.items() if not {"loss", "models"} & {*each.needs}]
+)
 def test_every_metric_of_replies_passes_its_check(name):
     check_metric(name)
 

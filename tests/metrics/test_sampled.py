@@ -8,7 +8,7 @@ from pytest import approx
 from ray_amcl.config.metrics import SAMPLED_METRICS
 from ray_amcl.errors import UserError
 from ray_amcl.metrics.scorer import CONTEXTS_AT_ONCE, Scorer
-from ray_amcl.preparation.preparation import random_replies
+from ray_amcl.preparation.references import random_replies
 
 sentences = st.lists(st.sampled_from(["cats", "dogs", "sleep", ".", "yaks"]), max_size=9)
 contexts = st.lists(

@@ -122,8 +122,19 @@ def _vocabulary_files(tokeniser: Any) -> list[str]:
 
 
 def open_network(folder: Path) -> Any:
-    transformers, config = library(), open_config(folder)
+    config = open_config(folder)
     kind = "AutoModelForSeq2SeqLM" if config.is_encoder_decoder else "AutoModelForCausalLM"
+    return _open_as(kind, folder, config)
+
+
+def open_encoder(folder: Path) -> Any:
+    with _opening(folder):
+        config = library().AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    return _open_as("AutoModel", folder, config)
+
+
+def _open_as(kind: str, folder: Path, config: Any) -> Any:
+    transformers = library()
     with _opening(folder), _without_progress_bars():
         _refuse_pickles(folder, config)
         network, found = getattr(transformers, kind).from_pretrained(

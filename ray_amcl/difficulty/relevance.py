@@ -1,0 +1,42 @@
+"""The metric `relevance` as an attribute: a response that plainly answers its context is easy."""
+
+import logging
+from functools import partial
+
+import numpy as np
+
+from ray_amcl.config.curriculum import CurriculumConfig
+from ray_amcl.config.metrics import relevance_signature
+from ray_amcl.data.cache import Arrays, cached
+from ray_amcl.data.corpus import Corpus
+from ray_amcl.data.pairs import Pairs
+from ray_amcl.data.vectors import WordVectors
+from ray_amcl.metrics import relevance as metric
+
+PAIRS_AT_ONCE = 2000  # about a minute's work, which is the most that an interruption loses
+
+log = logging.getLogger(__name__)
+
+
+def relevance(corpus: Corpus, vectors: WordVectors) -> np.ndarray:
+    pairs, parts = corpus.train, []
+
+    def compute(first: int, contexts: list[list[str]], responses: list[str]) -> Arrays:
+        log.info(f"Once, for the cache: relevance, from pair {first + 1:,} of {len(pairs):,}.")
+        return {"scores": metric.relevance(contexts, responses)}
+
+    for first in range(0, len(pairs), PAIRS_AT_ONCE):
+        rows = range(len(pairs))[first : first + PAIRS_AT_ONCE]
+        texts = [*map(pairs.context_text, rows)], [*map(pairs.response_text, rows)]
+        key = [relevance_signature(), texts]
+        parts.append(cached("relevance", key, partial(compute, first, *texts))["scores"])
+    return np.concatenate(parts)
+
+
+def with_own_column(config: CurriculumConfig, pairs: Pairs) -> CurriculumConfig:
+    """A column `relevance` was an attribute before ours was, so it keeps the name, low as easy."""
+    curricula, column = config.listed(), {"attribute": "column.relevance"}
+    if "relevance" not in pairs.columns.keys() & {each.attribute for each in curricula}:
+        return config
+    changed = (c.model_copy(update=column) if c.attribute == "relevance" else c for c in curricula)
+    return config.model_copy(update={"curricula": tuple(changed)})
