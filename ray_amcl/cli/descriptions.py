@@ -7,8 +7,7 @@ from ray_amcl.cli.output import say, show_rows, show_table
 from ray_amcl.cluster.sharing import describe_work, shares_among
 from ray_amcl.config.run import RunConfig
 from ray_amcl.config.sweep import Sweep, Trial
-from ray_amcl.report.corpus_tables import quoted
-from ray_amcl.report.mixing import sources_table
+from ray_amcl.report.corpus_tables import quoted, sources_table
 from ray_amcl.store.sweep_folder import SweepFolder
 
 

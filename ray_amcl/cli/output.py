@@ -66,6 +66,8 @@ def show_table(table: Table) -> None:
 def show_summary(summary: Summary) -> None:
     for table in summary.tables:
         show_table(table)
+    for remark in summary.remarks:
+        _results.print(printable(remark), soft_wrap=True, style="dim")
     say(f"{summary.headline} {summary.advice}".strip())
     say(f"Page: {summary.page}")
 

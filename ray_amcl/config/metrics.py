@@ -59,6 +59,26 @@ METRICS = ROUND_METRICS | SAMPLED_METRICS | _family("reconstruction", ("loss",),
 METRICS[RELEVANCE.name] = RELEVANCE
 
 
+# The start of a metric's name, to what it measures. The first that fits counts.
+_MEANINGS = {
+    "loss reconstruction": "how surprised the model is by the true replies",
+    "bleu": "how far the model's replies use the true replies' phrases",
+    "dist intra inter": "how little the model's replies repeat words or phrases",
+    "average extrema greedy bow": "how close the model's words are in meaning to the true reply's",
+    "coherence": "how close a reply's words are in meaning to those that it answers",
+    "entropy": "how unusual the words of the model's replies are",
+    "length": "how many words a reply has",
+    "legacy": "a score by DialogWAE's recipe, to set beside published tables",
+    "relevance": "how well a reply answers its context, as two pretrained models judge",
+}
+
+
+def meaning(name: str) -> str:
+    """For a reader who has never met the metric."""
+    found = (text for starts, text in _MEANINGS.items() if name.startswith((*starts.split(),)))
+    return next(found) if name in METRICS else "your own function of the model's replies"
+
+
 def relevance_signature(history: int = RELEVANCE_TURNS) -> str:
     """What has to be alike for two scores of `relevance` to compare."""
     models = " and ".join(f"{name}@{commit[:8]}" for name, commit in RELEVANCE_MODELS.items())

@@ -1,9 +1,10 @@
 """Tables that quote the corpus or describe it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from ray_amcl.report.runs import Run
+from ray_amcl.report.sweeps import gather
 from ray_amcl.report.tables import MISSING, Table
 
 LONGEST = 300  # characters of a quoted turn
@@ -16,15 +17,16 @@ def quoted(text: str, longest: int = LONGEST) -> str:
     return text if len(text) <= longest else text[: longest - 1].rstrip() + "…"
 
 
-def context_text(turns: Sequence[str]) -> str:
-    earlier = ["…"] if len(turns) > SHOWN_TURNS else []
-    return " → ".join([*earlier, *map(quoted, turns[-SHOWN_TURNS:])])
+def pair_cells(pair: Mapping[str, Any]) -> list[str]:
+    earlier = ["…"] if len(pair["context"]) > SHOWN_TURNS else []
+    turns = [*earlier, *map(quoted, pair["context"][-SHOWN_TURNS:])]
+    return [" → ".join(turns), quoted(pair["response"])]
 
 
 def replies_table(runs: Mapping[str, Run], split: str) -> Table:
     """Lei et al.'s Table 7. The runs must have answered the same contexts."""
     rows = [
-        [context_text(lines[0]["context"]), quoted(lines[0]["response"]), *map(_replies, lines)]
+        [*pair_cells(lines[0]), *map(_replies, lines)]
         for lines in zip(*(run.examples(split) for run in runs.values()), strict=False)
     ]
     note = f"Taken at fixed places in the {split} set, not picked."
@@ -48,39 +50,53 @@ def brief_replies_table(runs: Mapping[str, Run], split: str) -> Table:
     return Table("Replies", ["Last turn", *runs], rows, name="replies", prose=True)
 
 
-def draws_table(run: Run, label: str = "", name: str = "draws", examples: int = 10) -> Table:
+def draws_table(run: Run, examples: int = 10) -> Table:
     """Cai et al.'s Table 7."""
     draws = run.folder.read("draws") or {"most": [], "least": [], "never": 0, "pairs": 0}
+    pairs = (*draws["most"][:examples], *draws["least"][:examples])
+    rows = [[*pair_cells(pair), f"{pair['drawn']:,}"] for pair in pairs]
+    title = f"The most and the least drawn pairs: {run.folder.path.resolve().name}"
+    note = f"{draws['never']:,} of {draws['pairs']:,} training pairs were never drawn."
+    return Table(title, ["Context", "Response", "Times drawn"], rows, note, "draws", prose=True)
+
+
+def data_tables(runs: Mapping[str, Run], split: str) -> list[Table]:
+    """Each corpus and each way of scoring once."""
+    corpora = gather(runs, lambda name: runs[name].inputs["audit"])
+    audits = {names[0]: runs[names[0]].inputs["audit"] for names in corpora}
+    rows = []
+    for names in gather(runs, lambda name: runs[name].signature):
+        if (run := runs[names[0]]).result:
+            label = "all arms" if len(names) == len(runs) > 1 else ", ".join(names)
+            *parts, units = (run.signature[key] for key in (split, "tokeniser", "loss"))
+            rows.append([label, *parts, run.result["vectors"], units])
+    columns = ["", f"{split.capitalize()} set", "Tokeniser", "Word vectors", "Units of loss"]
+    models = {run.signature.get("relevance") for run in runs.values()} - {None}
+    note = "A metric compares only where those of these that it uses agree."
+    note += "".join(f" Relevance is by {each}." for each in sorted(map(str, models)))
+    signatures = Table("How the scores were computed", columns, rows, note, "signatures")
+    return [audit_table(audits), sources_table(next(iter(audits.values()), {})), signatures]
+
+
+def sources_table(audit: Mapping[str, Any]) -> Table:
+    keys = ("pairs", "copies_of_held_out", "copies_of_own")
     rows = [
-        [context_text(pair["context"]), quoted(pair["response"]), f"{pair['drawn']:,}"]
-        for pair in (*draws["most"][:examples], *draws["least"][:examples])
+        [name, each["format"], *(f"{each[key]:,}" for key in keys)]
+        for name, each in audit.get("sources", {}).items()
     ]
-    return Table(
-        "The most and the least drawn pairs" + (f": {label}" if label else ""),
-        ["Context", "Response", "Times drawn"],
-        rows,
-        f"{draws['never']:,} of {draws['pairs']:,} training pairs were never drawn.",
-        name,
-        prose=True,
-    )
+    columns = ["Source", "Format", "Pairs used", "Copies of held-out pairs", "Of training pairs"]
+    return Table("Sources", columns, rows, "Copies of your own pairs are taken out.", "sources")
 
 
 def audit_table(audits: Mapping[str, Mapping[str, Any]]) -> Table:
     """From a name for each corpus to its audit. A lone corpus needs no name."""
     rows = []
     for label, audit in audits.items():
-        for split, pairs in audit["pairs"].items():
-            overlap = audit["overlap"].get(split)
-            rows.append(
-                [
-                    f"{split}, for {label}" if len(audits) > 1 else split,
-                    f"{audit['dialogues'][split]:,}",
-                    f"{pairs:,}",
-                    f"{overlap['pairs']:,}" if overlap else MISSING,
-                    f"{overlap['share']:.1%}" if overlap else MISSING,
-                    f"{audit['used_pairs'][split]:,}",
-                ]
-            )
+        for split in audit["pairs"]:
+            found = audit["overlap"].get(split)
+            *read, used = (f"{audit[key][split]:,}" for key in ("dialogues", "pairs", "used_pairs"))
+            overlap = [f"{found['pairs']:,}", f"{found['share']:.1%}"] if found else [MISSING] * 2
+            rows.append([split + f", for {label}" * (len(audits) > 1), *read, *overlap, used])
     note = "A held-out pair is in training if a pair there has the same last turn and response."
     if any(map(keeps_overlap, audits.values())):
         note += f" {OVERLAP_KEPT}"

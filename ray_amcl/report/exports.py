@@ -3,13 +3,14 @@
 import csv
 import io
 import re
+import textwrap
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from ray_amcl.atomic import write_text
 from ray_amcl.errors import RunError
-from ray_amcl.report.tables import Table
+from ray_amcl.report.tables import MISSING, Table
 
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?(e[-+]?\d+)?")
 _FORMULA = re.compile(r"\s*[-+=@]|[\t\r]")
@@ -18,19 +19,12 @@ _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     # After a row's \\, a bare [ or * would be read as its argument.
     | {character: f"{{{character}}}" for character in "[]*"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "±": r"$\pm$",
-        "→": r"$\rightarrow$",
-        "τ": r"$\tau$",
-        "κ": r"$\kappa$",
-    }
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+    | {"±": r"$\pm$", "→": r"$\rightarrow$", "τ": r"$\tau$", "κ": r"$\kappa$"}
 )
+LINE, PAGE = 80, 42  # characters and lines that fit an article's page, beside a caption
+_FITTED = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{"  # for wide letters
 
 
 def csv_text(rows: Iterable[Sequence[Any]]) -> str:
@@ -46,8 +40,27 @@ def _inert(cell: Any) -> Any:
 
 
 def as_csv(table: Table) -> str:
+    """Figures become plain numbers. Where a cell has two, new columns follow the others."""
+    columns, further = [], []
+    for index, (name, numeric) in enumerate(zip(table.columns, table.numeric, strict=True)):
+        parts = [_numbers(row[index]) if numeric else {"": row[index]} for row in table.rows]
+        columns.append([name, *(each[""] for each in parts)])
+        for key in dict.fromkeys(key for each in parts for key in each if key):
+            further.append([f"{name} {key}", *(each.get(key, "") for each in parts)])
     # Without the byte order mark, Excel does not read the file as UTF-8.
-    return "\ufeff" + csv_text([table.columns, *table.rows])
+    return "\ufeff" + csv_text(zip(*columns, *further, strict=True))
+
+
+def _numbers(cell: str) -> dict[str, str]:
+    """By what the heading of each one's column adds."""
+    text = re.sub(r",(?=\d{3}\b)|\*$", "", cell)
+    if interval := re.fullmatch(r"\[(\S+), (\S+)\]", text):
+        return {"": cell, "from": interval[1], "to": interval[2]}
+    if two := re.fullmatch(r"(\S+) (±|of) (\S+)", text):
+        return {"": two[1], two[2]: two[3]}
+    if text.endswith("%") and _NUMBER.fullmatch(text[:-1]):
+        return {"": f"{float(text[:-1]) / 100:.10g}"}
+    return {"": text if _NUMBER.fullmatch(text) else "" if text == MISSING else cell}
 
 
 def as_markdown(table: Table) -> str:
@@ -61,24 +74,47 @@ def as_markdown(table: Table) -> str:
 
 
 def as_latex(table: Table) -> str:
-    def escape(text: str) -> str:
-        return one_line(text).translate(_LATEX)
-
-    text = f"p{{{0.8 / len(table.columns):.2f}\\linewidth}}" if table.prose else "l"
-    alignment = "".join("r" if numeric else text for numeric in table.numeric)
-    header, *body = (" & ".join(map(escape, row)) + r" \\" for row in (table.columns, *table.rows))
-    lines = [
-        r"% Needs \usepackage{booktabs,graphicx}.",
-        r"\begin{table}",
-        r"\centering",
-        rf"\caption{{{escape(f'{table.title}. {table.note}')}}}",
-        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\begin{{tabular}}{{{alignment}}}",
-        *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
-        r"\end{tabular}}",
-        r"\end{table}",
+    """At a size that can be read: what is too wide or too long for a page is set in pieces."""
+    widest, texts = 34 if table.numeric.count(False) < 3 else 24, [table.columns, *table.rows]
+    widths = [
+        min(max(4, *map(len, [*name.split(), *cells])), widest if table.prose else 24)
+        for name, *cells in zip(*texts, strict=True)
     ]
+    sides, pieces = ["r" if numeric else "l" for numeric in table.numeric], []
+    for rest in _packed([(widths[c] + 2, c) for c in range(1, len(widths))], LINE - widths[0]):
+        columns, rows = [0, *rest], []
+        for row in texts:
+            cells = {c: textwrap.wrap(one_line(row[c]), widths[c]) or [""] for c in columns}
+            line = " & ".join(_stacked(each, sides[c]) for c, each in cells.items())
+            rows.append((max(map(len, cells.values())), rf"{line} \\"))
+        (tall, header), *body = rows
+        for some in _packed([(row[0], row) for row in body], PAGE):
+            lines = [rf"{_FITTED}\begin{{tabular}}{{{''.join(sides[c] for c in columns)}}}"]
+            lines += [r"\toprule", header, r"\midrule", *(line for _, line in some)]
+            text = "\n".join([*lines, r"\bottomrule", r"\end{tabular}}\par\medskip"])
+            pieces.append((tall + 2 + sum(height for height, _ in some), text))
+    lines, caption = [r"% Needs \usepackage{booktabs,graphicx}."], f"{table.title}. {table.note}"
+    for stack in _packed(pieces, PAGE):
+        lines += [r"\begin{table*}", rf"\caption{{{one_line(caption).translate(_LATEX)}}}"]
+        lines += [r"\centering\footnotesize\setlength{\tabcolsep}{4pt}", *stack, r"\end{table*}"]
+        caption = f"{table.title}, continued."
     return "\n".join(lines) + "\n"
+
+
+def _stacked(lines: list[str], side: str) -> str:
+    text = r"\\ ".join(line.translate(_LATEX) for line in lines)
+    return rf"\begin{{tabular}}[t]{{@{{}}{side}@{{}}}}{text}\end{{tabular}}" if lines[1:] else text
+
+
+def _packed(sized: list[tuple[int, Any]], room: int) -> list[list[Any]]:
+    """The items in order, in groups whose sizes fill no more than `room`."""
+    groups, left = list[list[Any]](), -1
+    for size, item in sized:
+        if size > left:
+            groups, left = [*groups, []], room
+        groups[-1].append(item)
+        left -= size
+    return groups
 
 
 def one_line(text: str) -> str:

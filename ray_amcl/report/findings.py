@@ -1,81 +1,21 @@
-"""The verdict in words and tables."""
+"""The verdict's tables, and what a reader must know before trusting it."""
 
-from typing import get_args
+from collections.abc import Mapping, Sequence
 
-from ray_amcl.config.metrics import metric_named
-from ray_amcl.report.formatting import (
-    counted,
-    heading,
-    listing,
-    metric_name,
-    probability,
-    scale,
-    signed,
-    spread,
-    whole,
-)
-from ray_amcl.report.runs import unlike
+import numpy as np
+
+from ray_amcl.report.corpus_tables import OVERLAP_KEPT, keeps_overlap
+from ray_amcl.report.formatting import better, counted, heading, listing, probability, signed, whole
+from ray_amcl.report.runs import Run, unlike
 from ray_amcl.report.statistics import FEWEST_SEEDS, MOST_SEEDS, Estimate
 from ray_amcl.report.sweeps import Sweep
 from ray_amcl.report.tables import MISSING, Table
-from ray_amcl.report.verdict import Comparison, Outcome, Ruling, at_equal_time, speed
+from ray_amcl.report.verdict import Comparison, Ruling, at_equal_time, measured, speed
 
-NOT_COMPARED = "not compared"
-MOST_NAMED = 3  # in the headline; more are counted
-
-# What is said of one group, and of several.
-_PREDICATES = {
-    "better": ("is better", "are better"),
-    "worse": ("is worse", "are worse"),
-    "no detectable difference": ("shows no detectable difference", "show no detectable difference"),
-    "too few seeds": ("has too few seeds to tell", "have too few seeds to tell"),
-    NOT_COMPARED: ("cannot be compared", "cannot be compared"),
-}
-
-
-def outcome(comparison: Comparison) -> str:
-    return comparison.ruling.outcome if comparison.ruling else NOT_COMPARED
-
-
-def headline(sweep: Sweep, comparisons: list[Comparison]) -> str:
-    if not sweep.count("finished"):
-        failed = f", and {sweep.count('failed'):,} failed" if sweep.count("failed") else ""
-        return f"There is no verdict: no trial of {len(sweep.runs):,} has finished{failed}."
-    measure = f"{sweep.split} {'loss' if sweep.metric == 'loss' else metric_name(sweep.metric)}"
-    if not comparisons:
-        group = sweep.groups[0]
-        values = group.values(sweep.split, sweep.metric)
-        unit = "%" if scale(sweep.metric) > 1 else ""
-        found = f"{spread(sweep.metric, values)}{unit} over {counted(len(values), 'seed')}"
-        known = f": its {measure} is {found}" if values else ""
-        return f"There is nothing to compare {group.name} with{known}."
-    clauses = []
-    for kind in (*get_args(Outcome), NOT_COMPARED):
-        if alike := [each for each in comparisons if outcome(each) == kind]:
-            clauses.append(_clause(alike, len(comparisons), sweep.metric))
-    opening = "So far, on" if sweep.count("unfinished") else "On"
-    return f"{opening} {measure} against {baseline_name(sweep)}, {'; '.join(clauses)}."
-
-
-def _clause(alike: list[Comparison], total: int, metric: str) -> str:
-    names, ruling = [each.group.name for each in alike], alike[0].ruling
-    one, several = _PREDICATES[outcome(alike[0])]
-    if len(names) > 1:
-        subject = listing(names) if len(names) <= MOST_NAMED else f"{len(names)} of {total}"
-        return f"{subject} {several}"
-    if ruling and ruling.outcome in ("better", "worse"):
-        size = signed(metric, ruling.estimate.difference or 0)[0].lstrip("+-")
-        return f"{names[0]} {one} by {size}{' points' if scale(metric) > 1 else ''}"
-    return f"{names[0]} {one}"
-
-
-def baseline_name(sweep: Sweep) -> str:
-    baselines = {found.name for group in sweep.groups if (found := sweep.baseline_of(group))}
-    return baselines.pop() if len(baselines) == 1 else f"{sweep.baseline} in the same cell"
+PAST_BEST = 0.05  # nats above the lowest validation loss; less is within a round's noise
 
 
 def caveats(sweep: Sweep, comparisons: list[Comparison]) -> list[str]:
-    """What a reader must know before trusting the headline."""
     notes, trials = [], counted(len(sweep.runs), "trial")
     if waiting := sweep.count("unfinished"):
         notes.append(f"The sweep is unfinished: {waiting:,} of {trials} still to end.")
@@ -87,17 +27,14 @@ def caveats(sweep: Sweep, comparisons: list[Comparison]) -> list[str]:
     for obstacle in dict.fromkeys(each.obstacle for each in comparisons if each.obstacle):
         names = [each.group.name for each in comparisons if each.obstacle == obstacle]
         notes.append(f"Not compared, because {obstacle}: {listing(names)}.")
-    runs = [run for group in sweep.groups for run in group.finished.values()]
+    finished = {group.name: [*group.finished.values()] for group in sweep.baseline_first}
+    runs = [run for each in finished.values() for run in each]
     kinds = {"bleu": "Scores", "loss": "Losses", "coherence": "Embedding metrics"}
-    reasons = {what: unlike(runs, sweep.split, metric) for metric, what in kinds.items()}
-    for reason in filter(None, dict.fromkeys(reasons.values())):
-        what = next(what for what in reasons if reasons[what] == reason)
+    kinds["relevance"] = "Scores of relevance"
+    # Each reason once, with the first kind that it bars.
+    reasons = {unlike(runs, sweep.split, metric): kinds[metric] for metric in reversed(kinds)}
+    for reason, what in ((reason, what) for reason, what in reasons.items() if reason):
         notes.append(f"{what} do not compare across the whole sweep, because {reason}.")
-    return notes + _selection_caveats(sweep)
-
-
-def _selection_caveats(sweep: Sweep) -> list[str]:
-    notes = []
     if sweep.searched:
         notes.append("Each arm stands for its setting with the best mean on validation.")
     if sweep.split == "validation" and (sweep.searched or sweep.count("pruned")):
@@ -109,22 +46,42 @@ def _selection_caveats(sweep: Sweep) -> list[str]:
         runs = [run for setting in group.settings for run in setting.runs]
         if len(group.settings) > 1 and (reason := unlike(runs, "validation", sweep.metric)):
             notes.append(f"The choice of setting for {group.name} is unsound, because {reason}.")
-    return notes
+    return notes + run_caveats(finished)
+
+
+def run_caveats(arms: Mapping[str, Sequence[Run]]) -> list[str]:
+    notes, runs = [], [run for each in arms.values() for run in each]
+    ends = {name: np.mean([*map(_last_and_lowest, each)], 0) for name, each in arms.items() if each}
+    if late := {name: each for name, each in ends.items() if each[0] - each[1] > PAST_BEST}:
+        name, (kept, lowest) = next(iter(late.items()))
+        others = f", and so did {counted(len(late) - 1, 'other')}" if len(late) > 1 else ""
+        notes.append(
+            f"The result rests on a run past its best: “{name}” ended at a validation loss of "
+            f"{kept:.2f} after reaching {lowest:.2f}{others}. To keep the best, set "
+            "train.select=loss."
+        )
+    cuts = [run.result["cut"]["train"] for run in runs if "cut" in run.result]
+    if cut := next((c for c in cuts if c.get("responses") or c.get("contexts")), None):
+        counts = "Of {pairs:,} training pairs, {responses:,} responses and {contexts:,} contexts"
+        notes.append(f"{counts.format(**cut)} were cut to the model's length.")
+    if copies := [run.inputs["near_copies"] for run in runs if "near_copies" in run.inputs]:
+        share = f"{'Up to ' * (len(set(copies)) > 1)}{max(copies):.1%} of the exemplars"
+        notes.append(f"{share} are near-copies of the true reply, which the model can just copy.")
+    return notes + [OVERLAP_KEPT] * any(keeps_overlap(r.inputs["audit"]) for r in runs if r.inputs)
+
+
+def _last_and_lowest(run: Run) -> tuple[float, float]:
+    """Validation losses in the last phase. Weights that were selected are not past their best."""
+    losses = [line["metrics"]["loss"] for line in run.last_phase] or [0]
+    is_last = run.result and run.result["selected_step"] == run.result["steps"]
+    return losses[-1] if is_last else min(losses), min(losses)
 
 
 def verdict_table(sweep: Sweep, comparisons: list[Comparison]) -> Table:
-    rows = [
-        [each.group.name, *_ruling_cells(each.ruling, sweep.metric)]
-        if each.ruling
-        else [each.group.name, *[MISSING] * 4, NOT_COMPARED, MISSING]
-        for each in comparisons
-    ]
+    rows = [[each.group.name, *_ruling_cells(each.ruling, sweep.metric)] for each in comparisons]
     rulings = [each.ruling for each in comparisons if each.ruling]
-    better = "Higher" if metric_named(sweep.metric).direction > 0 else "Lower"
-    notes = [
-        f"{better} is better. Paired t intervals "
-        f"over seeds; p is Holm-corrected for {counted(len(rulings), 'comparison')}."
-    ]
+    notes = [f"{better(sweep.metric).capitalize()} is better. Paired t intervals over seeds."]
+    notes.append(f"p is Holm-corrected for {counted(len(rulings), 'comparison')}.")
     if any(map(_only_uncorrected, rulings)):
         notes.append("* Excludes zero, but the interval is uncorrected and the verdict is not.")
     if any(each.estimate.constant for each in rulings):
@@ -132,23 +89,19 @@ def verdict_table(sweep: Sweep, comparisons: list[Comparison]) -> Table:
     if any(each.outcome == "too few seeds" for each in rulings):
         notes.append(f"A verdict takes {FEWEST_SEEDS} seeds that both sides finished.")
     if any(each.seeds_to_settle for each in rulings):
-        notes.append(
-            "Seeds to settle would detect the difference four times in five, if it is real."
-        )
-    return Table(
-        f"{heading(sweep.metric)} on {sweep.split}, less that of {baseline_name(sweep)}",
-        ["Arm", "Seeds", "Difference", "95% interval", "p", "Verdict", "Seeds to settle"],
-        rows,
-        " ".join(notes),
-        name="verdict",
-    )
+        notes.append("Seeds to settle would detect the difference four times in five, if real.")
+    title = f"{heading(sweep.metric)} on {sweep.split}, less that of {sweep.baseline_name}"
+    columns = ["Arm", "Seeds", "Difference", "95% interval", "p", "Verdict", "Seeds to settle"]
+    return Table(title, columns, rows, " ".join(notes), "verdict")
 
 
 def _only_uncorrected(ruling: Ruling) -> bool:
     return ruling.outcome == "no detectable difference" and ruling.estimate.excludes_zero
 
 
-def _ruling_cells(ruling: Ruling, metric: str) -> list[str]:
+def _ruling_cells(ruling: Ruling | None, metric: str) -> list[str]:
+    if ruling is None:
+        return [*[MISSING] * 4, "not compared", MISSING]
     estimate = ruling.estimate
     difference = interval = MISSING
     if estimate.difference is not None:
@@ -166,8 +119,7 @@ def exploratory_table(sweep: Sweep, comparisons: list[Comparison]) -> Table:
     metrics = [each for each in sweep.ranked if each != sweep.metric]
     rows = [
         [each.group.name, *(_margin(metric, each.estimates.get(metric)) for metric in metrics)]
-        for each in comparisons
-        if any(estimate.seeds for estimate in each.estimates.values())
+        for each in measured(comparisons)
     ]
     return Table(
         "The other metrics, less the baseline's (exploratory)",
@@ -193,28 +145,16 @@ def _margin(metric: str, estimate: Estimate | None) -> str:
 def speed_table(sweep: Sweep) -> Table:
     rows = []
     for group in sweep.groups:
-        baseline = sweep.baseline_of(group)
-        if baseline and (found := speed(group, baseline)):
-            times = (found.seconds, found.seconds_with_scoring)
-            rows.append(
-                [
-                    group.name,
-                    f"{found.reached} of {found.seeds}",
-                    whole(found.steps),
-                    *(MISSING if each is None else f"{each:,.1f}" for each in times),
-                    *signed("loss", at_equal_time(group, baseline) or 0),
-                ]
-            )
+        if (baseline := sweep.baseline_of(group)) and (found := speed(group, baseline)):
+            seconds = (found.seconds, found.seconds_with_scoring)
+            times = (MISSING if time is None else f"{time:,.1f}" for time in seconds)
+            gap = signed("loss", at_equal_time(group, baseline) or 0)
+            reached = f"{found.reached} of {found.seeds}"
+            rows.append([group.name, reached, whole(found.steps), *times, *gap])
+    columns = ["Arm", "Seeds that reached it", "Steps", "Seconds", "Seconds with scoring"]
     return Table(
         "Reaching the baseline's final validation loss",
-        [
-            "Arm",
-            "Seeds that reached it",
-            "Steps",
-            "Seconds",
-            "Seconds with scoring",
-            "Loss at equal time",
-        ],
+        [*columns, "Loss at equal time"],
         rows,
         "Means over the seeds that reached it, to the next validation. Scoring is what the "
         "difficulty scores and the pilot run cost when they were first computed; a sweep pays "

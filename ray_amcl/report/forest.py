@@ -7,18 +7,16 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from ray_amcl.atomic import write_bytes
-from ray_amcl.config.metrics import metric_named
 from ray_amcl.errors import UserError, did_you_mean
-from ray_amcl.report.findings import baseline_name, outcome
-from ray_amcl.report.formatting import heading, scale
+from ray_amcl.report.formatting import better, heading, scale
 from ray_amcl.report.plots import BLUE, GREY, INK, VERMILION, WIDTH, canvas, svg, wrapped
 from ray_amcl.report.sweeps import Sweep
-from ray_amcl.report.verdict import Comparison, compare
+from ray_amcl.report.verdict import Comparison, compare, measured
 from ray_amcl.store.sweep_folder import SweepFolder
 
 KEY = (
-    "Bars are 95% intervals over paired seeds. A blue diamond is better and an orange square "
-    "worse, after Holm's correction. Hollow marks are exploratory."
+    "The upright line is no difference, and a bar is a 95% interval over the seeds. A blue diamond "
+    "is clearly better, and an orange square clearly worse."
 )
 MOST_ROWS = 60  # that are drawn unasked
 _MARKS = {"better": (BLUE, "D"), "worse": (VERMILION, "s")}
@@ -37,10 +35,6 @@ def save_verdict_figure(folder: Path, out: Path, metrics: Sequence[str]) -> None
     write_bytes(out, forest(sweep, comparisons, metrics))
 
 
-def measured(comparisons: Sequence[Comparison]) -> list[Comparison]:
-    return [each for each in comparisons if any(one.seeds for one in each.estimates.values())]
-
-
 def forest(sweep: Sweep, comparisons: Sequence[Comparison], metrics: Sequence[str]) -> bytes:
     """With several metrics, the figure is to stand alone, and so carries its own caption."""
     alone = len(metrics) > 1
@@ -54,8 +48,9 @@ def forest(sweep: Sweep, comparisons: Sequence[Comparison], metrics: Sequence[st
         panels[0].set_yticks(range(len(names)), names, color=INK)
         panels[0].set_ylim(len(names) - 0.4, -0.6)
         if alone:
-            caption = f"Differences from {baseline_name(sweep)} on {sweep.split}. {KEY}"
-            figure.supxlabel(wrapped(caption, int(width * 15), 3), size=8, color=GREY)
+            caption = f"Differences from {sweep.baseline_name} on {sweep.split}. {KEY}"
+            caption += " Hollow marks are exploratory."
+            figure.supxlabel(wrapped(caption, int(width * 15), 4), size=8, color=GREY)
         return svg(figure)
 
 
@@ -65,14 +60,14 @@ def _draw(axes: Axes, comparisons: Sequence[Comparison], metric: str, declared: 
         estimate = comparison.estimates.get(metric)
         if estimate is None or estimate.difference is None:
             continue
-        colour, marker = _MARKS.get(outcome(comparison) if declared else "", (GREY, "o"))
+        colour, marker = _MARKS.get(comparison.outcome if declared else "", (GREY, "o"))
         if estimate.interval:
             low, high = (end * scale(metric) for end in estimate.interval)
             axes.hlines(row, low, high, colour, lw=2)
         fill = colour if declared else "white"
         axes.plot(estimate.difference * scale(metric), row, marker, color=colour, mfc=fill, mew=1.4)
-    better = "higher is better →" if metric_named(metric).direction > 0 else "← lower is better"
-    axes.set(title=heading(metric), xlabel=better)
+    ends = "← worse · better →" if better(metric) == "higher" else "← better · worse →"
+    axes.set(title=heading(metric), xlabel=ends)
     axes.margins(x=0.08)
     axes.grid(axis="x")
     axes.xaxis.set_major_locator(MaxNLocator(5, min_n_ticks=3, steps=[1, 2, 5, 10]))

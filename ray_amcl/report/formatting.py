@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean, stdev
 from typing import Any
 
-from ray_amcl.config.metrics import REPLY_METRICS, ROUND_METRICS
+from ray_amcl.config.metrics import REPLY_METRICS, ROUND_METRICS, metric_named
 from ray_amcl.report.tables import MISSING
 
 # As in the papers: Cai et al. give percentages, and Lei et al. fractions.
@@ -24,6 +24,14 @@ def metric_name(metric: str) -> str:
 
 def heading(metric: str) -> str:
     return metric_name(metric) + (" %" if metric in _PERCENT else "")
+
+
+def in_prose(metric: str) -> str:
+    return "loss" if metric == "loss" else heading(metric)
+
+
+def better(metric: str) -> str:
+    return "higher" if metric_named(metric).direction > 0 else "lower"
 
 
 def scale(metric: str) -> int:
@@ -53,11 +61,16 @@ def signed(metric: str, *values: float) -> list[str]:
 
 
 def probability(p: float | None) -> str:
-    return MISSING if p is None else "< 0.001" if p < 0.001 else f"{p:.3f}"
+    return MISSING if p is None else f"{p:.1g}" if p < 0.001 else f"{p:.3f}"
 
 
 def whole(value: float | None) -> str:
     return MISSING if value is None else f"{value:,.0f}"
+
+
+def duration(seconds: float) -> str:
+    unit, size = ("h", 3600) if seconds > 5400 else ("min", 60) if seconds > 90 else ("s", 1)
+    return f"{seconds / size:,.1f} {unit}"
 
 
 def counted(count: int, noun: str) -> str:

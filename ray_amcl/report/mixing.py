@@ -1,13 +1,13 @@
 """What a learnt mixture says about the user's sources: what to keep, and what to drop."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from ray_amcl.report.corpus_tables import context_text, quoted
+from ray_amcl.report.corpus_tables import pair_cells
 from ray_amcl.report.formatting import listing
 from ray_amcl.report.runs import Run
-from ray_amcl.report.tables import MISSING, Table
+from ray_amcl.report.tables import Table
 
 FAVOURED, SHUNNED = 1.2, 0.7  # the policy's weight on a pool, over the pool's share of the pairs
 
@@ -41,57 +41,37 @@ def advice(runs: Sequence[Run]) -> str:
         return ""
     pools = _pools(runs)
     sentences = {
-        "keep": "Keep {names}: {share:.0%} of the draws went there, for {size:.0%} of the pairs.",
+        "keep": "Keep {names}: {size:.0%} of the pairs earned {share:.0%} of the training.",
         "drop": "Drop {names}, where replies fit their contexts hardly better than chance.",
-        "little use": "The policy found little use for {names}: {share:.0%} of the draws.",
-        "neutral": "It had no strong view on {names}.",
+        "little use": "Less useful, at {size:.0%} of pairs and {share:.0%} of training: {names}.",
+        "neutral": "There is no strong sign either way for {names}.",
     }
     said = []
     for kind, sentence in sentences.items():
         if alike := {name: each for name, each in pools.items() if each["advice"] == kind}:
             sums = {key: sum(each[key] for each in alike.values()) for key in ("share", "size")}
             said.append(sentence.format(names=listing(list(alike)), **sums))
-    closing = "Shares rank the sources against each other; `sweep sources` tests dropping each."
+    closing = "This ranks the sources; to test dropping each one, run: ray-amcl sweep sources"
     return " ".join([*said, closing])
 
 
-def pool_tables(runs: Sequence[Run]) -> list[Table]:
-    if not runs:
-        return []
-    pools = _pools(runs)
-    rows = [
-        [
-            *(name, f"{each['pairs']:,}", f"{each['size']:.1%}", f"{each['share']:.1%}"),
-            *(f"{each['drawn'] / each['pairs']:.1f}", f"{each['fit']:.2f}", each["advice"]),
-        ]
-        for name, each in pools.items()
-    ]
-    columns = ["Source", "Pairs", "Of the pairs", "Of the draws", "Times each", "Fit", "Advice"]
-    note = "Fit is 0.5 where replies have nothing to do with their contexts."
-    first, *_, last = pools
+def pool_tables(runs: Sequence[Run]) -> tuple[Table, Table]:
+    """The shares, and examples from both ends."""
+    pools, rows = _pools(runs) if runs else {}, []
+    for name, each in pools.items():
+        shares = (f"{each['size']:.1%}", f"{each['share']:.1%}")
+        rest = (f"{each['pairs']:,}", f"{each['drawn'] / each['pairs']:.1f}", f"{each['fit']:.2f}")
+        rows.append([name, each["advice"], *shares, *rest])
+    columns = ["Source", "Advice", "Of the pairs", "Of the draws", "Pairs", "Times each", "Fit"]
+    note = "A draw is one pair, picked for training. A source that helps gets more of the draws "
+    note += "than it has of the pairs. Fit is 0.5 where replies have nothing to do with contexts."
+    ends = {"most": [*pools][:1], "least": [*pools][-1:]}
     examples = [
-        [context_text(pair["context"]), quoted(pair["response"]), f"{name}, the {end} favoured"]
-        for name, end in ((first, "most"), (last, "least"))
+        [*pair_cells(pair), f"{name}, the {end} favoured"]
+        for end in ends
+        for name in ends[end]
         for pair in pools[name]["examples"]
     ]
     title = "Pairs from the most and the least favoured"
-    return [
-        Table("What the policy drew", columns, rows, note, "pools"),
-        Table(title, ["Context", "Response", "From"], examples, name="favoured", prose=True),
-    ]
-
-
-def sources_table(audit: Mapping[str, Any]) -> Table:
-    keys = ("pairs", "copies_of_held_out", "copies_of_own")
-    rows = [
-        [name, each["format"], *(f"{each[key]:,}" if each[key] else MISSING for key in keys)]
-        for name, each in audit.get("sources", {}).items()
-    ]
-    columns = [
-        "Source",
-        "Format",
-        "Pairs used",
-        "Copies of held-out pairs",
-        "Of own training pairs",
-    ]
-    return Table("Sources", columns, rows, "Copies of your own pairs are taken out.", "sources")
+    favoured = Table(title, ["Context", "Response", "From"], examples, name="favoured", prose=True)
+    return Table("What each source was worth", columns, rows, note, "pools"), favoured

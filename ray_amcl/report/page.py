@@ -1,22 +1,27 @@
 """A page as data, and as one HTML file that needs no network."""
 
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ray_amcl.atomic import write_text
 from ray_amcl.report.exports import EXPORTS
-from ray_amcl.report.tables import Table
+from ray_amcl.report.tables import Summary, Table
 
+TEMPLATES = Environment(
+    loader=PackageLoader("ray_amcl.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+TEMPLATES.filters["base64"] = lambda content: b64encode(content).decode()
 
-class Stroke(NamedTuple):
-    colour: str
-    dashes: tuple[float, ...] = ()
+Stroke = tuple[str, tuple[float, ...]]  # a colour, and the lengths of its dashes and gaps
 
 
 @dataclass(frozen=True)
@@ -26,72 +31,35 @@ class Figure:
     note: str = ""
     legend: dict[str, Stroke] = field(default_factory=dict)
 
-
-@dataclass(frozen=True)
-class Listing:
-    title: str
-    text: str
+    def __bool__(self) -> bool:
+        return bool(self.panels)
 
 
-Block = Table | Figure | Listing
+Block = Table | Figure | str  # text is shown as code
 
 
 @dataclass(frozen=True)
 class Page:
+    """Whatever is empty is left out."""
+
     title: str
     headline: str
     caveats: list[str]
-    sections: dict[str, Sequence[Block]]  # empty blocks and sections are left out
-    advice: str = ""  # a paragraph under the headline
+    shown: Sequence[Block]
+    folded: Mapping[str, Sequence[Block]] = field(default_factory=dict)
+    brief: Sequence[Table] = ()  # for a terminal
+    facts: dict[str, list[str]] = field(default_factory=dict)  # a heading to its lines
+    advice: str = ""
+    note: str = ""  # what a reader should know first
+    back: str = ""  # the address of the sweep's page
 
     @property
     def tables(self) -> list[Table]:
-        blocks = (block for section in self.sections.values() for block in section)
+        blocks = chain(self.shown, *self.folded.values())
         return [block for block in blocks if isinstance(block, Table)]
 
-    def write(self, path: Path) -> None:
-        sections = {
-            title: shown
-            for title, blocks in self.sections.items()
-            if (shown := [block for block in blocks if not _is_empty(block)])
-        }
-        write_text(path, render("report.html", page=self, sections=sections))
-
-
-def _is_empty(block: Block) -> bool:
-    match block:
-        case Table():
-            return not block.rows
-        case Figure():
-            return not block.panels
-        case Listing():
-            return not block.text
-
-
-def render(template: str, **values: Any) -> str:
-    return _templates().get_template(template).render(values)
-
-
-@cache
-def _templates() -> Environment:
-    templates = Environment(
-        loader=PackageLoader("ray_amcl.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.globals |= {"data_url": _data_url, "downloads": _downloads}
-    return templates
-
-
-def _data_url(kind: str, content: bytes) -> str:
-    return f"data:{kind};base64,{b64encode(content).decode()}"
-
-
-def _downloads(table: Table) -> list[tuple[str, str, str]]:
-    """A format's name, a file's name and its content. The page carries them wherever it is sent."""
-    return [
-        (name, f"{table.name}.{ending}", _data_url("text/plain", export(table).encode()))
-        for ending, (name, export) in EXPORTS.items()
-    ]
+    def write(self, path: Path) -> Summary:
+        write_text(path, TEMPLATES.get_template("report.html").render(page=self, exports=EXPORTS))
+        facts = [f"{key}: {' '.join(lines)}" for key, lines in self.facts.items() if lines]
+        remarks = [*filter(None, [self.note, *facts, *self.caveats])]
+        return Summary(self.headline, [*filter(None, self.brief)], path, self.advice, remarks)

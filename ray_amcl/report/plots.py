@@ -12,8 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps, style
-from matplotlib.axes import Axes
+from matplotlib import style
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -24,16 +23,9 @@ INK, GREY, FAINT, BLUE, VERMILION = "#1f2933", "#616e7c", "#e4e7eb", "#0072b2", 
 WIDTH, HEIGHT = 3.9, 2.7  # inches
 
 # Okabe and Ito's colours, less the yellow. Dashes tell the lines apart where colours cannot.
-STROKES = (
-    Stroke(INK),
-    Stroke(BLUE),
-    Stroke(VERMILION, (5, 1.5)),
-    Stroke("#009e73", (1.2, 1.2)),
-    Stroke("#e69f00"),
-    Stroke("#cc79a7", (5, 1.2, 1.2, 1.2)),
-    Stroke("#56b4e9", (2.5, 1.5)),
-    Stroke("#8c8c8c", (8, 2)),
-)
+_COLOURS = (INK, BLUE, VERMILION, "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#8c8c8c")
+_DASHES = ((), (), (5, 1.5), (1.2, 1.2), (), (5, 1.2, 1.2, 1.2), (2.5, 1.5), (8, 2))
+STROKES: list[Stroke] = [*zip(_COLOURS, _DASHES, strict=True)]
 _STYLE: dict[str, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "ray-amcl",  # the same data gives the same bytes
@@ -43,18 +35,13 @@ _STYLE: dict[str, Any] = {
     "axes.titlesize": 9.5,
     "axes.titleweight": "bold",
     "axes.titlelocation": "left",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.spines.left": False,
-    "axes.edgecolor": GREY,
-    "axes.labelcolor": GREY,
+    **{f"axes.spines.{side}": False for side in ("top", "right", "left")},
+    **dict.fromkeys(["axes.edgecolor", "axes.labelcolor", "xtick.color", "ytick.color"], GREY),
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
     "figure.constrained_layout.wspace": 0.08,
     "grid.color": FAINT,
     "text.color": INK,
-    "xtick.color": GREY,
-    "ytick.color": GREY,
     "ytick.major.size": 0,
 }
 
@@ -70,9 +57,7 @@ def canvas(width: float = WIDTH, height: float = HEIGHT, fitted: bool = True) ->
 def svg(figure: Figure) -> bytes:
     """Call it inside the `canvas`."""
     file = io.BytesIO()
-    figure.savefig(
-        file, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
-    )
+    figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
     return file.getvalue()
 
 
@@ -106,10 +91,10 @@ def lines_plot(
     lines: Sequence[Line],
     across: str = "step",
     ticks: Sequence[str] = (),
-    from_zero: bool = False,
-    skip_start: bool = False,
+    shares: bool = False,
+    late: bool = False,
 ) -> bytes:
-    """With `ticks`, an x is an index into them. `skip_start` scales to all but the first fifth."""
+    """With `ticks`, an x is an index into them. `late` leaves early highs off the scale."""
     with canvas(fitted=bool(ticks)) as figure:
         axes = figure.add_subplot() if ticks else figure.add_axes((0.14, 0.17, 0.82, 0.71))
         tops = []
@@ -119,53 +104,20 @@ def lines_plot(
             marker = "o" if ticks or len(xs) == 1 else ""
             axes.plot(xs, mean, color=colour, dashes=dashes, lw=1.5, marker=marker, ms=4)
             axes.fill_between(xs, mean - deviation, mean + deviation, fc=colour, alpha=0.13)
-            tops.append((mean + deviation)[len(xs) // 5 :].max())
+            tops.append(min((mean + deviation)[len(xs) // 5 :].max(), mean[0]))
         axes.set(title=wrapped(title, 38, 1), xlabel=wrapped(across, 44, 1))
         axes.grid(axis="y")
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
         if ticks:
-            _name_columns(axes, ticks)
-        if from_zero:
+            axes.set_xticks(range(len(ticks)), [wrapped(name, 16, 1) for name in ticks])
+            if max(map(len, ticks)) * len(ticks) > 30:
+                figure.autofmt_xdate()
+        if shares:
             axes.set_ylim(0, 1.1 * axes.dataLim.ymax)
-        if skip_start and tops and (span := max(tops) - axes.dataLim.ymin) > 0:
+            axes.yaxis.set_major_formatter("{x:.0%}")
+        if late and tops and (span := max(tops) - axes.dataLim.ymin) > 0:
             axes.set_ylim(axes.dataLim.ymin - 0.05 * span, max(tops) + 0.15 * span)
-        return svg(figure)
-
-
-def _name_columns(axes: Axes, names: Sequence[str], first: float = 0) -> None:
-    slanted = max(map(len, names)) * len(names) > 30
-    slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
-    labels = [wrapped(name, 16, 1) for name in names]
-    axes.set_xticks(first + np.arange(len(names)), labels, **(slant if slanted else {}))
-
-
-def heat_map(
-    title: str,
-    values: np.ndarray,
-    labels: Sequence[Sequence[str]],
-    axes_names: tuple[tuple[str, Sequence[str]], tuple[str, Sequence[str]]],
-    colours: str,
-    limits: tuple[float, float],
-) -> bytes:
-    """`values` [rows, columns], NaN where there is none. An axis is a name and its values."""
-    (down, rows), (across, columns) = axes_names
-    if len(down) > 20:
-        down = down.replace(".", ". ", 1)  # so that a long key breaks after its section
-    with canvas(max(WIDTH, 1.2 + 0.55 * len(columns)), 1.3 + 0.38 * len(rows)) as figure:
-        axes = figure.add_subplot()
-        mesh = axes.pcolormesh(values, cmap=colormaps[colours], ec="white", lw=1.5)
-        mesh.set_clim(*limits)
-        for (row, column), value in np.ndenumerate(values):
-            light = np.isnan(value) or np.dot(mesh.to_rgba(value), (0.3, 0.59, 0.11, 0)) > 0.5
-            place = (column + 0.5, row + 0.5, labels[row][column])
-            axes.text(*place, ha="center", va="center", size=8.5, color=INK if light else "white")
-        _name_columns(axes, columns, first=0.5)
-        axes.set_yticks(np.arange(len(rows)) + 0.5, [wrapped(name, 16, 1) for name in rows])
-        axes.set(title=wrapped(title, 30), xlabel=wrapped(across, 36, 1), ylabel=wrapped(down, 20))
-        axes.invert_yaxis()
-        axes.spines["bottom"].set_visible(False)
-        axes.tick_params(length=0)
         return svg(figure)
 
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
+from ray_amcl.config.layers import flatten
 from ray_amcl.config.metrics import ROUND_METRICS, SAMPLED_METRICS, metric_named
 from ray_amcl.store.run_folder import RunFolder
 
@@ -35,6 +36,11 @@ class Run:
         return self.folder.read("inputs") or {}
 
     @cached_property
+    def settings(self) -> dict[str, Any]:
+        """By dotted key."""
+        return flatten(self.inputs.get("config") or self.folder.settings())
+
+    @cached_property
     def rounds(self) -> list[dict[str, Any]]:
         return self.folder.rounds()
 
@@ -59,24 +65,27 @@ class Run:
         return ""
 
     @property
+    def last_phase(self) -> list[dict[str, Any]]:
+        """Its rounds. Before them, a model that trains in phases is not whole."""
+        return [line for line in self.rounds if line.get("phase") == self.rounds[-1].get("phase")]
+
+    @property
     def curricula(self) -> list[str]:
         return list(self.rounds[0]["admitted"]) if self.rounds else []
 
     @property
-    def cuts(self) -> list[str]:
-        """A sentence, if any training turn was too long for the model."""
-        cut = self.result.get("cut", {}).get("train", {})
-        if not (cut.get("responses") or cut.get("contexts")):
-            return []
-        counts = f"{cut['responses']:,} responses and {cut['contexts']:,} contexts"
-        return [f"Of {cut['pairs']:,} training pairs, {counts} were cut to the model's length."]
+    def has_curricula(self) -> bool:
+        return self.inputs["curriculum"]["policy"] != "none"
 
     def scores(self, split: str) -> dict[str, float]:
         return self.result.get(split, {})
 
     def references(self, split: str) -> dict[str, dict[str, float]]:
-        """The scores of `random` and of `true` replies."""
+        """The scores of `random`, of `true` and of any other kind of replies."""
         return {kind: each[split] for kind, each in self.inputs.get("references", {}).items()}
+
+    def untrained(self, split: str) -> dict[str, float]:
+        return self.result.get("untrained" if split == "test" else f"untrained_{split}", {})
 
     def curve(self, group: str, key: str) -> dict[int, float]:
         """A step to a value of that round's `metrics`, `mixture` or `admitted`."""

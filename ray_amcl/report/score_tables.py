@@ -1,7 +1,8 @@
 """Tables of scores: by arm, beside those of random and of true replies, and by trial."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -14,6 +15,16 @@ from ray_amcl.report.tables import MISSING, Table
 
 # A row's name to the finished runs that it averages.
 Rows = Mapping[str, Sequence[Run]]
+Figures = Mapping[str, dict[str, float]]  # a paper's name to its scores
+
+NO_BLEU = 5e-5  # shown as 0.00%
+WHY_NO_BLEU = "It takes four words in a row from the true reply, which a weak model rarely has."
+TRUE_BLEU = (
+    "The true replies score under 100% BLEU against themselves, since it counts runs of four "
+    "words: a shorter reply, articles and punctuation aside, scores about 0 even when it is right."
+)
+LEGACY = "Legacy scores follow DialogWAE's recipe, on which even random replies score high."
+LOGGED = "These are never ranked. A reconstruction loss, for one, has seen the answer."
 
 
 def main_metrics(declared: str) -> list[str]:
@@ -27,83 +38,53 @@ def main_metrics(declared: str) -> list[str]:
 def brief_table(rows: Rows, split: str, declared: str) -> Table:
     own = [name for runs in rows.values() for run in runs for name in run.inputs.get("metrics", ())]
     metrics = list(dict.fromkeys([*main_metrics(declared), *own]))
-    return _table(f"Scores on {split}", "brief", rows, split, metrics)
+    return _table(rows, split, {}, f"Scores on {split}", "brief", metrics, "")
 
 
-def full_tables(rows: Rows, split: str) -> list[Table]:
+def full_tables(rows: Rows, split: str, published: Figures | None = None) -> list[Table]:
     """Cai et al.'s Table 3, Lei et al.'s Table 1, and what the models logged besides."""
     runs = [run for each in rows.values() for run in each]
-    compared = ranked(runs)
+    compared, table = ranked(runs), partial(_table, rows, split, published or {})
     logged = list(dict.fromkeys(k for run in runs for k in run.scores(split) if k not in compared))
     of_one_reply = [metric for metric in compared if metric not in SAMPLED_METRICS]
+    silent = all(run.scores(split).get("bleu", 0) < NO_BLEU for run in runs)
+    bleu = TRUE_BLEU + f" The model's BLEU is 0. {WHY_NO_BLEU}" * silent
+    several = f"Scores of several replies a context, on {split}"
     return [
-        _table(f"Scores on {split}", "scores", rows, split, of_one_reply),
-        _table(
-            f"Scores of several replies a context, on {split}",
-            "sampled",
-            rows,
-            split,
-            list(SAMPLED_METRICS),
-            "Legacy BLEU follows DialogWAE's recipe, on which even random replies score "
-            "high: use it only to set beside published tables.",
-        ),
-        _table(
-            f"What the models logged on {split}",
-            "logged",
-            rows,
-            split,
-            logged,
-            "These are never ranked. A reconstruction loss, for one, has seen the answer.",
-        ),
+        table(f"Scores on {split}", "scores", of_one_reply, bleu),
+        table(several, "sampled", [*SAMPLED_METRICS], LEGACY),
+        table(f"What the models logged on {split}", "logged", logged, LOGGED),
     ]
 
 
 def _table(
-    title: str, name: str, rows: Rows, split: str, metrics: Sequence[str], note: str = ""
+    rows: Rows, split: str, published: Figures, title: str, name: str, metrics: list[str], note: str
 ) -> Table:
-    scored = {
-        label: having
-        for label, runs in rows.items()
-        if (having := [run for run in runs if run.scores(split).keys() & set(metrics)])
-    }
-    cells = [
-        [label, str(len(runs)), *(spread(each, _values(runs, split, each)) for each in metrics)]
-        for label, runs in scored.items()
-    ]
-    if any(len(runs) > 1 for runs in scored.values()):
+    cells, scored = [], {}
+    for label, runs in rows.items():
+        if having := [run for run in runs if run.scores(split).keys() & set(metrics)]:
+            seeds, scored[label] = [run.scores(split) for run in having], having[0]
+            means = (spread(m, [each[m] for each in seeds if m in each]) for m in metrics)
+            cells.append([label, str(len(having)), *means])
+    if any(row[1] != "1" for row in cells):
         note = f"Mean ± standard deviation over seeds. {note}".strip()
-    columns = ["", "Seeds", *map(heading, metrics)]
-    return Table(title, columns, cells + _reference_rows(scored, split, metrics), note, name)
+    papers = {f"published: {paper}": figures for paper, figures in published.items() if cells}
+    for label, scores in (_yardsticks(scored, split) | papers).items():
+        if scores.keys() & set(metrics):
+            cells.append([label, MISSING, *(score(each, scores.get(each)) for each in metrics)])
+    return Table(title, ["", "Seeds", *map(heading, metrics)], cells, note, name)
 
 
-def with_published(table: Table, sweep: Sweep) -> Table:
-    """A paper's figures under ours, in those of the table's columns that it defines alike."""
-    rows = []
-    for name, figures in sweep.published.items():
-        cells = {heading(metric): score(metric, value) for metric, value in figures.items()}
-        if table.rows and cells.keys() & set(table.columns):
-            rows.append([f"published: {name}", *(cells.get(c, MISSING) for c in table.columns[1:])])
-    return replace(table, rows=table.rows + rows)
-
-
-def _values(runs: Sequence[Run], split: str, metric: str) -> list[float]:
-    return [run.scores(split)[metric] for run in runs if metric in run.scores(split)]
-
-
-def _reference_rows(rows: Rows, split: str, metrics: Sequence[str]) -> list[list[str]]:
-    """Once for each way of scoring among the rows."""
-    parts = (split, "tokeniser", "vectors")
-    ways = gather(rows, lambda label: [rows[label][0].signature.get(part) for part in parts])
-    return [
-        [
-            f"{kind} replies" + (f", as for {label}" if len(ways) > 1 else ""),
-            MISSING,
-            *(score(metric, scores.get(metric)) for metric in metrics),
-        ]
-        for label, *_ in ways
-        for kind, scores in rows[label][0].references(split).items()
-        if scores.keys() & set(metrics)
-    ]
+def _yardsticks(runs: Mapping[str, Run], split: str) -> dict[str, dict[str, float]]:
+    """Scores that took no training: once for each untrained model, and each way of scoring."""
+    found: list[tuple[str, Any, str, dict[str, float]]] = []  # kind, what it rests on, arm, scores
+    for label, run in runs.items():
+        way = [run.signature.get(key) for key in (split, "tokeniser", "vectors", "relevance")]
+        found += [("untrained", before, label, before)] if (before := run.untrained(split)) else []
+        found += [(f"{kind} replies", way, label, s) for kind, s in run.references(split).items()]
+    distinct = [alike[0] for alike in gather(found, lambda each: each[:2])]
+    kinds = Counter(kind for kind, *_ in distinct)
+    return {kind + f", as for {label}" * (kinds[kind] > 1): s for kind, _, label, s in distinct}
 
 
 def results_csv(sweep: Sweep) -> str:
@@ -113,27 +94,17 @@ def results_csv(sweep: Sweep) -> str:
     rows: list[list[Any]] = [["arm", "seed", *keys, *metrics, "state", "trial", "cause"]]
     for entry in sweep.entries:
         run, values = sweep.runs[entry.name], entry.cell | entry.sampled
-        rows.append(
-            [
-                *(entry.arm, entry.seed),
-                *(setting_value(values.get(key, "")) for key in keys),
-                *(run.scores(sweep.split).get(metric, "") for metric in metrics),
-                *(run.state, entry.name, run.cause),
-            ]
-        )
+        settings = (setting_value(values.get(key, "")) for key in keys)
+        scores = (run.scores(sweep.split).get(metric, "") for metric in metrics)
+        rows.append([entry.arm, entry.seed, *settings, *scores, run.state, entry.name, run.cause])
     return csv_text(rows)
 
 
 def trials_table(sweep: Sweep) -> Table:
-    metrics = main_metrics(sweep.metric)
-    rows = [
-        [name, run.state, *(score(each, run.scores(sweep.split).get(each)) for each in metrics)]
-        for name, run in sweep.runs.items()
-    ]
-    links = [
-        f"{quote(name)}/report.html" if run.folder.config_file.exists() else ""
-        for name, run in sweep.runs.items()
-    ]
+    metrics, rows, links = main_metrics(sweep.metric), [], []
+    for name, run in sweep.runs.items():
+        rows.append([name, run.state, *(score(m, run.scores(sweep.split).get(m)) for m in metrics)])
+        links.append(f"{quote(name)}/report.html" if run.folder.config_file.exists() else "")
     columns = ["Trial", "State", *map(heading, metrics)]
     return Table(f"Every trial, on {sweep.split}", columns, rows, name="trials", links=links)
 
@@ -145,28 +116,17 @@ def failures_table(sweep: Sweep) -> Table:
 
 
 def search_table(sweep: Sweep, chosen_only: bool = False) -> Table:
-    rows = [
-        [
-            group.name,
-            assignments({key: _short(value) for key, value in setting.entries[0].sampled.items()}),
-            score(sweep.metric, setting.validation),
-            _standing(group, setting),
-        ]
-        for group in (sweep.groups if sweep.searched else [])
-        for setting in group.settings
-        if setting is group.chosen or not chosen_only
-    ]
-    return Table(
-        "Settings that the search " + ("chose" if chosen_only else "tried"),
-        ["Arm", "Setting", f"{heading(sweep.metric)} on validation", "Standing"],
-        rows,
-        "Only the chosen ones are judged. results.csv has their exact values.",
-        "search",
-    )
-
-
-def _short(value: Any) -> Any:
-    return float(f"{value:.3g}") if isinstance(value, float) else value
+    rows = []
+    for group in sweep.groups if sweep.searched else []:
+        for setting in (each for each in group.settings if each is group.chosen or not chosen_only):
+            drawn = setting.entries[0].sampled.items()
+            short = {key: float(f"{v:.3g}") if isinstance(v, float) else v for key, v in drawn}
+            merit = score(sweep.metric, setting.validation)
+            rows.append([group.name, assignments(short), merit, _standing(group, setting)])
+    title = "Settings that the search " + ("chose" if chosen_only else "tried")
+    columns = ["Arm", "Setting", f"{heading(sweep.metric)} on validation", "Standing"]
+    note = "Only the chosen ones are judged. results.csv has their exact values."
+    return Table(title, columns, rows, note, "search")
 
 
 def _standing(group: Group, setting: Setting) -> str:

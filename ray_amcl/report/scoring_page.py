@@ -4,43 +4,37 @@ import json
 from collections.abc import Mapping
 from itertools import combinations
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 
 from ray_amcl.errors import UserError
-from ray_amcl.report.corpus_tables import audit_table, context_text, quoted
+from ray_amcl.report.corpus_tables import audit_table, pair_cells
 from ray_amcl.report.formatting import counted
-from ray_amcl.report.page import Figure, Page
-from ray_amcl.report.plots import heat_map, violin
-from ray_amcl.report.tables import MISSING, Table, filled
+from ray_amcl.report.page import Block, Figure, Page
+from ray_amcl.report.plots import violin
+from ray_amcl.report.tables import MISSING, Table
 from ray_amcl.store.scoring_folder import ScoringFolder
 
 Analysis = Mapping[str, Any]
+Tau = Mapping[str, Mapping[str, Any]]  # None where it is undefined
 
 
-def scoring_page(folder: ScoringFolder, analysis: Analysis) -> Page:
+def scoring_page(folder: ScoringFolder) -> Page:
+    if (analysis := folder.analysis()) is None:
+        raise UserError(f"The scoring in {folder.path} is unfinished. Run ray-amcl score again.")
     attributes = analysis["attributes"]
-    violins = {
-        name: violin(name, values, attributes[name]["easy_end"])
-        for name, values in _defined_scores(folder, list(attributes)).items()
-        if len(values)
-    }
+    scores = _defined_scores(folder, list(attributes))
+    violins = {n: violin(n, v, attributes[n]["easy_end"]) for n, v in scores.items() if len(v)}
     note = "The box spans the middle half of the pairs, and the whiskers 5% to 95%."
-    return Page(
-        f"Scoring {folder.path.resolve().name}",
-        _headline(analysis),
-        [],
-        {
-            "Scores": [_attributes_table(analysis), Figure("Distributions", violins, note)],
-            "Agreement": [_tau_figure(analysis), _tau_table(analysis)],
-            "Easiest and hardest": [_ends_table(*each) for each in attributes.items()],
-            "Data": [audit_table({"": analysis["audit"]})],
-        },
-    )
-
-
-def scoring_summary(analysis: Analysis) -> list[Table]:
-    return filled(_attributes_table(analysis), _tau_table(analysis))
+    tau, title = _easy_to_hard(analysis), f"Scoring {folder.path.resolve().name}"
+    brief = [_attributes_table(analysis), _tau_table(tau)]
+    folded = {
+        "The easiest and the hardest pairs": [_ends_table(*each) for each in attributes.items()],
+        "Data": [audit_table({"": analysis["audit"]})],
+    }
+    shown: list[Block] = [*brief, Figure("Distributions", violins, note)]
+    return Page(title, _headline(analysis["pairs"], tau), [], shown, folded, brief)
 
 
 def _defined_scores(folder: ScoringFolder, names: list[str]) -> dict[str, np.ndarray]:
@@ -53,9 +47,15 @@ def _defined_scores(folder: ScoringFolder, names: list[str]) -> dict[str, np.nda
     return {name: each[np.isfinite(each)] for name, each in zip(names, columns, strict=False)}
 
 
-def _headline(analysis: Analysis) -> str:
-    tau = analysis["kendall_tau"]
-    scored = f"{analysis['pairs']:,} training pairs, scored on {counted(len(tau), 'attribute')}"
+def _easy_to_hard(analysis: Analysis) -> Tau:
+    """The stored τ is between raw scores, of which some rise with difficulty and some fall."""
+    sign = {n: 1 if a["easy_end"] == "low" else -1 for n, a in analysis["attributes"].items()}
+    rows = analysis["kendall_tau"].items()
+    return {a: {b: tau and tau * sign[a] * sign[b] for b, tau in row.items()} for a, row in rows}
+
+
+def _headline(pairs: int, tau: Tau) -> str:
+    scored = f"{pairs:,} training pairs, scored on {counted(len(tau), 'attribute')}"
     defined = [(a, b) for a, b in combinations(tau, 2) if tau[a][b] is not None]
     if not defined:
         return f"{scored}."
@@ -63,52 +63,36 @@ def _headline(analysis: Analysis) -> str:
     return f"{scored}: {a} and {b} are the most closely related, at Kendall's τ={tau[a][b]:.2f}."
 
 
-def _number(value: float | None, decimals: int = 3) -> str:
-    return MISSING if value is None else f"{value:.{decimals}f}"
+def _number(value: float | None) -> str:
+    return MISSING if value is None else f"{value:.3f}"
 
 
 def _attributes_table(analysis: Analysis) -> Table:
-    levels = {"0.05": "5%", "0.5": "Median", "0.95": "95%"}
-    rows = [
-        [
-            *(name, each["easy_end"], f"{each['defined']:,}", _number(each["mean"])),
-            *(_number(each["quantiles"][level]) for level in levels),
-        ]
-        for name, each in analysis["attributes"].items()
-    ]
+    levels, rows = {"0.05": "5%", "0.5": "Median", "0.95": "95%"}, []
+    for name, each in analysis["attributes"].items():
+        figures = [each["mean"], *(each["quantiles"][level] for level in levels)]
+        rows.append([name, each["easy_end"], f"{each['defined']:,}", *map(_number, figures)])
     columns = ["Attribute", "Easy end", "Pairs with a score", "Mean", *levels.values()]
     return Table("Attributes", columns, rows, f"Word vectors: {analysis['vectors']}.", "attributes")
 
 
-def _tau_table(analysis: Analysis) -> Table:
-    tau = analysis["kendall_tau"]
+def _tau_table(tau: Tau) -> Table:
     names = list(tau)
     # Each pair once, below the diagonal.
     rows = [
         [a, *(_number(tau[a][b]) if column <= row else "" for column, b in enumerate(names[:-1]))]
         for row, a in enumerate(names[1:])
     ]
-    note = "Between the scores themselves, whichever end is easy. Near 0, two sort differently."
+    note = (
+        "Each attribute puts the pairs in order from easy to hard. At 1, two orders agree; at 0 "
+        "they are unrelated; at -1, one's easy is the other's hard. Ties count neither way (τ-b), "
+        "so an attribute that gives many pairs the same score cannot reach 1 or -1."
+    )
     return Table("Kendall's τ", ["", *names[:-1]], rows, note, "kendall_tau")
 
 
-def _tau_figure(analysis: Analysis) -> Figure:
-    tau = analysis["kendall_tau"]
-    names, panels = list(tau), {}
-    if len(names) > 1:
-        cells = [[None if a == b else tau[a][b] for b in names] for a in names]
-        labels = [[_number(value, 2) for value in row] for row in cells]
-        axis, values = ("", names), np.array(cells, float)
-        panels["Kendall's τ"] = heat_map("", values, labels, (axis, axis), "RdBu", (-1, 1))
-    return Figure("How far the attributes agree", panels)
-
-
 def _ends_table(name: str, attribute: Analysis) -> Table:
-    rows = [
-        [context_text(pair["context"]), quoted(pair["response"]), end, _number(pair["score"])]
-        for end in ("easiest", "hardest")
-        for pair in attribute[end]
-    ]
-    return Table(
-        f"By {name}", ["Context", "Response", "End", "Score"], rows, "", "ends", prose=True
-    )
+    ends = ("easiest", "hardest")
+    rows = [[*pair_cells(p), end, _number(p["score"])] for end in ends for p in attribute[end]]
+    columns, file = ["Context", "Response", "End", "Score"], f"ends-{quote(name, safe='')}"
+    return Table(f"By {name}", columns, rows, name=file, prose=True)

@@ -65,18 +65,13 @@ class Sweep:
         self.runs = {entry.name: Run(folder.run(entry.name)) for entry in self.entries}
         self.arms = list(dict.fromkeys(entry.arm for entry in self.entries))
         self.searched = any(entry.sampled for entry in self.entries)
-        self.groups = [
-            self._group(entries)
-            for entries in gather(self.entries, lambda entry: (entry.arm, entry.cell))
-        ]
+        self.groups = [*map(self._group, gather(self.entries, lambda each: (each.arm, each.cell)))]
+        self.baseline_first = sorted(self.groups, key=lambda group: group.arm != self.baseline)
 
     def _group(self, entries: list[Entry]) -> Group:
+        mean = self.folder.validation_mean
         settings = [
-            Setting(
-                trials,
-                [self.runs[trial.name] for trial in trials],
-                self.folder.validation_mean(trials, self.metric),
-            )
+            Setting(trials, [self.runs[each.name] for each in trials], mean(trials, self.metric))
             for trials in gather(entries, lambda entry: entry.setting)
         ]
         arm, cell = entries[0].arm, entries[0].cell
@@ -87,11 +82,8 @@ class Sweep:
         if not self.searched:
             return None if settings[0].pruned else settings[0]
         # On validation, whatever the sweep's split: a choice made on test would bias the verdict.
-        merits = {
-            setting: metric_named(self.metric).direction * setting.validation
-            for setting in settings
-            if setting.validation is not None
-        }
+        sign = metric_named(self.metric).direction
+        merits = {each: sign * each.validation for each in settings if each.validation is not None}
         return max(merits, key=merits.__getitem__, default=None)
 
     def baseline_of(self, group: Group) -> Group | None:
@@ -100,6 +92,11 @@ class Sweep:
             return next((each for each in self.groups if not each.pruned), self.groups[0])
         same_cell = (each for each in self.groups if each.cell == group.cell)
         return next((each for each in same_cell if each.arm == self.baseline), None)
+
+    @property
+    def baseline_name(self) -> str:
+        names = {found.name for group in self.groups if (found := self.baseline_of(group))}
+        return names.pop() if len(names) == 1 else f"{self.baseline} in the same cell"
 
     @property
     def metrics(self) -> list[str]:
@@ -117,11 +114,9 @@ class Sweep:
     def axes(self) -> dict[str, list[Any]]:
         """The grid's keys that take several values, and those values."""
         cells = [group.cell for group in self.groups]
-        axes = {
-            key: [same[0] for same in gather((cell.get(key) for cell in cells), lambda each: each)]
-            for key in dict.fromkeys(key for cell in cells for key in cell)
-        }
-        return {key: values for key, values in axes.items() if len(values) > 1}
+        keys = dict.fromkeys(key for cell in cells for key in cell)
+        alike = {key: gather([cell.get(key) for cell in cells], lambda each: each) for key in keys}
+        return {key: [same[0] for same in each] for key, each in alike.items() if len(each) > 1}
 
     def count(self, state: str) -> int:
         return sum(run.state == state for run in self.runs.values())

@@ -6,7 +6,7 @@ from pathlib import Path
 
 MISSING = "–"
 
-_FIGURES = re.compile(rf"[-+<>\[\] ,.\d±%*{MISSING}]*|\d+ of \d+")
+_FIGURES = re.compile(rf"[-+<>\[\] ,.\d±%*{MISSING}]*|\de-\d+|\d+ of \d+")
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,10 @@ class Table:
     name: str = "table"  # of its exported files
     prose: bool = False  # its cells are sentences
     links: list[str] = field(default_factory=list)  # for the first cell of each row
+    shades: dict[tuple[int, int], float] = field(default_factory=dict)  # of cells, from 0 to 1
+
+    def __bool__(self) -> bool:
+        return bool(self.rows)
 
     @property
     def numeric(self) -> list[bool]:
@@ -37,8 +41,5 @@ class Summary:
     headline: str
     tables: list[Table]
     page: Path
-    advice: str = ""
-
-
-def filled(*tables: Table) -> list[Table]:
-    return [table for table in tables if table.rows]
+    advice: str
+    remarks: list[str]

@@ -58,23 +58,15 @@ def speed(group: Group, baseline: Group) -> Speed | None:
     pairs = [(run, targets[seed]) for seed, run in group.finished.items() if seed in targets]
     if not pairs or unlike([run for pair in pairs for run in pair], "validation", "loss"):
         return None
-    if any(
-        run.inputs.get("round_pairs") != other.inputs.get("round_pairs") for run, other in pairs
-    ):
+    if any(a.inputs.get("round_pairs") != b.inputs.get("round_pairs") for a, b in pairs):
         return None
-    arrivals = [
-        (run, index) for run, target in pairs if (index := _arrival(run, target)) is not None
-    ]
+    arrivals = [(run, at) for run, target in pairs if (at := _arrival(run, target)) is not None]
     if not arrivals:
         return Speed(len(pairs), 0)
     seconds = fmean(run.seconds[index] for run, index in arrivals)
-    return Speed(
-        len(pairs),
-        len(arrivals),
-        fmean(run.rounds[index]["step"] for run, index in arrivals),
-        seconds,
-        seconds + fmean(run.inputs["scoring_seconds"] for run, _ in arrivals),
-    )
+    steps = fmean(run.rounds[index]["step"] for run, index in arrivals)
+    scoring = fmean(run.inputs["scoring_seconds"] for run, _ in arrivals)
+    return Speed(len(pairs), len(arrivals), steps, seconds, seconds + scoring)
 
 
 def at_equal_time(group: Group, baseline: Group) -> float | None:
@@ -89,12 +81,10 @@ def at_equal_time(group: Group, baseline: Group) -> float | None:
 
 
 def _arrival(run: Run, target: Run) -> int | None:
-    """The first round with the target's final loss. Before its last phase, a model is not whole."""
-    loss, phase = target.rounds[-1]["metrics"]["loss"], run.rounds[-1].get("phase")
-    for index, line in enumerate(run.rounds):
-        if line.get("phase") == phase and line["metrics"]["loss"] <= loss:
-            return index
-    return None
+    """The first round of its last phase with the target's final loss."""
+    loss = target.rounds[-1]["metrics"]["loss"]
+    reached = (line for line in run.last_phase if line["metrics"]["loss"] <= loss)
+    return next(map(run.rounds.index, reached), None)
 
 
 @dataclass(frozen=True)
@@ -106,17 +96,22 @@ class Comparison:
     obstacle: str = ""  # why the declared metric is not among those
     ruling: Ruling | None = None  # unless there is an obstacle
 
+    @property
+    def outcome(self) -> str:
+        return self.ruling.outcome if self.ruling else "not compared"
+
 
 def compare(sweep: Sweep) -> list[Comparison]:
     """Every group but the baselines."""
-    comparisons = [
-        _measure(sweep, group, baseline)
-        for group in sweep.groups
-        if (baseline := sweep.baseline_of(group)) is not group
-    ]
+    baselines = {group: sweep.baseline_of(group) for group in sweep.groups}
+    comparisons = [_measure(sweep, one, other) for one, other in baselines.items() if one != other]
     estimates = [each.estimates[sweep.metric] for each in comparisons if not each.obstacle]
     rulings = iter(rule(estimates, sweep.metric))
     return [each if each.obstacle else replace(each, ruling=next(rulings)) for each in comparisons]
+
+
+def measured(comparisons: Sequence[Comparison]) -> list[Comparison]:
+    return [each for each in comparisons if any(one.seeds for one in each.estimates.values())]
 
 
 def _measure(sweep: Sweep, group: Group, baseline: Group | None) -> Comparison:
@@ -127,11 +122,8 @@ def _measure(sweep: Sweep, group: Group, baseline: Group | None) -> Comparison:
         return Comparison(group, baseline, {}, obstacle=f"{who} was stopped early")
     ours, theirs = group.finished, baseline.finished
     runs = [*ours.values(), *theirs.values()]
-    scores = [
-        (ours[seed].scores(sweep.split), theirs[seed].scores(sweep.split))
-        for seed in ours
-        if seed in theirs
-    ]
+    seeds = [seed for seed in ours if seed in theirs]
+    scores = [(ours[seed].scores(sweep.split), theirs[seed].scores(sweep.split)) for seed in seeds]
     estimates = {}
     for metric in sweep.ranked:
         if not unlike(runs, sweep.split, metric):

@@ -12,7 +12,7 @@ from ray_amcl.report.runs import Run
 from ray_amcl.report.score_tables import main_metrics, results_csv
 from ray_amcl.report.sweeps import Sweep
 from ray_amcl.report.tables import Summary
-from ray_amcl.report.verdict import compare, verdict_record
+from ray_amcl.report.verdict import compare, measured, verdict_record
 from ray_amcl.store.formats import write_record
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.store.scoring_folder import ScoringFolder
@@ -27,10 +27,17 @@ def write_report(path: Path) -> Summary:
     """Report on a sweep, a run or a scoring, as far as it has come."""
     if SweepFolder(path).manifest_file.is_file():
         return _report_sweep(Sweep(SweepFolder(path)))
-    if RunFolder(path).config_file.is_file():
-        return _report_run(RunFolder(path))
+    if (folder := RunFolder(path)).config_file.is_file():
+        from ray_amcl.report.run_page import run_page
+
+        folder.settings()  # refuses some other program's config.yaml
+        sweep = SweepFolder(path.resolve().parent)
+        split = sweep.read().split if sweep.manifest_file.is_file() else ""
+        return run_page(Run(folder), split).write(path / PAGE)
     if ScoringFolder(path).settings_file.is_file():
-        return _report_scoring(ScoringFolder(path))
+        from ray_amcl.report.scoring_page import scoring_page
+
+        return scoring_page(ScoringFolder(path)).write(path / PAGE)
     if not path.exists():
         raise UserError(f"There is no folder {path}.")
     raise UserError(
@@ -44,12 +51,12 @@ def _report_sweep(sweep: Sweep) -> Summary:
     write_text(path / "results.csv", results_csv(sweep))
     write_record(path / "verdict.json", verdict_record(sweep, comparisons))
 
-    from ray_amcl.report.forest import MOST_ROWS, forest, measured
+    from ray_amcl.report.forest import MOST_ROWS, forest
     from ray_amcl.report.run_page import run_page
-    from ray_amcl.report.sweep_page import sweep_page, sweep_summary
+    from ray_amcl.report.sweep_page import sweep_page
 
     page = sweep_page(sweep, comparisons)
-    page.write(path / PAGE)
+    summary = page.write(path / PAGE)
     export_tables(page.tables, path / "tables")
     if 0 < len(rows := measured(comparisons)) <= MOST_ROWS:
         write_bytes(path / "verdict.svg", forest(sweep, rows, main_metrics(sweep.metric)[:3]))
@@ -57,37 +64,14 @@ def _report_sweep(sweep: Sweep) -> Summary:
     for run in sweep.runs.values():
         if _needs_page(run, sweep):
             run_page(run, sweep.split, figures).write(run.folder.path / PAGE)
-    return Summary(page.headline, sweep_summary(sweep, comparisons), path / PAGE, page.advice)
+    return summary
 
 
 def _needs_page(run: Run, sweep: Sweep) -> bool:
-    """A finished run's files no longer change, so a page made since then is kept."""
+    """A finished run's files no longer change, so a page made since then is kept, if it links."""
     page = run.folder.path / PAGE
     sources = (run.folder.path / "result.json", sweep.folder.manifest_file)
-    if run.state == "finished" and page.exists():
+    if run.state == "finished" and page.exists() and f'"../{PAGE}"'.encode() in page.read_bytes():
         return page.stat().st_mtime_ns <= max(each.stat().st_mtime_ns for each in sources)
     # A folder that holds a page and no config would be refused as not a run's.
     return run.folder.config_file.exists()
-
-
-def _report_run(folder: RunFolder) -> Summary:
-    from ray_amcl.report.run_page import run_page, run_summary
-
-    folder.settings()  # refuses some other program's config.yaml
-    run, sweep = Run(folder), SweepFolder(folder.path.resolve().parent)
-    split = sweep.read().split if sweep.manifest_file.is_file() else "test"
-    page = run_page(run, split)
-    page.write(folder.path / PAGE)
-    advice = " ".join([page.advice, *run.cuts]).strip()
-    return Summary(page.headline, run_summary(run, split), folder.path / PAGE, advice)
-
-
-def _report_scoring(folder: ScoringFolder) -> Summary:
-    from ray_amcl.report.scoring_page import scoring_page, scoring_summary
-
-    analysis = folder.analysis()
-    if analysis is None:
-        raise UserError(f"The scoring in {folder.path} is unfinished. Run ray-amcl score again.")
-    page = scoring_page(folder, analysis)
-    page.write(folder.path / PAGE)
-    return Summary(page.headline, scoring_summary(analysis), folder.path / PAGE)

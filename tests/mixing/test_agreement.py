@@ -49,6 +49,8 @@ def test_the_run_favours_what_is_like_its_own_and_not_what_is_mismatched(learnt)
     best = min(learnt.rounds(), key=lambda line: line["metrics"]["loss"])
     assert learnt.read("result")["selected_step"] == best["step"]
     advice = write_report(learnt.path).advice
+    opened = (learnt.path / "report.html").read_text().partition("<details>")[0]
+    assert all(text in opened for text in ("Keep alike", "Of the draws", "came from, over time"))
     assert advice.startswith("Keep alike: ") and "Drop spoilt," in advice
 
 

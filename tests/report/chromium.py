@@ -6,6 +6,7 @@ import select
 import signal
 import subprocess
 import time
+from contextlib import contextmanager
 
 PATIENCE = 60  # seconds
 
@@ -37,10 +38,31 @@ class Chromium:
             start_new_session=True,
         )
         self.events, self._unread, self._calls, self._tab = [], b"", 0, {}
+        self._new_tab()
+
+    def _new_tab(self):
+        self._tab = {}
         target = self.call("Target.createTarget", url="about:blank")
         self._tab = self.call("Target.attachToTarget", flatten=True, **target)
         for domain in ("Page", "Runtime", "Network", "Log"):
             self.call(f"{domain}.enable")
+        return self._tab
+
+    @contextmanager
+    def second_tab(self):
+        """Gives a function that goes to the other tab."""
+        tabs = [self._tab, self._new_tab()]
+
+        def switch():
+            self._tab = tabs[self._tab is tabs[0]]
+            self.call("Page.bringToFront")
+
+        try:
+            yield switch
+        finally:
+            self._tab = tabs[1]
+            self.call("Page.close")
+            self._tab = tabs[0]
 
     def close(self):
         os.killpg(self.process.pid, signal.SIGKILL)
@@ -82,6 +104,28 @@ class Chromium:
 
     def click(self, selector):
         self.run(f"document.querySelector({selector!r}).click()")
+
+    def until(self, script):
+        """Wait for what another tab, or the loading of a page, is to bring about."""
+        deadline = time.monotonic() + PATIENCE
+        while not self.run(script):
+            assert time.monotonic() < deadline, script
+            time.sleep(0.02)
+
+    def follow(self, selector):
+        self.events.clear()
+        self.click(selector)
+        self._wait(lambda event: event.get("method") == "Page.loadEventFired")
+
+    def press_enter(self, selector):
+        self.run(f"document.querySelector({selector!r}).focus()")
+        key = {"key": "Enter", "code": "Enter", "windowsVirtualKeyCode": 13}
+        self.call("Input.dispatchKeyEvent", type="keyDown", text="\r", **key)
+        self.call("Input.dispatchKeyEvent", type="keyUp", **key)
+
+    def visible(self, selector):
+        found = f"[...document.querySelectorAll({selector!r})]"
+        return self.run(f"{found}.filter(e => e.checkVisibility()).map(e => e.innerText)")
 
     def download(self, selector, folder):
         """Click, and give the one file that this saves in the new `folder`."""

@@ -64,8 +64,14 @@ def write_run(
     rounds=6,
     contexts=24,
     reply=None,
+    inputs=None,
+    result=None,
+    bleu=None,
 ):
-    """`loss` is on test, and `losses` are the rounds'. A round takes 10 steps and 2 seconds."""
+    """`loss` is on test, and `losses` are the rounds'. A round takes 10 steps and 2 seconds.
+
+    `inputs` and `result` go over those records, and `bleu` is that of every round and of the end.
+    """
     path.mkdir(parents=True)
     random = np.random.default_rng([seed, int(loss * 1e6)])
     validation = loss if validation is None else validation
@@ -73,7 +79,8 @@ def write_run(
     signature = SIGNATURE | (signature or {})
 
     def metrics(level, names=(*REPLY_METRICS, "length")):
-        return dict(zip(names, random.normal(level, 0.01, len(names)).tolist(), strict=True))
+        drawn = dict(zip(names, random.normal(level, 0.01, len(names)).tolist(), strict=True))
+        return drawn | ({} if bleu is None else {"bleu": bleu})
 
     def final(level):
         return metrics(level) | (metrics(level, SAMPLED_METRICS) if sampled else {})
@@ -81,12 +88,12 @@ def write_run(
     (path / "config.yaml").write_text(f"format: 1\nseed: {seed}\n")
     references = {"random": dict.fromkeys(SPLITS, final(0.1) | {"dist_2": 0.625})}
     references["true"] = dict.fromkeys(SPLITS, final(0.9))
-    inputs = {"signature": signature, "audit": AUDIT, "references": references}
+    usual = {"signature": signature, "audit": AUDIT, "references": references}
     policy = "reinforce" if len(curricula) > 1 else "none"
     scoring = 0.0 if policy == "none" else 7.0
     dump(
         path / "inputs.json",
-        inputs | {"curriculum": {"policy": policy}, "scoring_seconds": scoring},
+        usual | {"curriculum": {"policy": policy}, "scoring_seconds": scoring} | (inputs or {}),
     )
 
     lines = []
@@ -119,7 +126,7 @@ def write_run(
     most, least = ([pair(i) | {"drawn": drawn} for i in range(10)] for drawn in (30, 0))
     dump(path / "draws.json", {"pairs": 5000, "never": 12, "most": most, "least": least})
     logged = {"reconstruction": loss - 1, "kl": 0.5} if sampled else {}
-    result = {
+    record = {
         "steps": lines[-1]["step"],
         "selected_step": lines[-1]["step"],
         "validation": {"loss": validation} | final(0.3) | logged | (scores or {}),
@@ -128,7 +135,7 @@ def write_run(
         "signature": {"loss": "4096 words"} | signature,
     }
     dump(path / "digests.json", {"files": {}})
-    dump(path / "result.json", result)
+    dump(path / "result.json", record | (result or {}))
     return RunFolder(path)
 
 

@@ -1,6 +1,8 @@
 import csv
 import io
 import re
+import shutil
+import subprocess
 
 import pytest
 from hypothesis import given
@@ -35,6 +37,51 @@ def test_csv_leaves_numbers_as_numbers():
     assert [*map(through_csv, ["-0.05", "+1", "=SUM(A1)"])] == ["-0.05", "+1", "'=SUM(A1)"]
 
 
+def test_csv_has_a_number_in_each_cell_of_figures():
+    columns = ["Arm", "Loss", "Pairs", "Share", "Seeds", "95% interval"]
+    rows = [
+        ["1,000", "-3.10 ± 0.25*", "12,345", "12.5%", "2 of 3", "[-0.167, +0.020]*"],
+        ["b ± c", "4.0", "–", "0.1%", "–", "–"],
+    ]
+    header, first, second = csv.reader(as_csv(Table("", columns, rows))[1:].splitlines())
+    further = ["Loss ±", "Seeds of", "95% interval from", "95% interval to"]
+    assert header == [*columns, *further]
+    numbers = [-3.1, 12345, 0.125, 2, 0.25, 3, -0.167, 0.02]
+    assert first[0] == "1,000" and [*map(float, first[1:5] + first[6:])] == numbers
+    assert second == ["b ± c", "4.0", "", "0.001", *[""] * 6]
+
+
+WIDE = Table(
+    "Wide",
+    ["", *(f"Metric number {n}" for n in range(15))],
+    [
+        [f"shuffled_then_own_seed_{r}", *(f"{r}{n:02}.55 ± 10.25" for n in range(15))]
+        for r in range(50)
+    ],
+)
+WORDY = Table("Wordy", [*"ABCDEFG"], [["Some words to read. " * 15] * 7] * 4, prose=True)
+
+
+def test_latex_sets_a_large_table_in_pieces_that_lose_no_cell():
+    text = as_latex(WIDE)
+    assert all(text.count(f"& {cell.split()[0]} ") == 1 for row in WIDE.rows for cell in row[1:])
+    rows = [line for line in text.splitlines() if "shuffled" in line]
+    assert max(line.count("&") for line in rows) <= 3
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="no pdflatex on PATH")
+def test_latex_compiles_fits_the_page_and_is_hardly_shrunk(tmp_path):
+    tables = "".join(map(as_latex, (WIDE, WORDY, *map(table_of, AWKWARD[:5]))))
+    # It reports each piece's own width, in place of fitting it.
+    probe = r"\renewcommand\resizebox[3]{\sbox0{#3}\typeout{width \the\wd0}\usebox0}"
+    preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+    (tmp_path / "a.tex").write_text(f"{preamble}{probe}\n{tables}\\end{{document}}")
+    words = ["pdflatex", "-halt-on-error", "a.tex"]
+    log = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    assert max(map(float, re.findall(r"width ([\d.]+)pt", log))) < 345 * 1.1
+    assert "Float too large" not in log
+
+
 @given(texts)
 def test_markdown_renders_as_the_text(text):
     parser = MarkdownIt().enable(["table", "strikethrough"])
@@ -62,6 +109,8 @@ def test_latex_escapes(text, expected):
 @given(texts)
 def test_latex_has_no_live_special_character(text):
     cell = re.search(r"^row & (.*) \\\\$", as_latex(table_of(text)), re.MULTILINE)[1]
+    if stacked := re.fullmatch(r"\\begin{tabular}\[t]{@{}l@{}}(.*)\\end{tabular}", cell):
+        cell = stacked[1].replace("\\\\ ", "")
     assert not set(re.sub(r"\\text[a-z]+\{\}|\\[&%$#_{}]|\{[][*]\}", "", cell)) & set("\\&%$#_{}~^")
 
 

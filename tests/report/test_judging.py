@@ -1,6 +1,7 @@
 """Every answer here is synthetic."""
 
 import json
+import os
 from collections import Counter
 
 import pytest
@@ -195,3 +196,62 @@ def test_from_clicks_in_a_browser_to_the_tally(browser, runs, tmp_path, width):
     ]
     browser.open(result.summary.page, width)
     assert browser.texts("h1") == [result.summary.headline] and AWKWARD[3] in browser.texts("th")
+
+
+def named(browser, study):
+    browser.open(study / "judge.html")
+    browser.run("localStorage.clear()")
+    browser.open(study / "judge.html")
+    browser.run("document.querySelector('#rater').focus()")
+    browser.call("Input.insertText", text="synthetic-clicks")
+
+
+def test_answers_from_two_tabs_are_all_kept(browser, study, tmp_path):
+    named(browser, study)
+    with browser.second_tab() as switch:
+        browser.open(study / "judge.html")
+        switch()
+        browser.click("[data-item='1'] [value=A]")
+        switch()
+        browser.until("document.querySelector('output').value == '1 of 4'")
+        browser.click("[data-item='2'] [value=B]")
+        switch()
+        browser.until("document.querySelector('output').value == '2 of 4'")
+    saved = json.loads(browser.download("#save", tmp_path / "saved").read_text())
+    assert saved["answers"] == {"1": {"overall": "A"}, "2": {"overall": "B"}}
+
+
+def test_the_later_of_two_saves_counts(browser, study, tmp_path):
+    named(browser, study)
+    files = []
+    for choice in ("A", "tie"):
+        browser.click(f"[data-item='1'] [value={choice}]")
+        files.append(browser.download("#save", tmp_path / choice))
+    os.utime(files[1], (0, 0))  # as after a journey by mail
+    for given in (files, files[::-1]):
+        result = tally(study, given)
+        assert "100% were ties" in result.summary.headline
+        assert result.refusals[0].startswith(f"{files[0]} is a second file")
+
+
+def test_of_files_that_do_not_say_when_the_fuller_counts_and_then_the_newer(study):
+    for age, (name, answers) in enumerate({"a": 2, "b": 2, "c": 1}.items()):
+        os.utime(answer(study, name, ["tie"] * answers, rater="x"), (age, age))
+    assert tally(study).summary.tables[-1].rows == [["x", "b.json", "2 of 4"]]
+
+
+def test_next_moves_on_enter_saves_nothing_and_save_says_what_is_left(browser, study, tmp_path):
+    named(browser, study)
+    browser.click("[data-item='2'] [value=A]")
+    reached = []
+    for _ in range(3):
+        browser.click("#next")
+        reached.append(browser.run("document.activeElement.closest('fieldset').dataset.item"))
+    assert reached == ["3", "4", "1"]
+    browser.run("submitted = 0; addEventListener('submit', () => submitted++)")
+    for field in ("[data-item='2'] [value=A]", "#rater"):
+        browser.press_enter(field)
+    assert browser.run("submitted") == 0
+    browser.download("#save", tmp_path / "saved")
+    (said,) = browser.visible("[role=status]")
+    assert said.startswith("Saved 1 of 4 answers") and "synthetic-clicks.json. 3 left" in said

@@ -89,7 +89,7 @@ def test_the_summaries(pages):
     names = {kind: [table.name for table in each.tables] for kind, each in pages.items()}
     assert names["sweep"] == ["verdict", "brief", "failures", "replies"]
     assert names["scoring"] == ["attributes", "kendall_tau"]
-    assert "1 of 24 trials failed" in pages["sweep"].tables[0].note
+    assert "1 of 24 trials failed" in " ".join(pages["sweep"].remarks)
     assert "test loss is 3.000" in pages["run"].headline
     assert f"length and {TEX} are the most closely related" in pages["scoring"].headline
 
@@ -100,6 +100,11 @@ def test_a_band_is_the_deviation_of_the_seeds_that_came_so_far():
     assert deviation == pytest.approx([np.std([10, 30], ddof=1), 0])
 
 
+def grid(folder):
+    write_report(folder)
+    return list(csv.reader((folder / "tables/grid.csv").read_text("utf-8-sig").splitlines()))
+
+
 def test_one_key_gives_lines_and_two_a_heat_map(tmp_path):
     one, two = (SweepBuilder(tmp_path / name) for name in ("one", "two"))
     for k, loss in {"k1": 3.1, "k2": 3.2}.items():
@@ -108,8 +113,13 @@ def test_one_key_gives_lines_and_two_a_heat_map(tmp_path):
             two.add("wae", runs, {"k": k, "rate": rate}, curricula=["shuffled"])
     lines = plots(write_report(one.path).page)["Scores on test against k: Loss"]
     assert lines[:3] == ["k1", "k2", "k"]
-    heat = plots(write_report(two.path).page)["Loss on test across the grid: wae"]
-    assert heat == ["slow", "fast", "rate", "k1", "k2", "k", "3.100", "4.000", "3.200", "–", "wae"]
+    assert grid(two.path) == [
+        ["Arm", "rate=slow", "rate=fast"],
+        ["wae (k=k1)", "3.100", "4.000"],
+        ["wae (k=k2)", "3.200", ""],
+    ]
+    shades = re.findall(r"rgb\(86 180 233 / (.*?)\)", (two.path / "report.html").read_text())
+    assert shades == ["1.0", "0.0", "0.89"]
 
 
 @pytest.mark.parametrize(
@@ -117,7 +127,7 @@ def test_one_key_gives_lines_and_two_a_heat_map(tmp_path):
     [
         ([None, None], "There is no verdict: no trial of 2 has finished."),
         ([{"state": "failed"}], "There is no verdict: no trial of 1 has finished, and 1 failed."),
-        ([3.0], "There is nothing to compare only with: its test loss is 3.000 over 1 seed."),
+        ([3.0], "There is nothing to compare “only” with: its test loss is 3.000 over 1 seed."),
     ],
 )
 def test_a_sweep_with_little_to_say(tmp_path, runs, headline):
@@ -181,6 +191,68 @@ def test_a_key_that_takes_pairs_of_numbers_gives_a_heat_map(tmp_path):
     sweep = SweepBuilder(tmp_path)
     for lengths, loss in {(1, 0): 3.2, (0, 0): 3.1, (0, 5): 4.0}.items():
         sweep.add("wae", [loss], {"lengths": list(lengths)})
-    heat = plots(write_report(tmp_path).page)["Loss on test across the grid: wae"]
-    assert heat[:6] == ["0", "5", "lengths[1]", "0", "1", "lengths[0]"]
-    assert heat[6:10] == ["3.100", "4.000", "3.200", "–"]
+    assert grid(tmp_path) == [
+        ["Arm", "lengths[1]=0", "lengths[1]=5"],
+        ["wae (lengths[0]=0)", "3.100", "4.000"],
+        ["wae (lengths[0]=1)", "3.200", ""],
+    ]
+
+
+def test_a_sweep_opens_with_the_answer_a_picture_and_replies_and_folds_the_rest(browser, pages):
+    browser.open(pages["sweep"].page)
+    assert browser.visible("dt") == ["Compared", "Judged on", "Result", "How sure", "Cost"]
+    assert "“plain” took 12.0 s to train." in browser.visible("dd p")
+    assert browser.visible("h2") == ["Differences from plain", "Replies", "Failed trials"]
+    assert len(browser.visible("img")) == 1
+    browser.click("details:nth-of-type(2) summary")
+    assert "Scores on test" in browser.visible("h2")
+    assert any("under 100% BLEU against themselves" in t for t in browser.visible("figcaption"))
+
+
+def test_a_trial_links_back_to_its_sweep_and_a_lone_run_does_not(browser, pages):
+    browser.open(pages["sweep"].page)
+    browser.follow("td a")
+    assert browser.run("document.title") == "Run setting0-seed0"
+    browser.follow("header a")
+    assert browser.texts("h1") == [pages["sweep"].headline]
+    browser.open(pages["run"].page)
+    assert browser.texts("header a") == []
+
+
+def test_no_figure_of_a_wide_table_is_covered_in_a_narrow_window(browser, pages):
+    browser.open(pages["sweep"].page, 360)
+    covered = """
+        document.querySelectorAll('details').forEach(each => each.open = true);
+        [...document.querySelectorAll('[aria-label="Scores on test"] tr')[1].cells].filter(cell => {
+            cell.scrollIntoView({block: 'center', inline: 'start'});
+            const box = cell.getBoundingClientRect();
+            return !cell.contains(document.elementFromPoint(box.x + 5, box.y + 5));
+        }).length"""
+    assert browser.run(covered) == 0
+    assert browser.run("document.querySelector('[aria-label=\"Scores on test\"]').scrollLeft") > 500
+    assert browser.run("document.documentElement.scrollWidth") <= 360
+
+
+def test_tau_runs_from_easy_to_hard_and_each_attributes_examples_have_a_name(browser, tmp_path):
+    rising = np.arange(12.0)  # high relatedness is easy, and high length is hard
+    write_scoring(tmp_path / "s", {"length": rising, "relatedness": -rising, "a/b:c": -rising})
+    browser.open(write_report(tmp_path / "s").page)
+    cells = browser.visible("[aria-label^=Kendall] td")
+    assert cells == ["relatedness", "1.000", "", "a/b:c", "-1.000", "-1.000"]
+    assert any("easy to hard" in text and "Ties" in text for text in browser.visible("figcaption"))
+    figures = (f"details figure:nth-of-type({n}) [download$=csv]" for n in (1, 2, 3))
+    names = {browser.download(each, tmp_path / str(n)).name for n, each in enumerate(figures)}
+    assert names == {"ends-length.csv", "ends-relatedness.csv", "ends-a%2Fb%3Ac.csv"}
+
+
+def test_a_baseline_past_its_best_and_a_bleu_of_0_are_explained(browser, tmp_path):
+    weak = {"curricula": ["shuffled"], "bleu": 1e-7}
+    sweep = SweepBuilder(tmp_path).add("plain", [6.0], losses=[7, 5.8, 6.0], **weak)
+    sweep.add("kept", [5.8], losses=[7, 5.8, 6.5], result={"selected_step": 20}, **weak)
+    sweep.add("phased", [5.8], losses=[1, 5.8, 5.82], phases=[1, 2, 2], **weak)
+    browser.open(page := write_report(tmp_path).page)
+    (warning,) = browser.visible(".caveats li")
+    assert "“plain” ended at a validation loss of 6.00 after reaching 5.80. " in warning
+    assert "train.select" in warning
+    assert sum("four words in a row" in text for text in browser.texts("figcaption")) == 2
+    assert "Learning curves: Loss" in plots(page) and "Learning curves: BLEU %" not in plots(page)

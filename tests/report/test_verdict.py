@@ -4,12 +4,12 @@ import io
 import pytest
 from scipy import stats
 
-from ray_amcl.report import findings
+from ray_amcl.report import findings, opening
 from ray_amcl.report.score_tables import failures_table, full_tables, results_csv, search_table
 from ray_amcl.report.sweeps import Sweep
 from ray_amcl.report.verdict import compare, verdict_record
 from ray_amcl.store.sweep_folder import SweepFolder
-from tests.report.synthetic import SweepBuilder
+from tests.report.synthetic import AUDIT, SweepBuilder
 
 PLAIN, LOWER, HIGHER = [3.30, 3.35, 3.25], [3.101, 3.149, 3.052], [3.502, 3.549, 3.451]
 FAILED, PRUNED = {"state": "failed"}, {"state": "pruned"}
@@ -22,7 +22,8 @@ class Judged:
         self.record = verdict_record(self.sweep, self.comparisons)
         self.arms = self.record["arms"]
         self.verdicts = {name: each["verdict"] for name, each in self.arms.items()}
-        self.headline = findings.headline(self.sweep, self.comparisons)
+        self.headline = opening.headline(self.sweep, self.comparisons)
+        self.facts = opening.sweep_facts(self.sweep, self.comparisons)
         self.caveats = " ".join(findings.caveats(self.sweep, self.comparisons))
         self.table = findings.verdict_table(self.sweep, self.comparisons)
         self.results = list(csv.DictReader(io.StringIO(results_csv(self.sweep))))
@@ -35,10 +36,13 @@ def test_each_arm_is_judged_against_the_baseline(tmp_path):
     assert judged.verdicts == {"low": "better", "high": "worse", "same": "no detectable difference"}
     expected = stats.ttest_rel(LOWER, PLAIN).confidence_interval()
     assert judged.arms["low"]["interval"] == pytest.approx(tuple(expected))
-    assert judged.headline == (
-        "On test loss against plain, low is better by 0.199; high is worse by 0.201; "
-        "same shows no detectable difference."
-    )
+    assert judged.headline == "Use “low”: it did better than “plain”."
+    assert judged.facts["Result"] == [  # e^0.199 is 1.221, and e^-0.201 is 0.818
+        "“low” is better than “plain” by 0.199: it finds a word of a true reply 22.1% more likely.",
+        "“same” shows no clear difference.",
+        "“high” is worse than “plain” by 0.201: it finds a word of a true reply 18.2% less likely.",
+    ]
+    assert f"by {expected.low:.3f} to {expected.high:.3f}" in judged.facts["How sure"][0]
 
 
 def test_more_is_better_for_other_metrics_and_the_split_is_the_sweeps(tmp_path):
@@ -49,7 +53,7 @@ def test_more_is_better_for_other_metrics_and_the_split_is_the_sweeps(tmp_path):
     judged = Judged(sweep.add("plain", runs(PLAIN)).add("high", runs(HIGHER)))
     assert judged.verdicts == {"high": "better"}
     assert judged.arms["high"]["exploratory"]["loss"]["difference"] == pytest.approx(0.2, abs=1e-3)
-    assert "better by 2.01 points" in judged.headline
+    assert judged.facts["Result"] == ["“high” is better than “plain” by 2.01 points."]
     assert [float(row["loss"]) for row in judged.results] == PLAIN + HIGHER
 
 
@@ -88,6 +92,10 @@ def test_a_grid_is_compared_cell_by_cell(tmp_path):
             sweep.add(arm, losses, {"data.noise": noise})
     judged = Judged(sweep)
     assert judged.verdicts == {"paced (noise=0)": "worse", "paced (noise=0.4)": "better"}
+    assert judged.headline == (
+        "Use “paced (noise=0.4)”: it did better than “plain”. "
+        "In the rest of the grid, keep “plain”."
+    )
     assert {row["data.noise"] for row in judged.results} == {"0", "0.4"}
 
 
@@ -122,7 +130,7 @@ def test_runs_scored_otherwise_are_not_compared(tmp_path, part, reason):
     judged = Judged(sweep.add("other", LOWER, signature={part: "changed"}))
     assert judged.arms == {} and judged.record["not_compared"]["other"]["exploratory"] == {}
     assert f"{reason} differ (changed against" in judged.caveats
-    assert "other cannot be compared" in judged.headline
+    assert "nothing here can be compared with “plain”" in judged.headline
 
 
 @pytest.mark.parametrize("metric", ["loss", "dist_2"])
@@ -172,3 +180,67 @@ def test_a_cell_that_is_a_whole_model_goes_by_its_name(tmp_path):
         "paced (model=hred)",
         "paced (model=cvae latent_size=8)",
     ]
+
+
+@pytest.mark.parametrize(
+    ("runs", "headline", "sure"),
+    [
+        (HIGHER, "Keep “plain”: “other” did worse.", "unlikely to be luck"),
+        ([3.31, 3.30, 3.22], "Keep “plain” for now: nothing did clearly", "seeds would settle it"),
+        (LOWER[:2], "It is too early to choose", ""),
+    ],
+)
+def test_without_a_winner_the_advice_is_to_keep_or_to_wait(tmp_path, runs, headline, sure):
+    judged = Judged(SweepBuilder(tmp_path).add("plain", PLAIN).add("other", runs))
+    assert judged.headline.startswith(headline)
+    assert [sure in line for line in judged.facts["How sure"]] == [True] * bool(sure)
+
+
+def test_arms_are_described_by_what_they_do_and_by_the_keys_that_differ(tmp_path):
+    pools = {name: {"pairs": 9} for name in ("a", "b")}
+    audit = AUDIT | {"sources": pools | {"own": {"pairs": 7}}}
+    arms = {
+        "plain": ({"policy": "none", "closing": 2}, {}),
+        "anti": ({"policy": "fixed", "order": "hard_first"}, {}),
+        "learnt": ({"policy": "bandit", "without": ["c"]}, pools),
+        "own": ({"policy": "fixed"}, {"own": {}}),
+    }
+    sweep = SweepBuilder(tmp_path)
+    for arm, (curriculum, steered) in arms.items():
+        config = {"model": {"name": "hred", "hidden": 8 if arm == "own" else 4}}
+        config |= {"curriculum": curriculum, "data": {"path": "/home/me/chats.jsonl"}}
+        inputs = {"config": config, "curriculum": curriculum, "pools": steered, "audit": audit}
+        sweep.add(arm, [3.0], inputs=inputs, curricula=["length"])
+    facts = Judged(sweep).facts
+    assert facts["Compared"] == [
+        "“plain” trains on all the pairs, shuffled, then fine-tunes on your own pairs"
+        ", with hidden=4.",
+        "“anti” takes the pairs, hard first by length, with hidden=4.",
+        "“learnt” lets a policy (bandit) learn its mix of the sources, leaving out c"
+        ", with hidden=4.",
+        "“own” trains on your own pairs alone, with hidden=8.",
+    ]
+    (judged_on,) = facts["Judged on"]
+    assert "234 test pairs" in judged_on and "from “chats.jsonl”" in judged_on
+    assert "hred, had 7 pairs from there to learn from, and 18 from other" in judged_on
+
+
+def test_scores_that_took_no_training_have_rows(tmp_path):
+    retrieved = {"references": {"retrieved": {"test": {"bleu": 0.25}}}, "near_copies": 0.125}
+    sweep = SweepBuilder(tmp_path).add("scratch", [3.0], inputs=retrieved)
+    for arm, loss in {"small": 5.5, "twin": 5.5, "large": 4.5}.items():
+        before = {"untrained": {"loss": loss}, "untrained_validation": {"loss": 9.0}}
+        sweep.add(arm, [3.0], result=before)
+    judged = Judged(sweep)
+    arms = {group.name: group.runs for group in judged.sweep.groups}
+    rows = {row[0]: row[2:4] for row in full_tables(arms, "test")[0].rows[4:]}
+    assert rows.pop("retrieved replies") == ["–", "25.00"]
+    assert rows.pop("untrained, as for small") == ["5.500", "–"]
+    assert rows.pop("untrained, as for large") == ["4.500", "–"]
+    assert list(rows) == ["random replies", "true replies"]
+    assert full_tables({"a": arms["twin"]}, "validation")[0].rows[1][:3] == [
+        "untrained",
+        "–",
+        "9.000",
+    ]
+    assert "12.5% of the exemplars are near-copies" in judged.caveats

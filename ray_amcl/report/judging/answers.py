@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any
 from unicodedata import normalize
 
-from pydantic import BaseModel, StringConstraints, ValidationError
+from pydantic import AwareDatetime, BaseModel, StringConstraints, ValidationError
 
 from ray_amcl.errors import UserError, did_you_mean
 from ray_amcl.report.judging.study import TIE, Key
@@ -18,6 +19,7 @@ class Answers(BaseModel):
     rater: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     answers: dict[str, dict[str, str]]  # an item's number to a criterion to a letter, or `tie`
     synthetic: bool = False  # no person gave them
+    saved: AwareDatetime = datetime.min.replace(tzinfo=UTC)
 
     @property
     def count(self) -> int:
@@ -33,12 +35,13 @@ def read_all(paths: Iterable[Path], key: Key) -> tuple[dict[Path, Answers], list
         except UserError as error:
             refusals.append(str(error))
     raters: dict[str, Path] = {}
-    # A rater who saved halfway leaves two files, and the fuller is the one to count.
-    for path in sorted(read, key=lambda path: -read[path].count):
+    # A rater who saves twice leaves two files. Where they do not say when, the fuller is later.
+    ages = {path: (each.saved, each.count, path.stat().st_mtime_ns) for path, each in read.items()}
+    for path in sorted(read, key=ages.__getitem__, reverse=True):
         counted = raters.setdefault(normalize("NFKC", read[path].rater).casefold(), path)
         if counted != path:
             rater = read.pop(path).rater
-            refusals.append(f"{path} is a second file from {rater}; {counted} was counted.")
+            refusals.append(f"{path} is a second file from {rater}; the later, {counted}, counts.")
     return read, refusals
 
 

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from ray_amcl.atomic import write_text
 from ray_amcl.errors import UserError, did_you_mean
-from ray_amcl.report.page import render
+from ray_amcl.report.page import TEMPLATES
 from ray_amcl.seeds import generator
 from ray_amcl.store.formats import FORMAT, read_record, write_record
 from ray_amcl.store.locks import lock
@@ -90,7 +90,7 @@ def make_study(
             )
         # The template is given nothing that could tell the systems apart.
         page = {"study": key.study, "letters": key.letters, "criteria": questions, "items": shown}
-        write_text(out / PAGE, render("judge.html", version=FORMAT, tie=TIE, **page))
+        write_text(out / PAGE, TEMPLATES.get_template("judge.html").render(page, version=FORMAT))
         (out / ANSWERS).mkdir(exist_ok=True)
     return key
 

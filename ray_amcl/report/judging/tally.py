@@ -39,15 +39,11 @@ def tally(folder: Path, files: Sequence[Path] = (), majority: bool = False) -> T
     if synthetic:  # on every table, since each can be exported alone
         tables = [replace(each, title=f"{each.title} (synthetic answers)") for each in tables]
     caveats = [f"No person gave the answers of {listing(synthetic)}."] if synthetic else []
-    page = Page(
-        f"Study {folder.resolve().name}",
-        _headline(key, votes, len(raters), bool(synthetic)),
-        caveats + [f"Left out: {refusal}" for refusal in refusals],
-        {"Judgements": tables},
-    )
-    page.write(folder / "tally.html")
+    caveats += [f"Left out: {refusal}" for refusal in refusals]
+    headline = _headline(key, votes, len(raters), bool(synthetic))
+    page = Page(f"Study {folder.resolve().name}", headline, caveats, tables, brief=tables)
     export_tables(tables, folder / "tables")
-    return Tally(Summary(page.headline, tables, folder / "tally.html"), refusals)
+    return Tally(replace(page.write(folder / "tally.html"), remarks=[]), refusals)
 
 
 def count_votes(key: Key, raters: Iterable[Answers]) -> Votes:
@@ -80,23 +76,15 @@ def _pairwise_table(key: Key, votes: Votes, majority: bool) -> Table:
     """Cai et al.'s Table 4."""
     counts = {name: outcomes(each, majority) for name, each in votes.items()}
     p_values = holm([sign_test(wins, losses) for wins, losses, _ in counts.values()])
-    rows = [
-        [
-            *(name, str(sum(each))),
-            *(f"{count / sum(each):.1%}" for count in each),
-            *(_kappa(votes[name]), probability(p)),
-        ]
-        for (name, each), p in zip(counts.items(), p_values, strict=True)
-    ]
+    rows = []
+    for (name, each), p in zip(counts.items(), p_values, strict=True):
+        shares = (f"{count / sum(each):.1%}" for count in each)
+        rows.append([name, str(sum(each)), *shares, _kappa(votes[name]), probability(p)])
     rule = "over half of its raters agree" if majority else "all of its raters agree"
-    return Table(
-        " against ".join(key.systems),
-        ["Criterion", "Items", "Win", "Loss", "Tie", "Fleiss' κ", "p"],
-        rows,
-        f"An item is a tie unless {rule}. p is a sign test of wins against losses, Holm-corrected "
-        "over the criteria. It speaks of these two runs, not of other seeds.",
-        "pairwise",
-    )
+    note = f"An item is a tie unless {rule}. p is a sign test of wins against losses, "
+    note += "Holm-corrected over the criteria. It speaks of these two runs, not of other seeds."
+    columns = ["Criterion", "Items", "Win", "Loss", "Tie", "Fleiss' κ", "p"]
+    return Table(" against ".join(key.systems), columns, rows, note, "pairwise")
 
 
 def _best_table(key: Key, votes: Votes) -> Table:

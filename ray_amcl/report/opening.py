@@ -1,0 +1,153 @@
+"""How a page opens, for a reader who knows neither the arms' names nor the metric."""
+
+import math
+from collections.abc import Collection, Sequence
+from pathlib import PurePath
+from statistics import fmean
+
+from ray_amcl.config.metrics import meaning, metric_named
+from ray_amcl.report import formatting as write
+from ray_amcl.report.runs import Run
+from ray_amcl.report.statistics import ALPHA, FEWEST_SEEDS, Estimate
+from ray_amcl.report.sweeps import Sweep, gather
+from ray_amcl.report.verdict import Comparison
+
+MOST_NAMED, MOST_LINES = 3, 8  # in the headline, and under a heading; the rest are counted
+_WORDED = ("policy", "pools", "attributes", "curricula", "order", "without", "closing")
+_ORDERS = {"easy_first": "easy first", "hard_first": "hard first", "shuffled": "in a random order"}
+_SHARES = {"random": "draws evenly from", "fixed": "draws fixed shares from"}
+_UNCLEAR = {"too few seeds": "has too few seeds to tell", "not compared": "cannot be compared"}
+
+
+def headline(sweep: Sweep, comparisons: list[Comparison]) -> str:
+    if not sweep.count("finished"):
+        failed = f", and {sweep.count('failed'):,} failed" if sweep.count("failed") else ""
+        return f"There is no verdict: no trial of {len(sweep.runs):,} has finished{failed}."
+    if not comparisons:
+        name, values = sweep.groups[0].name, sweep.groups[0].values(sweep.split, sweep.metric)
+        score = f"{write.in_prose(sweep.metric)} is {write.spread(sweep.metric, values)}"
+        known = f": its {sweep.split} {score} over {write.counted(len(values), 'seed')}"
+        return f"There is nothing to compare “{name}” with{known if values else ''}."
+    cells = gather(_best_first(sweep, comparisons), lambda c: c.baseline and c.baseline.name)
+    baseline = f"“{sweep.baseline if cells[1:] else sweep.baseline_name}”"
+    outcomes = {each.outcome for each in comparisons}
+    if best := [f"“{first.group.name}”" for first, *_ in cells if first.outcome == "better"]:
+        names = write.listing(_first(best, MOST_NAMED))
+        answer = f"Use {names}: {'each' if best[1:] else 'it'} did better than {baseline}."
+        answer += f" In the rest of the grid, keep {baseline}." * (len(best) < len(cells))
+    elif outcomes == {"worse"}:
+        others = "everything else" if comparisons[1:] else f"“{comparisons[0].group.name}”"
+        answer = f"Keep {baseline}: {others} did worse."
+    elif outcomes & {"worse", "no detectable difference"}:
+        answer = f"Keep {baseline} for now: nothing did clearly better."
+    elif "too few seeds" in outcomes:
+        answer = f"It is too early to choose: that takes {FEWEST_SEEDS} finished seeds of each arm."
+    else:
+        answer = f"There is no verdict: nothing here can be compared with {baseline}."
+    return f"So far: {answer}" if sweep.count("unfinished") else answer
+
+
+def sweep_facts(sweep: Sweep, comparisons: list[Comparison]) -> dict[str, list[str]]:
+    """A heading to its lines."""
+    runs = {each.name: run for each in sweep.baseline_first for run in each.runs[:1] if run.inputs}
+    first = next((run.settings for run in runs.values()), {})
+    varied = {k for run in runs.values() for k, v in run.settings.items() if first.get(k, v) != v}
+    varied = {k for k in varied if not k.startswith((*sweep.axes,))}  # those stand in the names
+    ranked = _best_first(sweep, comparisons)
+    costs = {each.name: [*each.finished.values()] for each in sweep.baseline_first}
+    facts = {
+        "Compared": [f"“{name}” {describe(run, varied)}" for name, run in runs.items()],
+        "Judged on": [judged_on(run, sweep.split, sweep.metric) for run in runs.values()][:1],
+        "Result": [_result(each, sweep.metric) for each in ranked],
+        "How sure": [_sureness(each, ranked, sweep.metric) for each in ranked[:1]],
+        "Cost": [f"“{name}” took {cost(each)}" for name, each in costs.items() if each],
+    }
+    return {key: _first([*filter(None, lines)], MOST_LINES) for key, lines in facts.items()}
+
+
+def describe(run: Run, varied: Collection[str] = ()) -> str:
+    """What a run does, as a predicate. Those of the `varied` keys that it has are added."""
+    asked, pools = run.inputs["curriculum"], run.inputs.get("pools", {})
+    verb = _SHARES.get(asked["policy"], f"lets a policy ({asked['policy']}) learn its mix of")
+    if not run.has_curricula:
+        text = "trains on all the pairs, shuffled"
+    elif list(pools) == ["own"]:
+        text = "trains on your own pairs alone"
+    elif pools:
+        are_sources = pools.keys() <= run.inputs["audit"]["sources"].keys()
+        text = f"{verb} the {'sources' if are_sources else 'bands of likeness to your own pairs'}"
+    else:
+        order = (asked.get("curricula") or [{}])[0].get("order") or asked.get("order", "easy_first")
+        text = f"{verb} orderings of the pairs" if run.curricula[1:] else "takes the pairs"
+        by = f" by {write.listing(run.curricula)}" if run.curricula and order != "shuffled" else ""
+        text += f", {_ORDERS[order]}{by}"
+    text += f", leaving out {write.listing(asked['without'])}" if asked.get("without") else ""
+    text += ", then fine-tunes on your own pairs" if asked.get("closing") else ""
+    said = ("seed", *(f"curriculum.{key}" for key in (_WORDED if run.has_curricula else [""])))
+    rest = {k: v for k, v in run.settings.items() if k in varied and not k.startswith(said)}
+    return text + (f", with {write.assignments(rest)}." if rest else ".")
+
+
+def judged_on(run: Run, split: str, metric: str) -> str:
+    audit, settings = run.inputs["audit"], run.settings
+    pairs = min(audit["used_pairs"][split], settings.get("train.evaluation_pairs") or math.inf)
+    corpus = PurePath(settings.get("data.path") or "the embedded corpus").name
+    model = PurePath(settings.get("model.path") or settings.get("model.name", "model")).name
+    others = {name: each["pairs"] for name, each in audit.get("sources", {}).items()}
+    own = others.pop("own", audit["used_pairs"]["train"])
+    more = f", and {sum(others.values()):,} from other sources" if others else ""
+    return (
+        f"{write.metric_name(metric)}: {meaning(metric)}. {write.better(metric).capitalize()} is "
+        f"better. It is measured on {pairs:,} {split} pairs of a context and its reply, from "
+        f"“{corpus}”. The model, {model}, had {own:,} pairs from there to learn from{more}."
+    )
+
+
+def cost(runs: Sequence[Run]) -> str:
+    scoring = fmean(run.inputs["scoring_seconds"] for run in runs)
+    once = f", after {write.duration(scoring)} once to score the pairs" if scoring >= 1 else ""
+    return f"{write.duration(fmean(run.seconds[-1] for run in runs))} to train{once}."
+
+
+def _best_first(sweep: Sweep, comparisons: list[Comparison]) -> list[Comparison]:
+    def merit(each: Comparison) -> tuple[bool, bool, float]:
+        estimate = each.ruling.estimate if each.ruling else Estimate(0)
+        gain = metric_named(sweep.metric).direction * (estimate.difference or 0)
+        return each.outcome == "better", estimate.interval is not None, gain
+
+    return sorted(comparisons, key=merit, reverse=True)
+
+
+def _result(comparison: Comparison, metric: str) -> str:
+    name, outcome, ruling = f"“{comparison.group.name}”", comparison.outcome, comparison.ruling
+    if not (ruling and comparison.baseline and outcome in ("better", "worse")):
+        return f"{name} {_UNCLEAR.get(outcome, 'shows no clear difference')}."
+    gap = ruling.estimate.difference or 0
+    size = write.signed(metric, gap)[0][1:] + " points" * (write.scale(metric) > 1)
+    text = f"{name} is {outcome} than “{comparison.baseline.name}” by {size}"
+    if metric == "loss":
+        change = f"{abs(math.expm1(-gap)):.1%} {'more' if gap < 0 else 'less'}"
+        text += f": it finds a word of a true reply {change} likely"
+    return f"{text}."
+
+
+def _sureness(lead: Comparison, comparisons: list[Comparison], metric: str) -> str:
+    if not (ruling := lead.ruling) or not (interval := ruling.estimate.interval):
+        return ""
+    low, high = write.signed(metric, *interval)
+    clear = lead.outcome in ("better", "worse")
+    text = (
+        f"Over {ruling.estimate.seeds} trainings from different random seeds, “{lead.group.name}” "
+        f"changes {write.in_prose(metric)} by {low} to {high} (a 95% interval). That "
+        f"{'is unlikely to' if clear else 'may well'} be luck: p = "
+        f"{write.probability(ruling.adjusted_p)}, and a verdict takes {ALPHA} or less."
+    )
+    if ruling.seeds_to_settle:
+        text += f" About {ruling.seeds_to_settle:,} seeds would settle it."
+    if sum(each.outcome == "better" for each in comparisons) > 1:
+        text += " The winners were tested against the baseline, not against each other."
+    return f"{text} Other data or another model may give another answer."
+
+
+def _first(items: list[str], most: int) -> list[str]:
+    return items if len(items) <= most else [*items[: most - 1], f"{len(items) - most + 1} more"]
