@@ -23,7 +23,7 @@ _LATEX = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
     | {"±": r"$\pm$", "→": r"$\rightarrow$", "τ": r"$\tau$", "κ": r"$\kappa$"}
 )
-LINE, PAGE = 80, 42  # characters and lines that fit an article's page, beside a caption
+LINE, PAGE = 88, 40  # characters and lines that fit an article's page, beside a caption
 _FITTED = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{"  # for wide letters
 
 
@@ -86,7 +86,7 @@ def as_latex(table: Table) -> str:
         for row in texts:
             cells = {c: textwrap.wrap(one_line(row[c]), widths[c]) or [""] for c in columns}
             line = " & ".join(_stacked(each, sides[c]) for c, each in cells.items())
-            rows.append((max(map(len, cells.values())), rf"{line} \\"))
+            rows.append((max(map(len, cells.values())), rf"{line} \\" + "[3pt]" * table.prose))
         (tall, header), *body = rows
         for some in _packed([(row[0], row) for row in body], PAGE):
             lines = [rf"{_FITTED}\begin{{tabular}}{{{''.join(sides[c] for c in columns)}}}"]
@@ -96,7 +96,11 @@ def as_latex(table: Table) -> str:
     lines, caption = [r"% Needs \usepackage{booktabs,graphicx}."], f"{table.title}. {table.note}"
     for stack in _packed(pieces, PAGE):
         lines += [r"\begin{table*}", rf"\caption{{{one_line(caption).translate(_LATEX)}}}"]
-        lines += [r"\centering\footnotesize\setlength{\tabcolsep}{4pt}", *stack, r"\end{table*}"]
+        lines += [
+            r"\medskip\centering\footnotesize\setlength{\tabcolsep}{4pt}",
+            *stack,
+            r"\end{table*}",
+        ]
         caption = f"{table.title}, continued."
     return "\n".join(lines) + "\n"
 

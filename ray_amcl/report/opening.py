@@ -31,8 +31,11 @@ def headline(sweep: Sweep, comparisons: list[Comparison]) -> str:
     cells = gather(_best_first(sweep, comparisons), lambda c: c.baseline and c.baseline.name)
     baseline = f"“{sweep.baseline if cells[1:] else sweep.baseline_name}”"
     outcomes = {each.outcome for each in comparisons}
-    if best := [f"“{first.group.name}”" for first, *_ in cells if first.outcome == "better"]:
-        names = write.listing(_first(best, MOST_NAMED))
+    best = [first.group for first, *_ in cells if first.outcome == "better"]
+    if len(best) == len(cells) > 1 and len({group.arm for group in best}) == 1:
+        answer = f"Use “{best[0].arm}”: it did better than {baseline} throughout the grid."
+    elif best:
+        names = write.listing(_first([f"“{group.name}”" for group in best], MOST_NAMED))
         answer = f"Use {names}: {'each' if best[1:] else 'it'} did better than {baseline}."
         answer += f" In the rest of the grid, keep {baseline}." * (len(best) < len(cells))
     elif outcomes == {"worse"}:
@@ -49,14 +52,15 @@ def headline(sweep: Sweep, comparisons: list[Comparison]) -> str:
 
 def sweep_facts(sweep: Sweep, comparisons: list[Comparison]) -> dict[str, list[str]]:
     """A heading to its lines."""
-    runs = {each.name: run for each in sweep.baseline_first for run in each.runs[:1] if run.inputs}
+    arms = {alike[0].arm: alike for alike in gather(sweep.baseline_first, lambda group: group.arm)}
+    runs = {arm: run for arm, (group, *_) in arms.items() for run in group.runs[:1] if run.inputs}
     first = next((run.settings for run in runs.values()), {})
     varied = {k for run in runs.values() for k, v in run.settings.items() if first.get(k, v) != v}
-    varied = {k for k in varied if not k.startswith((*sweep.axes,))}  # those stand in the names
+    grid = [f"The grid tries {len(values)} values of {key}." for key, values in sweep.axes.items()]
+    costs = {arm: [r for group in arms[arm] for r in group.finished.values()] for arm in arms}
     ranked = _best_first(sweep, comparisons)
-    costs = {each.name: [*each.finished.values()] for each in sweep.baseline_first}
     facts = {
-        "Compared": [f"“{name}” {describe(run, varied)}" for name, run in runs.items()],
+        "Compared": [f"“{name}” {describe(run, varied)}" for name, run in runs.items()] + grid,
         "Judged on": [judged_on(run, sweep.split, sweep.metric) for run in runs.values()][:1],
         "Result": [_result(each, sweep.metric) for each in ranked],
         "How sure": [_sureness(each, ranked, sweep.metric) for each in ranked[:1]],
@@ -91,7 +95,7 @@ def describe(run: Run, varied: Collection[str] = ()) -> str:
 def judged_on(run: Run, split: str, metric: str) -> str:
     audit, settings = run.inputs["audit"], run.settings
     pairs = min(audit["used_pairs"][split], settings.get("train.evaluation_pairs") or math.inf)
-    corpus = PurePath(settings.get("data.path") or "the embedded corpus").name
+    corpus = f"“{PurePath(path).name}”" if (path := settings.get("data.path")) else "ChatterBot"
     model = PurePath(settings.get("model.path") or settings.get("model.name", "model")).name
     others = {name: each["pairs"] for name, each in audit.get("sources", {}).items()}
     own = others.pop("own", audit["used_pairs"]["train"])
@@ -99,7 +103,7 @@ def judged_on(run: Run, split: str, metric: str) -> str:
     return (
         f"{write.metric_name(metric)}: {meaning(metric)}. {write.better(metric).capitalize()} is "
         f"better. It is measured on {pairs:,} {split} pairs of a context and its reply, from "
-        f"“{corpus}”. The model, {model}, had {own:,} pairs from there to learn from{more}."
+        f"{corpus}. The model, {model}, had {own:,} pairs from there to learn from{more}."
     )
 
 

@@ -244,3 +244,12 @@ def test_scores_that_took_no_training_have_rows(tmp_path):
         "9.000",
     ]
     assert "12.5% of the exemplars are near-copies" in judged.caveats
+
+
+def test_an_arm_that_wins_in_every_cell_is_named_and_described_once(tmp_path):
+    sweep = SweepBuilder(tmp_path)
+    for arm, runs in {"plain": PLAIN, "paced": LOWER}.items():
+        sweep.add(arm, runs, {"data.noise": 0}).add(arm, runs, {"data.noise": 0.4})
+    judged = Judged(sweep)
+    assert judged.headline == "Use “paced”: it did better than “plain” throughout the grid."
+    assert judged.facts["Compared"][2:] == ["The grid tries 2 values of data.noise."]
