@@ -21,6 +21,8 @@ PARTS = {
     "prepare": "benchmarks.text:prepare",
     "rounds": "benchmarks.rounds:rounds",
     "trials": "benchmarks.commands:trials",
+    "sharing": "benchmarks.commands:sharing",
+    "seeds": "benchmarks.seeds:seeds",
     "start": "benchmarks.commands:start",
 }
 SHARED = Path(os.environ.get("RAY_AMCL_SHARED", Path(__file__).parents[2] / "shared"))

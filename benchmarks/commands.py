@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -48,3 +49,29 @@ def trials(corpus: Path) -> Figures:
         f"driver_mb_at_{SETTLED}_trials": before,
         f"driver_mb_at_{TRIALS}_trials": after,
     }
+
+
+def sharing(corpus: Path) -> Figures:
+    """One seed and one cell of `sweep recommended`, against the same with nothing shared."""
+    words = ["sweep", "recommended", f"data.path={corpus}", "seeds=0", "grid.data.noise=0"]
+    with TemporaryDirectory() as scratch:
+        _cpu_seconds([*words, "train.steps=4", "--out", f"{scratch}/cache"])  # fills it for both
+        shared, apart = (
+            _cpu_seconds([*words, f"share={share}", "--out", f"{scratch}/{share}"])
+            for share in (True, False)
+        )
+    return {"sweep_cost": shared / apart}
+
+
+def _cpu_seconds(words: list[str]) -> float:
+    """Of the command and every process that it starts, each as last seen."""
+    driver = psutil.Popen([*COMMAND, *words], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    spent = {}
+    while driver.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            for process in [driver, *driver.children(recursive=True)]:
+                spent[process.pid] = sum(process.cpu_times()[:2])
+        time.sleep(0.5)
+    if driver.returncode:
+        raise RuntimeError(f"ray-amcl {' '.join(words)} failed")
+    return sum(spent.values())

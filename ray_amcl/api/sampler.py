@@ -4,6 +4,7 @@ import logging
 import math
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, SupportsFloat
@@ -14,7 +15,7 @@ from numpy.typing import ArrayLike
 from pydantic import NonNegativeInt, PositiveInt
 from torch import distributed
 
-from ray_amcl.api.scoring import as_scores
+from ray_amcl.api.scoring import BuiltInScores, as_scores
 from ray_amcl.config.curriculum import REWARDS, CurriculumConfig
 from ray_amcl.config.data import OWN
 from ray_amcl.config.metrics import REPLY_METRICS
@@ -30,6 +31,7 @@ from ray_amcl.curriculum.scheduler import Scheduler
 from ray_amcl.curriculum.status import Validation
 from ray_amcl.data.cache import digest
 from ray_amcl.difficulty.attributes import as_difficulty
+from ray_amcl.difficulty.relevance import with_own_column
 from ray_amcl.errors import UserError, did_you_mean
 from ray_amcl.seeds import generator
 from ray_amcl.store import migrations
@@ -49,10 +51,10 @@ class _Loop(Section):
 class CurriculumSampler(torch.utils.data.Sampler[list[int]]):
     """A `batch_sampler`. Call `step` after each batch, and `feedback` after each validation.
 
-    `scores` has an array [pairs] for each attribute. Low is easy, except for the built-in
-    `relatedness`, `continuity`, `confidence`, `fit` and `relevance`. One pass gives all `steps`
-    batches of a run. Other keywords are the keys of the `curriculum` section: `attributes` is by
-    default all of `scores`, `reward` is `loss`, and `duration` must be a number.
+    `scores` has an array [pairs] for each attribute. Low is easy, except for `relatedness`,
+    `continuity`, `confidence`, `fit` and our own `relevance`. One pass gives all `steps` batches of
+    a run. Other keywords are the keys of the `curriculum` section: `attributes` is by default all
+    of `scores`, `reward` is `loss`, and `duration` must be a number.
 
     With `sources`, a label [pairs], the pools are the labels other than "own". Under
     `reward="agreement"`, call `probe` every few dozen batches.
@@ -87,6 +89,9 @@ class CurriculumSampler(torch.utils.data.Sampler[list[int]]):
         self._supply = supply = _supply(config, difficulty, sources, pairs)
         together = loop.batch_size * loop.world_size
         timeline = Timeline.of(config, loop.steps, -(-len(supply.own) // together))
+        if scores and not isinstance(scores.get("relevance", BuiltInScores(0)), BuiltInScores):
+            config, own = with_own_column(config, ["relevance"]), -difficulty["relevance"]
+            supply = replace(supply, difficulty={**difficulty, "column.relevance": own})
         stages = make_stages(config, supply, together, loop.seed)
         self._sampler = Sampler(stages, timeline, pairs, together, loop.seed)
         sizes = [len(pool.pairs) for pool in supply.pools]

@@ -33,6 +33,10 @@ class Pair:
     messages: list[dict[str, str]]  # the same as `role` and `content`; the response is the last
 
 
+class BuiltInScores(np.ndarray):
+    """Marks our `relevance`, of which high is easy. Under that name, a user's own has low easy."""
+
+
 class ScoredPairs:
     """A dataset of `Pair`s for a `DataLoader`, as `score_dialogues` makes it.
 
@@ -98,6 +102,8 @@ def score_dialogues(
     scores = {
         name: score_attribute(name, corpus, word_vectors()) for name in names if name not in custom
     }
+    if "relevance" in scores and "relevance" not in corpus.train.columns:
+        scores["relevance"] = scores["relevance"].view(BuiltInScores)
     for name, given in custom.items():
         if callable(given):
             scores[name] = score_by_function(name, given, corpus.train)

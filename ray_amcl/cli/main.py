@@ -149,7 +149,7 @@ def sweep(
         from ray_amcl.cluster.sweep import run_sweep
 
         with output.progress_bars() as progress:
-            failures = run_sweep(plan, out, address, progress)
+            failures = run_sweep(plan, out, address, progress, lambda: _is_settled(out))
     for name, cause in failures.items():
         output.note(f"{name} failed: {cause}", "red")
     report(out)
@@ -301,6 +301,15 @@ def report(
     from ray_amcl.report.writing import write_report
 
     output.show_summary(write_report(folder))
+
+
+def _is_settled(out: Path) -> bool:
+    from ray_amcl.report.sweeps import Sweep
+    from ray_amcl.report.verdict import compare
+    from ray_amcl.store.sweep_folder import SweepFolder
+
+    outcomes = {each.outcome for each in compare(Sweep(SweepFolder(out)))}
+    return outcomes <= {"better", "worse", "not compared"}
 
 
 def _source_and_changes(words: list[str] | None, default: str = "demo") -> tuple[str, list[str]]:

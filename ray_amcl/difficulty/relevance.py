@@ -1,6 +1,7 @@
 """The metric `relevance` as an attribute: a response that plainly answers its context is easy."""
 
 import logging
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
@@ -9,7 +10,6 @@ from ray_amcl.config.curriculum import CurriculumConfig
 from ray_amcl.config.metrics import relevance_signature
 from ray_amcl.data.cache import Arrays, cached
 from ray_amcl.data.corpus import Corpus
-from ray_amcl.data.pairs import Pairs
 from ray_amcl.data.vectors import WordVectors
 from ray_amcl.metrics import relevance as metric
 
@@ -33,10 +33,10 @@ def relevance(corpus: Corpus, vectors: WordVectors) -> np.ndarray:
     return np.concatenate(parts)
 
 
-def with_own_column(config: CurriculumConfig, pairs: Pairs) -> CurriculumConfig:
+def with_own_column(config: CurriculumConfig, columns: Iterable[str]) -> CurriculumConfig:
     """A column `relevance` was an attribute before ours was, so it keeps the name, low as easy."""
     curricula, column = config.listed(), {"attribute": "column.relevance"}
-    if "relevance" not in pairs.columns.keys() & {each.attribute for each in curricula}:
+    if "relevance" not in {*columns} & {each.attribute for each in curricula}:
         return config
     changed = (c.model_copy(update=column) if c.attribute == "relevance" else c for c in curricula)
     return config.model_copy(update={"curricula": tuple(changed)})

@@ -129,7 +129,7 @@ class Preparation:
         return score_attribute(name, corpus, vectors), time.perf_counter() - began
 
     def _with_defined_attributes(self, config: RunConfig) -> CurriculumConfig:
-        curriculum = with_own_column(config.curriculum, self.data(config.data)[0].train)
+        curriculum = with_own_column(config.curriculum, self.data(config.data)[0].train.columns)
         curricula = curriculum.listed()
         scores = self.scores(
             config, (each.attribute for each in curricula if each.attribute != "confidence")

@@ -82,6 +82,8 @@ def verdict_table(sweep: Sweep, comparisons: list[Comparison]) -> Table:
     rulings = [each.ruling for each in comparisons if each.ruling]
     notes = [f"{better(sweep.metric).capitalize()} is better. Paired t intervals over seeds."]
     notes.append(f"p is Holm-corrected for {counted(len(rulings), 'comparison')}.")
+    if sweep.looks:
+        notes.append(f"Both allow for a look after each seed, up to {sweep.looks[1]}.")
     if any(map(_only_uncorrected, rulings)):
         notes.append("* Excludes zero, but the interval is uncorrected and the verdict is not.")
     if any(each.estimate.constant for each in rulings):

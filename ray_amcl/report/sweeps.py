@@ -61,7 +61,7 @@ class Sweep:
         manifest = folder.read()
         self.folder, self.entries = folder, manifest.trials
         self.baseline, self.metric, self.split = manifest.baseline, manifest.metric, manifest.split
-        self.note, self.published = manifest.note, manifest.published
+        self.note, self.published, self.looks = manifest.note, manifest.published, manifest.looks
         self.runs = {entry.name: Run(folder.run(entry.name)) for entry in self.entries}
         self.arms = list(dict.fromkeys(entry.arm for entry in self.entries))
         self.searched = any(entry.sampled for entry in self.entries)

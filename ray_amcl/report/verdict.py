@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from ray_amcl.config.metrics import metric_named
 from ray_amcl.report.runs import Run, unlike
+from ray_amcl.report.sequential import allowing_for_looks
 from ray_amcl.report.statistics import ALPHA, Estimate, holm, paired, seeds_to_settle
 from ray_amcl.report.sweeps import Group, Sweep
 
@@ -32,9 +33,8 @@ def rule(estimates: Sequence[Estimate], metric: str) -> list[Ruling]:
         if p is None or estimate.difference is None:
             outcome = "too few seeds"
         elif p <= ALPHA:
-            outcome = (
-                "better" if estimate.difference * metric_named(metric).direction > 0 else "worse"
-            )
+            gain = estimate.difference * metric_named(metric).direction
+            outcome = "better" if gain > 0 else "worse"
         else:
             outcome, needed = "no detectable difference", seeds_to_settle(estimate, len(estimates))
         rulings.append(Ruling(outcome, estimate, p, needed))
@@ -106,6 +106,8 @@ def compare(sweep: Sweep) -> list[Comparison]:
     baselines = {group: sweep.baseline_of(group) for group in sweep.groups}
     comparisons = [_measure(sweep, one, other) for one, other in baselines.items() if one != other]
     estimates = [each.estimates[sweep.metric] for each in comparisons if not each.obstacle]
+    if sweep.looks:
+        estimates = [allowing_for_looks(each, *sweep.looks) for each in estimates]
     rulings = iter(rule(estimates, sweep.metric))
     return [each if each.obstacle else replace(each, ruling=next(rulings)) for each in comparisons]
 

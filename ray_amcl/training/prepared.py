@@ -59,7 +59,6 @@ class PreparedData:
             "frequencies": frequencies,
         }
         return {
-            "config": config.plain(),
             "fingerprints": fingerprints(self.corpus, self.vectors) | self.made_from,
             # A metric compares only where those of these that it needs agree.
             "signature": splits | alike | relevance_fingerprint(config),

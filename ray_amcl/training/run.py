@@ -65,7 +65,7 @@ class Run:
         self.seconds: list[float] = []  # spent by the end of each round
         self.best: dict[str, Any] = {"round": None, "score": -np.inf}  # and its step and weights
 
-        folder.write("inputs", inputs)
+        folder.write("inputs", {"config": config.plain(), **inputs})  # seeds share the rest
         self.checkpoints = Checkpoints(folder.checkpoints)
         if state := self.checkpoints.latest():
             self._load(state)

@@ -7,6 +7,7 @@ import torch
 from torch.utils.data import DataLoader
 
 from ray_amcl import CurriculumSampler, Trainer, UserError, prepare
+from ray_amcl.api.scoring import BuiltInScores
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.training.run import Run
 from ray_amcl.training.trainer import train_step
@@ -209,3 +210,9 @@ def test_mistaken_calls(caplog):
         sampler_of(duration=5).load_state_dict(sampler.state_dict())
     sampler_of({name: -each for name, each in SCORES.items()}).load_state_dict(sampler.state_dict())
     assert "saved with other scores" in caplog.text
+
+
+def test_ones_own_relevance_has_low_easy_and_ours_high():
+    scores, settings = np.arange(PAIRS, dtype=float), {"start": 0.1, "cap": 0.1}
+    assert np.max(list(sampler_of({"relevance": scores}, **settings))) < 40
+    assert np.min(list(sampler_of({"relevance": scores.view(BuiltInScores)}, **settings))) >= 360

@@ -1,14 +1,17 @@
 """Trials that take over another's training, against the same trials run apart."""
 
+import json
+
 import pytest
 
 from ray_amcl import Trainer, prepare
+from ray_amcl.api.local import train_here
 from ray_amcl.cluster.search import waves
 from ray_amcl.cluster.sharing import Share, describe_work, plan_sharing
 from ray_amcl.config.sweep import load_sweep
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.training.run import Run
-from tests.tiny import TINY, numbers
+from tests.tiny import STAND_IN, TINY, numbers, write_yaml
 
 LATE = {"attributes": ["length", "specificity"], "duration": 4, "begin": 0.6, "reward": "loss"}
 ARMS = {
@@ -64,3 +67,19 @@ def test_only_like_data_and_like_schedules_are_shared():
     assert len(shares) == 10
     assert shares["recommended-noise=0.4-seed3"] == Share("none-noise=0.4-seed3", 1800)
     assert plan_sharing(trials_of("mix")) == plan_sharing(trials_of("controls")) == {}
+
+
+def test_seeds_are_added_until_the_verdict_is_settled(corpus_file, tmp_path, command):
+    """Every trial that it could want is there already, so no Ray has to start."""
+    base = STAND_IN | {"data.path": str(corpus_file), "train.steps": 3}
+    arms = {"plain": {}, "lower": {"model.floor": 0.5}, "same": {}}
+    for trial in trials_of({"base": base, "arms": arms, "seeds": list(range(5))}):
+        train_here(trial.config, tmp_path / "out" / trial.name)
+    (tmp_path / "out/verdict.json").write_text("{}")
+
+    def seeds(*names):
+        file = write_yaml(tmp_path / "s.yaml", {"base": base, "arms": {n: arms[n] for n in names}})
+        command("sweep", file, "max_seeds=5", "--out", "out")
+        return json.loads((tmp_path / "out/verdict.json").read_text())["arms"]["lower"]["seeds"]
+
+    assert [seeds("plain", "lower"), seeds(*arms)] == [3, 5]

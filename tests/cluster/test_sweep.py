@@ -118,6 +118,7 @@ def test_added_seeds_and_arms_and_damaged_trials_alone_are_run(swept, tmp_path):
     }
     assert (out / "sound-seed0" / "result.json").stat().st_mtime_ns == written
     assert len(SweepFolder(out).read().trials) == 9
+    assert [SweepFolder(out).run(f"lower-seed{n}").settings()["seed"] for n in (0, 1)] == [0, 1]
     assert (out / "damaged-seed0/generations.jsonl").read_text() == replies
 
 

@@ -4,6 +4,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy import stats
 
+from benchmarks.seeds import simulate as simulate_looks
+from ray_amcl.report.sequential import allowing_for_looks
 from ray_amcl.report.statistics import fleiss_kappa, holm, paired, seeds_to_settle, sign_test
 from ray_amcl.report.verdict import rule
 
@@ -111,3 +113,14 @@ def test_kappa_with_unequal_or_too_few_raters():
     assert fleiss_kappa(np.array([[3, 0], [0, 2], [1, 0], [0, 0]])) == 1
     assert fleiss_kappa(np.array([[1, 0], [0, 1]])) is None
     assert fleiss_kappa(np.array([[3, 0], [3, 0]])) is None
+
+
+def test_looking_after_every_seed_keeps_false_winners_to_one_in_twenty():
+    assert 0.03 < simulate_looks(0, 1500)[0] < 0.065  # without the allowance, over 0.2
+
+
+def test_the_interval_of_a_look_agrees_with_its_verdict():
+    for differences in np.random.default_rng(0).normal(1.5, 1, (200, 6)):
+        plain = paired(differences, np.zeros(6))
+        looked = allowing_for_looks(plain, 3, 20)
+        assert looked.p > plain.p and looked.excludes_zero == (looked.p <= 0.05)
