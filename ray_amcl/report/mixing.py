@@ -43,7 +43,8 @@ def advice(runs: Sequence[Run]) -> str:
     sentences = {
         "keep": "Keep {names}: {size:.0%} of the pairs earned {share:.0%} of the training.",
         "drop": "Drop {names}, where replies fit their contexts hardly better than chance.",
-        "little use": "Less useful, at {size:.0%} of pairs and {share:.0%} of training: {names}.",
+        "little use": "Less useful, at {size:.0%} of pairs and {share:.0%} of training: {names}. "
+        "Dropping them all would make the model repeat the rest more often.",
         "neutral": "There is no strong sign either way for {names}.",
     }
     said = []
