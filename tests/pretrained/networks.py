@@ -13,7 +13,7 @@ CHAT_ML = (
 )
 _TEXT = " ".join([*WORDS, "User: Assistant: System:", "\nuser\nassistant\nsystem"])
 _SPECIAL = {"pad_token_id": PAD, "eos_token_id": END}
-WITH_TEMPLATE, WITH_ENCODER = ("llama", "gemma2"), ("t5", "bart")
+WITH_TEMPLATE, WITH_ENCODER = ("llama", "gemma2", "gemma3_text"), ("t5", "bart")
 _LLAMA = {
     "hidden_size": 32,
     "intermediate_size": 64,
@@ -26,6 +26,7 @@ _BART_SIDE = {"layers": 1, "attention_heads": 2, "ffn_dim": 64}
 _CONFIGS = {
     "llama": _LLAMA,
     "gemma2": _LLAMA | {"head_dim": 16, "final_logit_softcapping": 0.5},
+    "gemma3_text": _LLAMA | {"head_dim": 16},
     "bart": {"d_model": 32, "max_position_embeddings": 96, "decoder_start_token_id": END}
     | {f"{side}_{key}": n for side in ("encoder", "decoder") for key, n in _BART_SIDE.items()},
     # Learnt positions, dropout, and no chat template.

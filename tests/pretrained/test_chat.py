@@ -1,3 +1,6 @@
+from importlib.util import find_spec
+from pathlib import Path
+
 import pytest
 import transformers
 
@@ -84,3 +87,38 @@ def test_a_pair_fits_the_positions_that_the_model_has():
 def test_a_broken_template_is_the_users_to_mend():
     with pytest.raises(UserError, match=r"chat template fails on turns of user: No\."):
         chat("{{ raise_exception('No.') }}")
+    with pytest.raises(UserError, match="leaves out what the user says"):
+        chat("Nothing")
+
+
+def test_a_template_is_told_one_date_on_every_day():
+    dated = chat("{{ strftime_now('%d %b %Y') if strftime_now is defined }} " + CHAT_ML)
+    assert spelt(dated, TALK)[0].startswith("01 Jan 2025 <|open|>system")
+
+
+def test_every_template_that_trl_ships_shows_every_turn():
+    files = sorted(Path(find_spec("trl").origin).parent.glob("chat_templates/*.jinja"))
+    spelling, config = tokeniser(), transformers.LlamaConfig(max_position_embeddings=10_000)
+    spelling.bos_token = "<pad>"
+    assert len(files) > 100
+    for file in (each for each in files if "training" not in each.name):
+        spelling.chat_template = file.read_text()
+        prompt, target = spelt(Chat(spelling, config, 9000, 50), TALK)
+        assert all(each["content"] in prompt for each in TALK), file.name
+        assert "Yes." in target, file.name
+
+
+@pytest.mark.parametrize(
+    ("opening", "written", "answer"),
+    [
+        ("", "<think>Tea is", ""),
+        ("", "<think>Tea is good.</think> Yes.<|close|>", "Yes."),
+        ("<think>", "Tea is", ""),
+        ("<think>", "Tea is good.</think> Yes.", "Yes."),
+        ("<think></think>", "Yes.", "Yes."),
+    ],
+)
+def test_reasoning_is_never_taken_for_the_answer(opening, written, answer):
+    thinker = chat(CHAT_ML.replace("assistant\n{% endif", f"assistant\n{opening}{{% endif"))
+    assert thinker.text(thinker.tokeniser.encode(written)) == answer
+    assert thinker.text(thinker.example(TALK, "No.")[1]) == "No."

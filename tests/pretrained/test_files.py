@@ -94,6 +94,20 @@ def test_a_models_own_code_never_runs(folder, monkeypatch):
     assert not (folder / "ran").exists()
 
 
+def test_no_kernel_is_fetched(folder, monkeypatch):
+    asked = []
+    monkeypatch.setattr("transformers.modeling_utils.kernelize", lambda *_, **__: asked.append(1))
+    opened(folder)
+    assert not asked
+    auto_class("llama").from_pretrained(folder)  # left to itself
+    assert asked
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    (folder / "config.json").write_text('{"model_type": "rwkv"}')
+    with pytest.raises(UserError, match="an RWKV downloads code"):
+        opened(folder)
+
+
 @pytest.mark.parametrize("named_by", ["nothing", "config", "index"])
 def test_no_pickle_is_opened(folder, monkeypatch, named_by):
     monkeypatch.setattr(torch, "load", lambda *_, **__: pytest.fail("A pickle was opened"))

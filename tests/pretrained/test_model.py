@@ -84,7 +84,7 @@ class Plain:
         return self.tokeniser.decode(reply, skip_special_tokens=True).strip()
 
 
-@pytest.mark.parametrize("kind", [*KINDS, "gemma2", "bart"])
+@pytest.mark.parametrize("kind", [*KINDS, "gemma2", "gemma3_text", "bart"])
 def test_loss_margin_and_step_are_those_of_the_response_alone(network, kind):
     plain = Plain(network(kind), kind)
     losses, margins, counts = [], [], []

@@ -1,7 +1,9 @@
 """Chat messages as a model's own tokens."""
 
+import json
+import re
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
@@ -23,7 +25,9 @@ _ENCODER_TEMPLATE = (
 )
 # Some templates state the date, which would make a run differ from one day to the next.
 _TODAY = datetime(2025, 1, 1)
+_DATE = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 _MARK = "Marker"
+_THINK, _THOUGHT = "<think>", "</think>"
 
 
 class Chat:
@@ -33,7 +37,18 @@ class Chat:
         self.tokeniser, self.causal = tokeniser, not config.is_encoder_decoder
         if not tokeniser.chat_template:
             tokeniser.chat_template = _CAUSAL_TEMPLATE if self.causal else _ENCODER_TEMPLATE
-        user = message("user", "Hello")
+        # In its text, since transformers lets no function of ours reach a template.
+        self._template = _DATE.sub(
+            lambda call: json.dumps(_TODAY.strftime(call[2])), tokeniser.get_chat_template()
+        )
+        user, marked = message("user", "Hello"), [message("user", _MARK)]
+        self._takes_parts = False  # a template that also takes images may want a list of them
+        self._takes_parts = not self._shows(marked)
+        if self._takes_parts and not self._shows(marked):
+            self._takes_parts = False
+            self._render(marked)  # raises the template's own complaint, if it has one
+            raise UserError("model.path: the model's chat template leaves out what the user says.")
+        self._opens_thinking = self.causal and _is_thinking(self._render(marked).split(_MARK)[-1])
         self._takes_system = self._shows([message("system", _MARK), user])
         self._lets_assistant_open = self._shows([message("assistant", _MARK), user])
         self._lead, self.end = self._frame_of_a_response(user)
@@ -68,8 +83,14 @@ class Chat:
         whole = self._encode(self._render(self._adapted(context)))
         return len(whole) > self.max_context, self.example(context, response)[1][-1] != self.end
 
-    def text(self, tokens: Iterable[int]) -> str:
-        return self.tokeniser.decode(list(tokens), skip_special_tokens=True).strip()
+    def text(self, tokens: Sequence[int]) -> str:
+        """The answer, without any reasoning before it. Reasoning that never ends gave none."""
+        written = _THINK * self._opens_thinking + self.tokeniser.decode(tokens)
+        if _is_thinking(written):
+            return ""
+        if _THOUGHT in written:
+            tokens = self._encode(written.rpartition(_THOUGHT)[2])
+        return self.tokeniser.decode(tokens, skip_special_tokens=True).strip()
 
     def _fitted(self, context: Sequence[ChatMessage]) -> tuple[str, list[int]]:
         """The prompt as text and as tokens. It is the messages that are cut, not the template."""
@@ -119,6 +140,10 @@ class Chat:
             whole = self._render([user, message("assistant", _MARK)], prompting=False)
             before, _, after = whole.partition(_MARK)
             lead = before[len(prompt) :] if before.startswith(prompt) else ""
+            if (
+                self._opens_thinking and _THOUGHT not in lead
+            ):  # or the response would be learnt as reasoning
+                lead += _THOUGHT
             added = self.tokeniser.added_tokens_decoder
             ends = [t for t in self._encode(after) if t in added and added[t].special] + ends
         if ends[0] is None:
@@ -133,13 +158,14 @@ class Chat:
             return False
 
     def _render(self, messages: list[ChatMessage], prompting: bool = True) -> str:
+        parts = [m | {"content": [{"type": "text", "text": m["content"]}]} for m in messages]
         try:
             return self.tokeniser.apply_chat_template(
-                messages,
+                parts if self._takes_parts else messages,
+                chat_template=self._template,
                 tokenize=False,
                 add_generation_prompt=prompting,
                 enable_thinking=False,  # a corpus's responses come without reasoning
-                strftime_now=_TODAY.strftime,
             )
         except (TemplateError, TypeError, ValueError) as error:
             roles = ", ".join(each["role"] for each in messages)
@@ -149,3 +175,7 @@ class Chat:
 
     def _encode(self, text: str) -> list[int]:
         return self.tokeniser(text, add_special_tokens=False, verbose=False)["input_ids"]
+
+
+def _is_thinking(text: str) -> bool:
+    return text.rfind(_THINK) > text.rfind(_THOUGHT)

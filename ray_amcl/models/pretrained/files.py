@@ -103,6 +103,11 @@ def open_config(folder: Path) -> Any:
             f"model.path: {folder} holds a {config.model_type}, which is neither a causal nor an "
             "encoder-decoder language model."
         )
+    if config.model_type == "rwkv" and torch.cuda.is_available():  # whatever `use_kernels` says
+        raise UserError(
+            "model.path: where there is a GPU, an RWKV downloads code, which ray-amcl never runs. "
+            "Hide the GPU with CUDA_VISIBLE_DEVICES=, or choose another model."
+        )
     if getattr(config, "quantization_config", None):
         raise UserError(f"model.path: the weights in {folder} are quantised, so they cannot learn.")
     return config
@@ -142,7 +147,8 @@ def _open_as(kind: str, folder: Path, config: Any) -> Any:
             dtype=torch.float32,  # 16-bit weights would round small updates away
             trust_remote_code=False,
             use_safetensors=True,
-            # Or config.json could name kernels to download.
+            # Or it would download kernels: its own choice for a GPU, or any that config.json names.
+            use_kernels=False,
             attn_implementation=None,
             experts_implementation=None,
             output_loading_info=True,

@@ -43,9 +43,7 @@ class Pretrained(DialogueModel):
         if settings.gradient_checkpointing:
             if not self.network.supports_gradient_checkpointing:
                 raise UserError(f"{settings.path} cannot do model.gradient_checkpointing.")
-            # transformers 5 renamed it midway.
-            renamed = getattr(self.network, "activation_checkpointing_enable", None)
-            (renamed or self.network.gradient_checkpointing_enable)({"use_reentrant": False})
+            self.network.activation_checkpointing_enable({"use_reentrant": False})
 
     @classmethod
     def check_settings(cls, settings: PretrainedSettings, vectors: WordVectors) -> None:
