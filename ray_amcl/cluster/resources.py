@@ -1,5 +1,7 @@
 """What each trial asks the cluster for, and whether it can ever get it."""
 
+import logging
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,7 +9,6 @@ from typing import Any
 
 import ray
 import yaml
-from ray._private.state import state
 
 from ray_amcl.config.run import RunConfig
 from ray_amcl.config.sweep import ResourcesConfig
@@ -15,6 +16,8 @@ from ray_amcl.errors import UserError
 
 # A sliver of the resource that only the head has: what asks for it runs there.
 ON_HEAD = {"node:__internal_head__": 0.001}
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -33,11 +36,11 @@ class Resources:
         }
 
     def fitted(self, config: RunConfig) -> RunConfig:
-        """With torch's threads set: an inherited OMP_NUM_THREADS would beat the actor's CPUs."""
+        """Kept to these. An inherited OMP_NUM_THREADS would beat the actor's CPUs, and Ray
+        leaves every GPU in sight of an actor that was given none."""
         threads = config.train.threads or max(1, int(self.cpu))
-        return config.model_copy(
-            update={"train": config.train.model_copy(update={"threads": threads})}
-        )
+        kept = {"threads": threads, "device": config.train.device if self.gpu else "cpu"}
+        return config.model_copy(update={"train": config.train.model_copy(update=kept)})
 
 
 def resources_for(asked: ResourcesConfig, configs: Iterable[RunConfig]) -> Resources:
@@ -49,12 +52,15 @@ def resources_for(asked: ResourcesConfig, configs: Iterable[RunConfig]) -> Resou
         gpu = float(bool(devices - {"cpu", "auto"}) or (present and "auto" in devices))
     resources = Resources(asked.cpu, gpu)
     nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    if not any(_fits(resources, node) for node in nodes) and not _may_grow_to_fit(resources):
+    if not any(_fits(resources, node) for node in nodes):
         cpus, gpus = (max(node.get(name, 0) for node in nodes) for name in ("CPU", "GPU"))
-        raise UserError(
+        lack = (
             f"resources: each trial needs {asked.cpu:g} CPU and {gpu:g} GPU on one node, "
-            f"but no node has over {cpus:g} CPU or {gpus:g} GPU, and none that does can be started."
+            f"but no node has over {cpus:g} CPU or {gpus:g} GPU"
         )
+        if not _may_grow():
+            raise UserError(f"{lack}, and none that does can be started.")
+        log.warning("%s. The sweep waits for the autoscaler to start one.", lack)
     return resources
 
 
@@ -62,15 +68,11 @@ def _fits(resources: Resources, node: Any) -> bool:
     return all(node.get(name, 0) >= amount for name, amount in resources.bundle.items())
 
 
-def _may_grow_to_fit(resources: Resources) -> bool:
-    # Ray has no public way to ask. Its autoscaler reports the node types that it may start, with
-    # no resources where it cannot know them; its older one leaves only the launcher's file.
-    reported = state.get_cluster_config()
-    if kinds := reported.node_group_configs if reported else ():
-        return any(
-            kind.max_count and (not kind.resources or _fits(resources, kind.resources))
-            for kind in kinds
-        )
+def _may_grow() -> bool:
+    """Ray has no public way to ask. KubeRay and Anyscale name their clusters, and Ray's own
+    launcher leaves its file on the head."""
+    if os.environ.keys() & {"RAY_CLUSTER_NAME", "ANYSCALE_CLUSTER_ID"}:
+        return True
     launched = Path("~/ray_bootstrap_config.yaml").expanduser()
     return launched.is_file() and bool(
         (yaml.safe_load(launched.read_bytes()) or {}).get("max_workers")

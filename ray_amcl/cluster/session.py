@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
+from ipaddress import ip_address
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -65,15 +66,10 @@ def _joined(address: str, modules: Sequence[Path]) -> Iterator[None]:
 def local_ray() -> Iterator[None]:
     """Ray on this machine, reaching nothing beyond it. Enter this before Ray is imported."""
     settings = {_MULTI_NODE: "0", "RAY_USAGE_STATS_ENABLED": "0", "RAY_AUTH_TOKEN": _token()}
+    _import_for_loopback(**settings)
     with environment(settings), TemporaryDirectory(prefix="ray-amcl-") as home:
         import ray
-        from ray._private.ray_constants import ENABLE_RAY_CLUSTER
 
-        if ENABLE_RAY_CLUSTER:
-            raise UserError(
-                "Ray was imported before the sweep, and would now listen on every interface. "
-                f"Set {_MULTI_NODE}=0 before you import it, or call ray.init() yourself."
-            )
         # Without this file in its home, Ray's head asks three clouds' metadata addresses which one
         # it is on. Workers get the real home back, with the user's caches and credentials.
         (Path(home) / "ray_bootstrap_config.yaml").write_text("{}")
@@ -89,6 +85,21 @@ def local_ray() -> Iterator[None]:
             yield
         finally:
             ray.shutdown()
+
+
+@cache
+def _import_for_loopback(**settings: str) -> None:
+    asked = os.environ.get(_MULTI_NODE, "0" if sys.platform in ("darwin", "win32") else "1")
+    too_late = "ray" in sys.modules and asked.lower() in ("1", "true")
+    with environment(settings):
+        import ray
+
+    # Ray has the last word, since the variable may have been set after it was imported.
+    if too_late or not ip_address(ray.util.get_node_ip_address()).is_loopback:
+        raise UserError(
+            "Ray was imported before the sweep, and would now listen on every interface. "
+            f"Set {_MULTI_NODE}=0 before you import it, or call ray.init() yourself."
+        )
 
 
 @cache

@@ -89,7 +89,7 @@ class Evaluator:
     def _evaluating(self) -> Iterator[None]:
         self.model.eval()
         with torch.no_grad(), self.hardware.own_randomness(), self.hardware.computing():
-            torch.manual_seed(self.seed)  # for a model that draws from torch and not from `Noise`
+            self.hardware.seed(self.seed)  # for a model that draws from torch, and not `Noise`
             yield
 
 

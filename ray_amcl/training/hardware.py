@@ -1,13 +1,23 @@
 """Where a model computes, and in which number format."""
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from typing import Any
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ray_amcl.config.run import TrainConfig
 from ray_amcl.errors import RunError, UserError
+
+LESS_MEMORY = (
+    "Raise train.accumulate, or lower train.batch_size, model.max_context or the model's size. "
+    "A model from Hugging Face needs far less with model.lora and model.gradient_checkpointing."
+)
+# Not cuDNN's, which plans again for each new shape, and ours change with every batch.
+_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 @dataclass(frozen=True)
@@ -21,40 +31,78 @@ class Hardware:
             torch.set_num_threads(config.threads)
         found = "cuda" if torch.cuda.is_available() else "cpu"
         device = torch.device(found if config.device == "auto" else config.device)
-        if device.type == "cuda" and (device.index or 0) >= (gpus := torch.cuda.device_count()):
-            raise UserError(f"train.device is {config.device}, but torch finds {gpus} GPU(s).")
+        if device.type == "cuda":
+            if (device.index or 0) >= (gpus := torch.cuda.device_count()):
+                raise UserError(f"train.device is {config.device}, but torch finds {gpus} GPU(s).")
+            # With buffers of one size, cuBLAS and cuDNN's RNNs repeat their results.
+            os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         return cls(
             device, _has_bf16(device) if config.precision == "auto" else config.precision == "bf16"
         )
 
+    def describe(self) -> dict[str, str]:
+        found = {"device": self.device.type, "precision": "bf16" if self.bf16 else "fp32"}
+        return found | {"gpu": self._library.get_device_name(gpu) for gpu in self._gpus}
+
     @contextmanager
     def computing(self) -> Iterator[None]:
-        """Autocast, with running out of memory as a `RunError`."""
+        """Autocast and the choice of kernels, with running out of memory as a `RunError`."""
         try:
-            with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16):
+            with (
+                torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16),
+                _gpu_kernels() if self._gpus else nullcontext(),
+            ):
                 yield
         except (MemoryError, RuntimeError) as error:
             # On a CPU, torch has no class for it.
             typed = isinstance(error, MemoryError | torch.OutOfMemoryError)
             if typed or "DefaultCPUAllocator" in str(error):
-                advice = "Try a smaller train.batch_size or model."
-                raise RunError(f"Out of memory on {self.device}. {advice}") from error
+                raise RunError(f"Out of memory on {self.device}. {LESS_MEMORY}") from error
             raise
 
+    def seed(self, seed: int) -> None:
+        """`torch.manual_seed` would also reset every other GPU, which the caller may be using."""
+        torch.default_generator.manual_seed(seed)
+        for gpu in self._gpus:
+            with self._library.device(gpu):
+                self._library.manual_seed(seed)
+
     def random_state(self) -> list[torch.Tensor]:
-        on_gpu = [torch.cuda.get_rng_state(self.device)] if self.device.type == "cuda" else []
-        return [torch.get_rng_state(), *on_gpu]
+        return [torch.get_rng_state(), *(self._library.get_rng_state(gpu) for gpu in self._gpus)]
 
     def set_random_state(self, state: list[torch.Tensor]) -> None:
         torch.set_rng_state(state[0])
-        if self.device.type == "cuda" and len(state) > 1:
-            torch.cuda.set_rng_state(state[1], self.device)
+        for gpu, saved in zip(self._gpus, state[1:], strict=False):
+            self._library.set_rng_state(saved, gpu)
 
     @contextmanager
     def own_randomness(self) -> Iterator[None]:
         """Whatever is drawn or seeded inside, torch's generators are afterwards as they were."""
-        with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
+        before = self.random_state()
+        try:
             yield
+        finally:
+            self.set_random_state(before)
+
+    @property
+    def _gpus(self) -> list[torch.device]:
+        return [] if self.device.type == "cpu" else [self.device]
+
+    @property
+    def _library(self) -> Any:
+        return torch.get_device_module(self.device)
+
+
+@contextmanager
+def _gpu_kernels() -> Iterator[None]:
+    """Deterministic ones where torch has them. A warning names any operation that has none."""
+    before = torch.get_deterministic_debug_mode()
+    torch.set_deterministic_debug_mode(before or "warn")
+    try:
+        with sdpa_kernel(_ATTENTION):
+            yield
+    finally:
+        torch.set_deterministic_debug_mode(before)
 
 
 def _has_bf16(device: torch.device) -> bool:

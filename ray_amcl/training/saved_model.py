@@ -37,4 +37,5 @@ def open_model(
             f"Cannot open the model in {folder.model} ({error}). Delete that folder, "
             "and repeat the run's command."
         ) from error
-    return model.to(hardware.device)
+    with hardware.computing():
+        return model.to(hardware.device)

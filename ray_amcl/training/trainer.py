@@ -69,7 +69,7 @@ class Trainer:
         """Start again, with new weights."""
         config, prepared = self.config, self.prepared
         with self.hardware.own_randomness(), self.hardware.computing():
-            torch.manual_seed(seed)
+            self.hardware.seed(seed)
             self.model = model_class(config.model)(config.model, self.setup).to(self.setup.device)
             self._random_state = self.hardware.random_state()
         self.average = WeightAverage(self.model, config.train.average)
@@ -129,7 +129,7 @@ class Trainer:
         rng = generator(self._seed, f"probe {self.step}")
         self.model.train()
         with self.hardware.own_randomness(), self.hardware.computing():
-            torch.manual_seed(rng.integers(2**31))
+            self.hardware.seed(int(rng.integers(2**31)))
             cosines = probe(loss_on(corpus.train), pools, target, optimiser, sizes, rng)
         return values_of(cosines, sampler.pools)
 

@@ -1,9 +1,12 @@
 """Dot-product attention between packed sequences."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ray_amcl.models.layers.packing import Packing, upload
 
@@ -18,7 +21,7 @@ class Attention:
     def __init__(self, queries: Packing, keys: Packing, causal: bool = False) -> None:
         device = queries.device
         by_size = np.argsort(np.maximum(queries.lengths, keys.lengths), kind="stable")
-        groups = np.array_split(by_size, 1 if device.type == "cuda" else -(-len(by_size) // GROUP))
+        groups = np.array_split(by_size, -(-len(by_size) // GROUP) if device.type == "cpu" else 1)
         asking, asking_real = zip(*map(queries.grid, groups), strict=True)
         asked, asked_real = zip(*map(keys.grid, groups), strict=True)
         self._asking, self._asked = _Grids(asking, device), _Grids(asked, device)
@@ -84,5 +87,7 @@ def for_attention(tensor: Tensor) -> Tensor:
 
 def _attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, causal: bool = False) -> Tensor:
     q, k, v = map(for_attention, (q, k, v))
-    with torch.autocast("cpu", enabled=False):
+    # A GPU's fused kernels sum their gradients in no fixed order, and these sequences are short.
+    repeatable = sdpa_kernel(SDPBackend.MATH) if q.is_cuda and q.requires_grad else nullcontext()
+    with torch.autocast("cpu", enabled=False), repeatable:
         return F.scaled_dot_product_attention(q, k, v, mask, is_causal=causal)

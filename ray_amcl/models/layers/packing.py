@@ -10,7 +10,7 @@ from torch import Tensor
 def upload(array: np.ndarray, device: torch.device) -> Tensor:
     """To the device, without waiting for the work that is queued on it."""
     tensor = torch.from_numpy(array)
-    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
+    return tensor if device.type == "cpu" else tensor.pin_memory().to(device, non_blocking=True)
 
 
 class Packing:
