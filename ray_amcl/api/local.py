@@ -1,9 +1,12 @@
-"""A run or a scoring in this process, without Ray."""
+"""A run or a scoring on this machine. Only `train.workers` starts Ray."""
 
 import math
-from contextlib import suppress
+from collections.abc import Generator
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 
+from ray_amcl.cluster.workers import run_on_workers
 from ray_amcl.config.run import RunConfig
 from ray_amcl.difficulty.analysis import analyse
 from ray_amcl.errors import RunError
@@ -12,7 +15,7 @@ from ray_amcl.progress import Progress, quiet
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.store.scoring_folder import ScoringFolder
 from ray_amcl.training.hardware import Hardware
-from ray_amcl.training.prepared import fingerprints
+from ray_amcl.training.prepared import PreparedData, fingerprints
 from ray_amcl.training.run import Run
 from ray_amcl.training.trainer import Trainer
 
@@ -34,14 +37,24 @@ def train_here(config: RunConfig, out: Path, progress: Progress = quiet) -> RunF
             return folder
         try:
             prepared = preparation.prepare(config)
-            for line in Run(config, prepared.inputs(config), folder, Trainer(config, prepared)):
-                loss = line["metrics"]["loss"]
-                progress("train", line["step"], config.train.steps, f"loss {loss:.3f}")
+            steps = config.train.steps_over(len(prepared.corpus.train))
+            with closing(_rounds(config, prepared, folder)) as rounds:
+                for line in rounds:
+                    progress("train", line["step"], steps, f"loss {line['metrics']['loss']:.3f}")
         except RunError as error:
             with suppress(RunError):  # the cause may be a full disk
                 folder.fail(str(error))
             raise
     return folder
+
+
+def _rounds(
+    config: RunConfig, prepared: PreparedData, folder: RunFolder
+) -> Generator[dict[str, Any], None, None]:
+    if config.train.workers > 1:
+        yield from run_on_workers(config, prepared, folder)
+    else:
+        yield from Run(config, prepared.inputs(config), folder, Trainer(config, prepared))
 
 
 def score_here(config: RunConfig, out: Path, progress: Progress = quiet) -> ScoringFolder:

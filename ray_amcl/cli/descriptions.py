@@ -63,7 +63,9 @@ def show_trials(sweep: Sweep, trials: Sequence[Trial], folder: SweepFolder | Non
             trial.name,
             trial.config.model.name,
             trial.config.curriculum.policy,
-            f"{trial.config.train.steps:,}",
+            f"{n:g} epochs"
+            if (n := trial.config.train.epochs)
+            else f"{trial.config.train.steps:,}",
             ", ".join(
                 [
                     *_shared_work(trial.config),

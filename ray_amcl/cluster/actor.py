@@ -1,6 +1,10 @@
-"""The trainer as a Ray actor, which holds the GPU, and the object that stands for it."""
+"""The trainer as Ray actors, each a worker with its GPU, and the object that stands for them."""
 
+import secrets
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from tempfile import gettempdir
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
@@ -11,46 +15,63 @@ from ray_amcl.cluster.shipping import unpack
 from ray_amcl.config.run import RunConfig
 from ray_amcl.curriculum.schedule import Timeline
 from ray_amcl.curriculum.status import Status, Validation
+from ray_amcl.errors import RunError, UserError
 from ray_amcl.store.checkpoints import from_bytes, to_bytes
+from ray_amcl.training.pieces import Worker
 from ray_amcl.training.prepared import PreparedData
 from ray_amcl.training.trainer import Trainer
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
+NOTICE = 20  # seconds for Ray to report a worker's death, once the others have missed it
+
 
 class TrainerActor:
     trainer: Trainer | None = None
 
-    def build(self, config: RunConfig, prepared: PreparedData) -> None:
+    def build(self, config: RunConfig, prepared: PreparedData, rank: int, group: str) -> None:
         self.trainer = None  # frees the last trial's model before the next is made
-        self.trainer = Trainer(config, unpack(prepared))
+        worker = Worker(rank, config.train.workers)
+        self.trainer = Trainer(config, unpack(prepared), worker)
+        if worker.count > 1:
+            worker.join(Path(gettempdir(), group), self.trainer.hardware.device)
 
     def call(self, method: Callable[..., Any], arguments: Any, keywords: Any) -> Any:
         return method(self.trainer, *arguments, **keywords)
 
 
 class RemoteTrainer:
-    """A `RunTrainer`. Its process serves trial after trial, as imports are slow.
+    """A `RunTrainer`. A lone worker's process serves trial after trial, as imports are slow.
 
-    Tensors travel as bytes: the caller may have no GPU, and shares no disk with the actor.
+    What changes the model goes to every worker, and the rest to the first. Tensors travel as
+    bytes: the caller may have no GPU, and shares no disk with the actors.
     """
 
     def __init__(self, resources: Resources) -> None:
         self._resources = resources
-        self._actor = ray.remote(**resources.options)(TrainerActor).remote()
+        self._actors: list[Any] = []
+        self._group = ""  # the file through which several workers meet
 
     def build(self, config: RunConfig, prepared: PreparedData) -> None:
-        _get(self._actor.build.remote(self._resources.fitted(config), prepared))
+        count = config.train.workers
+        each = self._resources.split(count)
+        if count > 1 or len(self._actors) != 1:
+            self.close()
+            self._actors = [ray.remote(**each.options)(TrainerActor).remote() for _ in range(count)]
+            self._group = f"ray-amcl-workers-{secrets.token_hex(8)}"
+        config, stored = each.fitted(config), ray.put(prepared)
+        ranked = enumerate(self._actors)
+        _get([actor.build.remote(config, stored, rank, self._group) for rank, actor in ranked])
 
     def curricula(self) -> list[str]:
         return self._call(Trainer.curricula)
 
     def reset(self, seed: int) -> None:
-        self._call(Trainer.reset, seed)
+        self._call_all(Trainer.reset, seed)
 
     def train(self, mixture: np.ndarray, batches: int) -> Status:
-        return self._call(Trainer.train, mixture, batches)
+        return self._call_all(Trainer.train, mixture, batches)
 
     def validate(self) -> Validation:
         return self._call(Trainer.validate)
@@ -63,6 +84,12 @@ class RemoteTrainer:
 
     def evaluate(self, split: str) -> tuple[dict[str, float], list[dict[str, Any]]]:
         return self._call(Trainer.evaluate, split)
+
+    def untrained(self) -> dict[str, dict[str, float]]:
+        return self._call(Trainer.untrained)
+
+    def hardware_used(self) -> dict[str, str]:
+        return self._call(Trainer.hardware_used)
 
     def draws(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         return self._call(Trainer.draws)
@@ -80,13 +107,20 @@ class RemoteTrainer:
         return from_bytes(self._call(lambda trainer: to_bytes(trainer.state_dict())))
 
     def load_weights(self, weights: Mapping[str, Any]) -> None:
-        self._call(lambda trainer, sent: trainer.load_weights(from_bytes(sent)), to_bytes(weights))
+        self._call_all(
+            lambda trainer, sent: trainer.load_weights(from_bytes(sent)), to_bytes(weights)
+        )
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._call(lambda trainer, sent: trainer.load_state_dict(from_bytes(sent)), to_bytes(state))
+        self._call_all(
+            lambda trainer, sent: trainer.load_state_dict(from_bytes(sent)), to_bytes(state)
+        )
 
     def close(self) -> None:
-        ray.kill(self._actor)
+        while self._actors:
+            ray.kill(self._actors.pop())
+        if self._group:
+            Path(gettempdir(), self._group).unlink(missing_ok=True)
 
     def _call(
         self,
@@ -94,12 +128,31 @@ class RemoteTrainer:
         *arguments: Arguments.args,
         **keywords: Arguments.kwargs,
     ) -> Result:
-        return _get(self._actor.call.remote(method, arguments, keywords))
+        return _get([self._actors[0].call.remote(method, arguments, keywords)])
+
+    def _call_all(
+        self,
+        method: Callable[Concatenate[Trainer, Arguments], Result],
+        *arguments: Arguments.args,
+        **keywords: Arguments.kwargs,
+    ) -> Result:
+        return _get([actor.call.remote(method, arguments, keywords) for actor in self._actors])
 
 
-def _get(reference: Any) -> Any:
-    """An error in the trainer is raised as it would be in this process."""
+def _get(references: list[Any]) -> Any:
+    """The first worker's result. An error in a trainer is raised as it would be in this process."""
+    pending = references
     try:
-        return ray.get(reference)
+        while pending:  # as they come, since the others wait without end for one that has failed
+            done, pending = ray.wait(pending)
+            result = ray.get(done[0])
+            if done[0] == references[0]:
+                first = result
     except ray.exceptions.RayTaskError as error:
+        if pending and not isinstance(error.cause, RunError | UserError):
+            # It may be only a broken connection to a dead worker, whose own error is the cause.
+            for other in ray.wait(pending, num_returns=len(pending), timeout=NOTICE)[0]:
+                with suppress(ray.exceptions.RayTaskError):
+                    ray.get(other)
         raise error.cause from error
+    return first

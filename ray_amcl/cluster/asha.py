@@ -38,11 +38,12 @@ class Milestones(NamedTuple):
             if each.start != 1
         ]
         clocks = len(curricula) if prepared.curriculum.clock == "own" else 1
-        warm_up = config.model.warm_up * config.train.steps
+        steps = config.train.steps_over(len(prepared.corpus.train))
+        warm_up = config.model.warm_up * steps
         phased = max(phase_ends(config, prepared.corpus), default=0)
-        begin = prepared.curriculum.first_step(config.train.steps)
+        begin = prepared.curriculum.first_step(steps)
         paced = max(warm_up, begin + clocks * max(durations, default=0))
-        return cls((phased // every + 1) * every, math.ceil(paced), config.train.steps)
+        return cls((phased // every + 1) * every, math.ceil(paced), steps)
 
 
 class SettingHalving(FIFOScheduler):

@@ -152,7 +152,7 @@ class _Watcher(tune.Callback):
         self, specs: Mapping[str, TrialSpec], resources: Resources, progress: Progress
     ) -> None:
         self.failures: dict[str, str] = {}
-        self._steps = {name: spec.config.train.steps for name, spec in specs.items()}
+        self._steps = {name: spec.inputs["steps"] for name, spec in specs.items()}
         self._progress, self._ended = progress, 0
         nodes = ray.cluster_resources()
         room = min(nodes.get(name, 0) // amount for name, amount in resources.bundle.items())

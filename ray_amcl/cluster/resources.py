@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -35,6 +35,18 @@ class Resources:
             name: amount for name, amount in {"CPU": self.cpu, "GPU": self.gpu}.items() if amount
         }
 
+    def split(self, workers: int) -> "Resources":
+        """Each worker's part. Above 1, Ray takes whole numbers only."""
+        if workers == 1:
+            return self
+        if 0 < self.gpu < workers:
+            raise UserError(
+                f"train.workers={workers} needs a GPU for each, but has {self.gpu:g} in all. "
+                "Lower it; or in a sweep, raise resources.gpu."
+            )
+        cpu = self.cpu // workers or self.cpu * 1000 // workers / 1000
+        return Resources(cpu, self.gpu // workers)
+
     def fitted(self, config: RunConfig) -> RunConfig:
         """Kept to these. An inherited OMP_NUM_THREADS would beat the actor's CPUs, and Ray
         leaves every GPU in sight of an actor that was given none."""
@@ -43,14 +55,15 @@ class Resources:
         return config.model_copy(update={"train": config.train.model_copy(update=kept)})
 
 
-def resources_for(asked: ResourcesConfig, configs: Iterable[RunConfig]) -> Resources:
+def resources_for(asked: ResourcesConfig, configs: Sequence[RunConfig]) -> Resources:
     """Refuses what no node has or will have, which Tune would wait for without end."""
     devices = {config.train.device for config in configs}
-    gpu = asked.gpu
+    gpu, workers = asked.gpu, max(config.train.workers for config in configs)
     if gpu == "auto":
         present = ray.cluster_resources().get("GPU", 0) > 0
-        gpu = float(bool(devices - {"cpu", "auto"}) or (present and "auto" in devices))
+        gpu = workers * float(bool(devices - {"cpu", "auto"}) or (present and "auto" in devices))
     resources = Resources(asked.cpu, gpu)
+    resources.split(workers)  # refuses too few GPUs
     nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
     if not any(_fits(resources, node) for node in nodes):
         cpus, gpus = (max(node.get(name, 0) for node in nodes) for name in ("CPU", "GPU"))

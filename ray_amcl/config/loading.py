@@ -69,6 +69,8 @@ def build_config(layers: Iterable[Layer]) -> RunConfig:
         layer = {k: v for k, v in layer.items() if v is not None or k not in RunConfig.model_fields}
         if isinstance(model := layer.get("model"), dict) and "name" in model:
             model["name"] = fold_case(model["name"])
+        if "steps" in _section(layer, "train"):  # in place of any epochs beneath it
+            layer = merge({"train": {"epochs": None}}, layer)
         values = merge(_for_new_model(values, layer), layer)
     values = _with_absolute_paths(values)
     data, curriculum = (_section(values, name) for name in ("data", "curriculum"))

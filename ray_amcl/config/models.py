@@ -1,6 +1,7 @@
 """The `model` section: one class of settings for each model. Defaults are the small sizes."""
 
 import re
+from inspect import get_annotations
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -33,6 +34,20 @@ class ModelSettings(Section):
     """The last share of the steps, over which it falls to 0."""
     clip: float = Field(1.0, gt=0)
     """The largest norm of a gradient."""
+    weight_decay: Amount = 0.0
+    """AdamW's decay, on all but biases and the gains of norms."""
+
+    @model_validator(mode="after")
+    def _only_adam_decays(self) -> Self:
+        if self.adamw_decay and self.optimiser != "adam":
+            raise ValueError(f"weight_decay is AdamW's, but the optimiser is {self.optimiser}")
+        return self
+
+    @property
+    def adamw_decay(self) -> float:
+        """A user's model that declares a `weight_decay` of its own also applies it."""
+        owner = next(c for c in type(self).__mro__ if "weight_decay" in get_annotations(c))
+        return self.weight_decay if owner is ModelSettings else 0.0
 
     def exemplars_needed(self) -> int:
         return 0

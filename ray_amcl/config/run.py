@@ -1,5 +1,6 @@
 """The settings of one run."""
 
+import math
 import re
 from typing import Annotated, Any, Literal, Self
 
@@ -25,8 +26,14 @@ def _device(name: str) -> str:
 class TrainConfig(Section):
     steps: int = Field(2400, ge=1, le=10**9)
     """Batches in the run."""
+    epochs: float | None = Field(None, gt=0, le=10_000)
+    """In place of `steps`: as many batches as go through all the training pairs this often."""
     batch_size: int = Field(64, ge=1, le=65_536)
-    """Pairs in a batch."""
+    """Pairs in a batch, however it is split."""
+    accumulate: int = Field(1, ge=1, le=65_536)
+    """Each worker takes its part of a batch in this many pieces, to save memory."""
+    workers: int = Field(1, ge=1, le=64)
+    """Processes on one machine that share each batch. With GPUs, each needs its own."""
     validate_every: Count = 60
     """Γ, the batches in a round."""
     validation_pairs: Count = 500
@@ -38,7 +45,7 @@ class TrainConfig(Section):
     precision: Literal["auto", "bf16", "fp32"] = "auto"
     """`auto` is bf16 where the hardware has it."""
     threads: int | None = Field(None, ge=1, le=1024)
-    """torch's threads; by default its own choice, or in a sweep the trial's CPUs."""
+    """torch's threads in each worker; by default its own choice, or in a sweep the trial's CPUs."""
     metrics: Annotated[tuple[Name, ...], Listed] = ()
     """More metrics for every round and the final scores, by name or as
     `package.module:function` of (context, reply, reference)."""
@@ -66,6 +73,23 @@ class TrainConfig(Section):
                 raise ValueError(f"metrics: the name of {path} is taken; give it another")
             taken.add(metric_key(path).lower())
         return self
+
+    @model_validator(mode="after")
+    def _batch_can_be_split(self) -> Self:
+        if self.pieces > self.batch_size:
+            raise ValueError(f"workers × accumulate is {self.pieces}, more than batch_size")
+        if self.workers > 1 and ":" in self.device:
+            raise ValueError(f"workers cannot share {self.device}; choose by CUDA_VISIBLE_DEVICES")
+        return self
+
+    @property
+    def pieces(self) -> int:
+        """Of a batch."""
+        return self.workers * self.accumulate
+
+    def steps_over(self, pairs: int) -> int:
+        """The batches in a run that has this many training pairs."""
+        return math.ceil(self.epochs * pairs / self.batch_size) if self.epochs else self.steps
 
     @property
     def own_metrics(self) -> dict[str, str]:

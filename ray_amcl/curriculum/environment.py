@@ -36,7 +36,7 @@ class CurriculumEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         size = features(len(self.curricula), config.curriculum.reward)
         self.observation_space = Box(0, 1, (size,), np.float32)
         self.timeline = Timeline.of(config.curriculum, config.train.steps)
-        if config.curriculum.closing:
+        if config.curriculum.closing or config.train.epochs:
             self.timeline = trainer.timeline()  # its length depends on the corpus
         heeded = new_policy is None or config.curriculum.learns
         self._probes = config.curriculum.reward == "agreement" and heeded

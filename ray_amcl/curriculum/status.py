@@ -37,7 +37,7 @@ class Trains(Protocol):
     def train(self, mixture: np.ndarray, batches: int) -> Status: ...
     def validate(self) -> Validation: ...
     def probe(self) -> np.ndarray: ...  # only for the reward `agreement`
-    def timeline(self) -> Timeline: ...  # only for `curriculum.closing`
+    def timeline(self) -> Timeline: ...  # only for `curriculum.closing` and `train.epochs`
 
 
 def features(curricula: int, reward: str) -> int:

@@ -1,7 +1,7 @@
 """An optimiser with its clipping and its schedule."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -30,7 +30,17 @@ class Optimiser:
         """After its `steps`, it goes on at the share `closing_rate` of its peak."""
         self.parameters = list(parameters)
         self.settings, self.steps, self.closing_rate = settings, steps, closing_rate
-        self.optimiser = _OPTIMISERS[settings.optimiser](self.parameters, settings.learning_rate)
+        groups: list[dict[str, Any]] = [{"params": self.parameters}]
+        if settings.adamw_decay and settings.optimiser == "adam":
+            adamw = {"weight_decay": settings.adamw_decay, "decoupled_weight_decay": True}
+            groups = [
+                {"params": [each for each in self.parameters if each.dim() > 1], **adamw},
+                {"params": [each for each in self.parameters if each.dim() <= 1]},
+            ]
+        self.optimiser = _OPTIMISERS[settings.optimiser](groups, settings.learning_rate)
+        self._scheduled = len(groups)  # any that a model adds keep their own rates
+        # Where workers share a model, this averages their gradients before each step.
+        self.synchronise: Callable[[list[nn.Parameter]], None] = lambda parameters: None
 
     def rate(self, step: int) -> float:
         if step >= self.steps:
@@ -46,9 +56,11 @@ class Optimiser:
 
     def step(self, step: int) -> None:
         with torch.autocast(self.parameters[0].device.type, enabled=False):
+            self.synchronise(self.parameters)
             if self.settings.clip < math.inf:
                 nn.utils.clip_grad_norm_(self.parameters, self.settings.clip, foreach=True)
-            self.optimiser.param_groups[0]["lr"] = self.rate(step)
+            for group in self.optimiser.param_groups[: self._scheduled]:
+                group["lr"] = self.rate(step)
             self.optimiser.step()
             self.optimiser.zero_grad()
         # Autocast keeps its casts until its block ends, and an update may take several steps.

@@ -61,7 +61,7 @@ def run_pilot(
     trainer.reset(config.seed)
     found = {}
     if train:
-        steps, curve = config.train.steps, {}
+        steps, curve = trainer.timeline().steps, {}
         while trainer.step < steps:
             trainer.train(np.ones(1), min(config.train.validate_every, steps - trainer.step))
             losses = trainer.evaluator.mean_losses(trainer.validation_pairs)

@@ -29,6 +29,7 @@ from ray_amcl.preparation.pilot import confidence_model, pilot_config, run_pilot
 from ray_amcl.preparation.pools import make_pools, pool_names
 from ray_amcl.preparation.references import reference_scores
 from ray_amcl.progress import Progress, quiet
+from ray_amcl.training.pieces import require_splittable
 from ray_amcl.training.prepared import (
     PreparedData,
     code_fingerprints,
@@ -59,10 +60,12 @@ class Preparation:
         """Refuse what cannot work, before any training. Gives the curricula that can be had."""
         corpus, vectors = self.data(config.data)
         model_class(config.model).check_settings(config.model, vectors)
-        if (ends := phase_ends(config, corpus)) and ends[-1] >= config.train.steps:
+        require_splittable(config)
+        steps = config.train.steps_over(len(corpus.train))
+        if (ends := phase_ends(config, corpus)) and ends[-1] >= steps:
             raise UserError(
                 f"model.phase_epochs takes {ends[-1]:,} batches, which leaves none of the "
-                f"{config.train.steps:,} train.steps for the last phase."
+                f"{steps:,} train.steps for the last phase."
             )
         for path in config.train.own_metrics.values():
             resolve("metric", path)

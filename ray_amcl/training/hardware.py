@@ -42,7 +42,7 @@ class Hardware:
 
     def describe(self) -> dict[str, str]:
         found = {"device": self.device.type, "precision": "bf16" if self.bf16 else "fp32"}
-        return found | {"gpu": self._library.get_device_name(gpu) for gpu in self._gpus}
+        return found | ({"gpu": self._library.get_device_name(self.device)} if self._gpus else {})
 
     @contextmanager
     def computing(self) -> Iterator[None]:

@@ -59,6 +59,7 @@ class PreparedData:
             "frequencies": frequencies,
         }
         return {
+            "steps": config.train.steps_over(len(self.corpus.train)),
             "fingerprints": fingerprints(self.corpus, self.vectors) | self.made_from,
             # A metric compares only where those of these that it needs agree.
             "signature": splits | alike | relevance_fingerprint(config),
@@ -111,4 +112,4 @@ def phase_ends(config: RunConfig, corpus: Corpus) -> tuple[int, ...]:
 
 def timeline_of(config: RunConfig, corpus: Corpus) -> Timeline:
     own_batches = -(-len(corpus.sources.get(OWN, [0])) // config.train.batch_size)
-    return Timeline.of(config.curriculum, config.train.steps, own_batches)
+    return Timeline.of(config.curriculum, config.train.steps_over(len(corpus.train)), own_batches)

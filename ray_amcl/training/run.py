@@ -28,6 +28,8 @@ class RunTrainer(Trains, Protocol):
     """What a run needs of a `Trainer`, or of the object that stands for one in a Ray actor."""
 
     def evaluate(self, split: str) -> tuple[dict[str, float], list[dict[str, Any]]]: ...
+    def untrained(self) -> dict[str, dict[str, float]]: ...
+    def hardware_used(self) -> dict[str, str]: ...
     def draws(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]: ...
     def signature(self) -> dict[str, str]: ...
     def export(self) -> dict[str, bytes]: ...
@@ -67,9 +69,12 @@ class Run:
 
         folder.write("inputs", {"config": config.plain(), **inputs})  # seeds share the rest
         self.checkpoints = Checkpoints(folder.checkpoints)
-        if state := self.checkpoints.latest():
-            self._load(state)
-        elif source and (state := shared_state(*source)):
+        own = self.checkpoints.latest()
+        state = own or (shared_state(*source) if source else None)
+        self.untrained = (state or {}).get("untrained") or trainer.untrained()
+        if own:
+            self._load(own)
+        elif source and state:
             is_twin = source[1] is None and curriculum.learns
             self._load(state if is_twin else self._as_if_trained_here(state, source[1]))
             self._checkpoint(self.scheduler.status.step)
@@ -141,6 +146,7 @@ class Run:
             "seconds": self.seconds,
             "probe_seconds": self.env.probe_seconds,
             "best": self.best,
+            "untrained": self.untrained,
         }
 
     def _checkpoint(self, step: int) -> None:
@@ -155,7 +161,7 @@ class Run:
     def _is_over(self) -> bool:
         patience, best = self.settings.patience, self.best["round"]
         tired = patience is not None and best is not None and len(self.rounds) - best >= patience
-        return tired or self.scheduler.status.step >= self.settings.steps
+        return tired or self.scheduler.status.step >= self.env.timeline.steps
 
     def _finish(self) -> None:
         folder, trainer, steps = self.folder, self.trainer, self.scheduler.status.step
@@ -167,6 +173,7 @@ class Run:
         for split in HELD_OUT:
             result[split], lines = trainer.evaluate(split)
             folder.write_generations(split, lines)
+        result |= self.untrained | {"hardware": trainer.hardware_used()}
         for name, content in trainer.export().items():
             (folder.model / name).parent.mkdir(parents=True, exist_ok=True)
             write_bytes(folder.model / name, content)

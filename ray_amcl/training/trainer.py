@@ -27,6 +27,7 @@ from ray_amcl.training.average import WeightAverage
 from ray_amcl.training.draws import describe_draws, favour, pair_hashes
 from ray_amcl.training.evaluation import Evaluator, generations
 from ray_amcl.training.hardware import Hardware
+from ray_amcl.training.pieces import ALONE, Worker, step_in_pieces
 from ray_amcl.training.prepared import PreparedData, held_out_pairs, phase_ends, timeline_of
 from ray_amcl.training.saved_model import model_files
 
@@ -36,7 +37,9 @@ WOBBLE = 0.1  # nats by which a few steps may raise a loss without harm
 class Trainer:
     """Call `reset` first. The same seed gives the same numbers, whatever else the process does."""
 
-    def __init__(self, config: RunConfig, materials: PreparedData) -> None:
+    def __init__(self, config: RunConfig, materials: PreparedData, worker: Worker = ALONE) -> None:
+        """Unless it is one `worker` of several, it does the work of all `train.workers` itself."""
+        self.worker = worker
         self.config, self.prepared, corpus = config, materials, materials.corpus
         self.hardware = Hardware.of(config.train)
         self.setup = Setup(
@@ -72,6 +75,9 @@ class Trainer:
             self.hardware.seed(seed)
             self.model = model_class(config.model)(config.model, self.setup).to(self.setup.device)
             self._random_state = self.hardware.random_state()
+        if self.worker.count > 1:
+            for each in self.model.optimisers.values():
+                each.synchronise = self.worker.average_gradients
         self.average = WeightAverage(self.model, config.train.average)
         self.evaluator = Evaluator(self.model, self.hardware, config.decoding, config.data.seed)
         size, self._seed = config.train.batch_size, seed
@@ -88,11 +94,11 @@ class Trainer:
         with self.hardware.own_randomness(), self.hardware.computing():
             self.hardware.set_random_state(self._random_state)
             for _ in range(batches):
-                loss, margin, others = train_step(self.model, self.sampler.draw(mixture), self.step)
+                found = self._learn(self.sampler.draw(mixture))
                 self.step += 1
                 # The closing stage is too short for an average to follow.
                 self.average.update(0 if self.step > self.setup.steps else self.step)
-                for name, value in {"loss": loss.mean(), "margin": margin.mean(), **others}.items():
+                for name, value in found.items():
                     logs.setdefault(name, []).append(value)
             self._random_state = self.hardware.random_state()
         # Only here does the host wait for the device.
@@ -125,7 +131,7 @@ class Trainer:
             target = loss_on(corpus.train), corpus.sources[OWN]
         pools = [sampler.admitted(pool) for pool in range(len(sampler.pools))]
         optimiser = next(iter(self.model.optimisers.values())).optimiser
-        sizes = config.curriculum.probe_pairs, config.train.batch_size
+        sizes = config.curriculum.probe_pairs, -(-config.train.batch_size // config.train.pieces)
         rng = generator(self._seed, f"probe {self.step}")
         self.model.train()
         with self.hardware.own_randomness(), self.hardware.computing():
@@ -163,10 +169,9 @@ class Trainer:
 
     def evaluate(self, split: str) -> tuple[dict[str, float], list[dict[str, Any]]]:
         """The final scores on `validation` or `test`, and the replies."""
-        config, corpus = self.config, self.prepared.corpus
-        pairs = held_out_pairs(corpus, split, config.train.evaluation_pairs, config.data.seed)
+        pairs = self._final_pairs(split)
         with self.average.in_place():
-            metrics, replies = self.evaluator.score(pairs, self.scorer, config.samples)
+            metrics, replies = self.evaluator.score(pairs, self.scorer, self.config.samples)
         self._require_finite(f"{split} loss", loss := metrics["loss"])
         if loss > (uniform := self.model.uniform_loss()) and not self._began_as_high(loss, pairs):
             raise RunError(
@@ -174,6 +179,17 @@ class Trainer:
                 f"{uniform:.3g}. Try a lower model.learning_rate, or train.select=loss."
             )
         return metrics, generations(pairs, replies)
+
+    def untrained(self) -> dict[str, dict[str, float]]:
+        """Before the first step: the final scores on each split, if the model came trained."""
+        if not self.config.model.trained:
+            return {}
+        keys = {"untrained_validation": "validation", "untrained": "test"}
+        score, samples = self.evaluator.score, self.config.samples
+        return {k: score(self._final_pairs(s), self.scorer, samples)[0] for k, s in keys.items()}
+
+    def hardware_used(self) -> dict[str, str]:
+        return self.hardware.describe()
 
     def draws(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """What was drawn and what was cut; and arrays [training pairs] for later commands."""
@@ -225,12 +241,26 @@ class Trainer:
         self._random_state = state["random"]
         self.step, self._total_loss, self._logs = state["step"], state["total_loss"], state["logs"]
 
+    def _learn(self, batch: np.ndarray) -> dict[str, Tensor]:
+        """One step, and its logs as scalars."""
+        if (count := self.config.train.pieces) > 1:
+            pieces = np.array_split(batch, count)
+            return step_in_pieces(
+                self.model, pieces, self.step, self._seed, self.hardware, self.worker
+            )
+        loss, margin, others = train_step(self.model, batch, self.step)
+        return {"loss": loss.mean(), "margin": margin.mean(), **others}
+
     def _began_as_high(self, loss: float, pairs: Pairs) -> bool:
         """Random weights may start above a uniform guess, and a short run stay there."""
         if self.config.model.trained:
             return False
         (fresh := Trainer(self.config, self.prepared)).reset(self._seed)
         return loss < fresh.evaluator.mean_losses(pairs)["loss"] + WOBBLE
+
+    def _final_pairs(self, split: str) -> Pairs:
+        cap, seed = self.config.train.evaluation_pairs, self.config.data.seed
+        return held_out_pairs(self.prepared.corpus, split, cap, seed)
 
     def _require_finite(self, what: str, value: float) -> None:
         if not math.isfinite(value):
