@@ -44,10 +44,13 @@ class Worker:
         # A weight that no worker used keeps no gradient, or Adam's momentum would move it.
         used = [float(each.grad is not None) for each in parameters]
         self.mean(shares := torch.tensor(used, device=parameters[0].device))
-        for each, share in zip(parameters, shares.tolist(), strict=True):
-            if share and each.grad is None:
-                each.grad = torch.zeros_like(each)
-        self.mean(*(each.grad for each in parameters if each.grad is not None))
+        means = {
+            each: torch.zeros_like(each) if each.grad is None else each.grad.clone()
+            for each, share in zip(parameters, shares.tolist(), strict=True)
+            if share
+        }
+        self.mean(*means.values())
+        _set_gradients(means)
 
 
 ALONE = Worker()
@@ -74,24 +77,34 @@ def step_in_pieces(
     A model's extra steps need the graph of their pairs, so they get each worker's last piece.
     """
     optimiser = next(iter(model.optimisers.values()))
+    totals: dict[nn.Parameter, Tensor] = {}
     by_pair, by_token = [], []  # a row of sums for each piece
     for number in range(worker.rank, len(pieces), worker.count):
         # So its dropout and its noise are the same, whichever worker takes it.
         hardware.seed(derive(seed, f"piece {number} of step {step}"))
         loss = model.training_loss(model.training_pairs(pieces[number]), step)
         tokens = loss.tokens.sum().float()
+        optimiser.optimiser.zero_grad()
         optimiser.backward(loss.scalar() * tokens)
+        for each in optimiser.parameters:
+            if each.grad is not None:
+                totals[each] = totals.get(each, 0) + each.grad
         margins = torch.zeros_like(loss.nats) if loss.margins is None else loss.margins
         by_pair.append((torch.stack([loss.nats, margins]) / loss.tokens).detach().sum(1))
         by_token.append(torch.stack([tokens, *(tokens * v.detach() for v in loss.logs.values())]))
 
     pair_sums, token_sums = torch.stack(by_pair).sum(0), torch.stack(by_token).sum(0)
     worker.mean(pair_sums, token_sums)
-    for each in optimiser.parameters:
-        if each.grad is not None:
-            each.grad /= token_sums[0]
+    _set_gradients({each: totals.pop(each).div_(token_sums[0]) for each in list(totals)})
     optimiser.step(step)
     extra = {name: value.detach().clone() for name, value in loss.extra_steps().items()}
     worker.mean(*extra.values())
     means = [*pair_sums * worker.count / sum(map(len, pieces)), *token_sums[1:] / token_sums[0]]
     return dict(zip(["loss", "margin", *loss.logs], means, strict=True)) | extra
+
+
+def _set_gradients(gradients: dict[nn.Parameter, Tensor]) -> None:
+    """Sums are formed apart and copied in, since autograd may give two weights one tensor as their
+    gradient. It does an LSTM's two biases on a CPU, where a sum in place would count double."""
+    for each, gradient in gradients.items():
+        each.grad = gradient if each.grad is None else each.grad.copy_(gradient)

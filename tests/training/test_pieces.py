@@ -49,14 +49,14 @@ def test_a_models_own_weight_decay_is_left_to_it():
     assert [group["weight_decay"] for group in optimiser.param_groups] == [0]
 
 
-@pytest.mark.parametrize("name", ["seq2seq", "transformer"])
-def test_uneven_pieces_give_the_whole_batchs_loss_and_step(corpus_file, name):
-    # Unclipped SGD, under which a wrong scale of the gradient shows.
+@pytest.mark.parametrize(("name", "clip"), [("seq2seq", 99), ("seq2seq", 0.1), ("transformer", 99)])
+def test_uneven_pieces_give_the_whole_batchs_loss_and_step(corpus_file, name, clip):
+    # SGD, under which a wrong scale of the gradient shows.
     plain = [
         f"model.name={name}",
         "model.optimiser=sgd",
         "model.learning_rate=0.3",
-        "model.clip=99",
+        f"model.clip={clip}",
     ]
     whole, split = (tiny_trainer(corpus_file, *plain, f"train.accumulate={n}") for n in (1, 3))
     expected, found = whole.train(ONLY, 3), split.train(ONLY, 3)
