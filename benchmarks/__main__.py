@@ -15,6 +15,7 @@ PARTS = {
     "paper": "benchmarks.training:paper",
     "transformer": "benchmarks.training:transformer",
     "wae": "benchmarks.training:wae",
+    "lora": "benchmarks.pretrained:lora",
     "metrics": "benchmarks.text:metrics",
     "bm25": "benchmarks.text:bm25",
     "relevance": "benchmarks.relevance:measure",
@@ -46,7 +47,7 @@ def main() -> None:
 
     figures: Figures = {}
     with TemporaryDirectory(prefix="ray-amcl-") as cache:
-        os.environ.update(OMP_NUM_THREADS="1", RAY_AMCL_CACHE=cache)
+        os.environ.update(OMP_NUM_THREADS="1", RAY_AMCL_CACHE=cache, HF_HUB_DISABLE_TELEMETRY="1")
         for part in arguments.parts or PARTS:
             print(f"Measuring {part}", file=sys.stderr)
             found = in_new_process(pkgutil.resolve_name(PARTS[part]), arguments.corpus.resolve())

@@ -28,7 +28,7 @@ from ray_amcl.training.prepared import code_fingerprints, held_out_pairs
 from ray_amcl.training.saved_model import open_model
 
 _OF_TRAIN = ("device", "precision", "threads", "evaluation_pairs", "metrics")
-_CHANGEABLE = ("seed", "data.*", "decoding.*", *(f"train.{key}" for key in _OF_TRAIN))
+_CHANGEABLE = ("seed", "model.path", "data.*", "decoding.*", *(f"train.{key}" for key in _OF_TRAIN))
 
 log = logging.getLogger(__name__)
 

@@ -247,8 +247,10 @@ class PretrainedSettings(ModelSettings):
     """A model's name on huggingface.co, or a folder that `save_pretrained` wrote."""
     revision: str | None = None
     """For a name: the branch, tag or commit to take, in place of the latest."""
+    lora: int | None = Field(None, ge=1, le=4096)
+    """Train adapters of this rank on every linear layer but the last, and no other weight."""
     learning_rate: Rate = 1e-4
-    """The rate at its peak."""
+    """The rate at its peak. With `lora`, the default is 1e-3."""
     warm_up: float = Field(0.05, ge=0, le=1)
     """The first share of the steps, over which the rate rises from 0."""
     max_context: int = Field(512, ge=1, le=1_000_000)
@@ -257,6 +259,12 @@ class PretrainedSettings(ModelSettings):
     """The first tokens of a response that it learns."""
     gradient_checkpointing: bool = False
     """Save memory by computing each layer again in the backward pass."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _adapters_take_a_higher_rate(cls, values: Any) -> Any:
+        adapts = isinstance(values, dict) and values.get("lora")
+        return {"learning_rate": 1e-3} | values if adapts else values
 
     @field_validator("path")
     @classmethod

@@ -38,6 +38,7 @@ class Setup:
     vectors: WordVectors | None = None  # a row for each of `words`
     exemplars: np.ndarray | None = None  # [training pairs, k] pair indices, or -1
     closing_rate: float = 0.0
+    bf16: bool = False  # it will be run under autocast
 
 
 class Loss(NamedTuple):

@@ -27,7 +27,8 @@ def open_model(
     record = read_record(folder.model / WORDS)
     if record is None:
         raise UserError(f"{folder.path} has no model yet. Repeat its command to finish the run.")
-    setup = Setup(record["words"], record["words"] if words is None else words, hardware.device)
+    known = record["words"]
+    setup = Setup(known, known if words is None else words, hardware.device, bf16=hardware.bf16)
     try:
         model = model_class(config.model).reopen(config.model, setup, folder.model)
     except UserError:

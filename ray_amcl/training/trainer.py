@@ -52,6 +52,7 @@ class Trainer:
             vectors=materials.vectors,
             exemplars=materials.exemplars,
             closing_rate=config.curriculum.closing_rate,
+            bf16=self.hardware.bf16,
         )
         self.validation_pairs = held_out_pairs(
             corpus, "validation", config.train.validation_pairs, config.data.seed

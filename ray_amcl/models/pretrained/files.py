@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +18,14 @@ _SMALL_FILES = ("*.json", "*.jinja", "*.model", "*.spm", "*.txt")
 _WEIGHTS = "model*.safetensors"
 
 
-def library() -> Any:
+def library(name: str = "transformers") -> Any:
     try:
-        import transformers
+        return import_module(name)
     except ImportError as error:
         raise UserError(
-            "model.name=pretrained needs the `transformers` package. In a clone of ray-amcl, "
+            f"model.name=pretrained needs the `{name}` package. In a clone of ray-amcl, "
             'run: pip install ".[pretrained]"'
         ) from error
-    return transformers
 
 
 def locate(path: str, revision: str | None, *, weights: bool) -> Path:
@@ -168,10 +168,10 @@ def _refuse_pickles(folder: Path, config: Any) -> None:
             raise ValueError(f"it names {name} as weights, and only safetensors are ever loaded")
 
 
-def saved(network: Any, tokeniser: Any) -> dict[str, bytes]:
+def saved(network: Any, tokeniser: Any, **options: Any) -> dict[str, bytes]:
     """What `save_pretrained` writes, by name."""
     with tempfile.TemporaryDirectory() as folder, _without_progress_bars():
-        network.save_pretrained(folder)
+        network.save_pretrained(folder, **options)
         tokeniser.save_pretrained(folder)
         files = filter(Path.is_file, Path(folder).rglob("*"))
         return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}

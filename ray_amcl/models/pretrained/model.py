@@ -2,11 +2,13 @@
 
 import json
 import math
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ray_amcl.config.models import PretrainedSettings
 from ray_amcl.config.run import DecodingConfig
@@ -22,12 +24,16 @@ from ray_amcl.models.layers.packing import upload
 from ray_amcl.models.layers.products import round_up
 from ray_amcl.models.noise import Noise
 from ray_amcl.models.optimiser import Optimiser
-from ray_amcl.models.pretrained import files
+from ray_amcl.models.pretrained import adapters, files
 from ray_amcl.models.pretrained.chat import Chat
 from ray_amcl.models.pretrained.replies import generate, padded, plain_generation
 from ray_amcl.models.word_model import loss_of
 
 COUNTED_PAIRS = 5000
+# What one more pass through the network costs, in tokens. A GPU's is a guess.
+PASS_ON_CPU, PASS_ON_GPU = 64, 2048
+
+Example = tuple[list[int], list[int]]  # a prompt, and the tokens to learn
 
 
 class Pretrained(DialogueModel):
@@ -44,9 +50,13 @@ class Pretrained(DialogueModel):
             if not self.network.supports_gradient_checkpointing:
                 raise UserError(f"{settings.path} cannot do model.gradient_checkpointing.")
             self.network.activation_checkpointing_enable({"use_reentrant": False})
+        if settings.lora:
+            self.network = adapters.add(self.network, settings, setup.bf16)
 
     @classmethod
     def check_settings(cls, settings: PretrainedSettings, vectors: WordVectors) -> None:
+        if settings.lora:
+            files.library("peft")
         folder = files.locate(settings.path, settings.revision, weights=False)
         _open_chat(folder, settings).prompt([message("user", "?")])
 
@@ -93,11 +103,17 @@ class Pretrained(DialogueModel):
         return {"pairs": len(sample), "responses": responses, "contexts": contexts}
 
     def export(self) -> dict[str, bytes]:
+        if self.settings.lora:
+            return adapters.saved(self.network, self.chat.tokeniser, self.settings)
         return files.saved(self.network, self.chat.tokeniser)
 
     @classmethod
     def reopen(cls, settings: PretrainedSettings, setup: Setup, folder: Path) -> "Pretrained":
-        return cls(settings.model_copy(update={"path": str(folder.resolve())}), setup)
+        if not settings.lora:
+            return cls(settings.model_copy(update={"path": str(folder.resolve())}), setup)
+        model = cls(adapters.base_of(folder, settings), setup)
+        adapters.load(model.network, folder)
+        return model
 
     def fit(self, pairs: Pairs) -> Fit:
         """How well each response is predicted from its context."""
@@ -105,6 +121,21 @@ class Pretrained(DialogueModel):
             self.chat.example(context_messages(pairs, pair), pairs.response_text(pair))
             for pair in range(len(pairs))
         ]
+        if not self.settings.lora:  # each pass would form a gradient of every weight
+            return self._fit(examples)
+        lengths = np.array([len(prompt) + len(target) for prompt, target in examples])
+        on_cpu = self.setup.device.type == "cpu"
+        cost = PASS_ON_CPU if on_cpu else PASS_ON_GPU
+        groups = of_like_length(np.argsort(lengths, kind="stable"), lengths, cost)
+        # A CPU's fused attention is slow in bf16. A layer computed again must use the same kernel.
+        plain = on_cpu and self.setup.bf16 and not self.settings.gradient_checkpointing
+        with sdpa_kernel(SDPBackend.MATH) if plain else nullcontext():
+            fits = [self._fit([examples[pair] for pair in group]) for group in groups]
+        back = upload(np.argsort(np.concatenate(groups)), self.setup.device)
+        return Fit(*(torch.cat(parts)[back] for parts in zip(*fits, strict=True)))
+
+    def _fit(self, examples: list[Example]) -> Fit:
+        """In one pass, padded to the longest."""
         prompts, targets = zip(*examples, strict=True)
         if self.chat.causal:
             rows = [prompt + target[:-1] for prompt, target in examples]
@@ -115,20 +146,20 @@ class Pretrained(DialogueModel):
             special = self.network.generation_config
             start = special.decoder_start_token_id
             start = special.bos_token_id if start is None else start
-            rows, firsts = [[start, *target[:-1]] for target in targets], [0] * len(pairs)
+            rows, firsts = [[start, *target[:-1]] for target in targets], [0] * len(examples)
             source, real = self._padded(list(prompts), self.chat.max_context)
             tokens, _ = self._padded(rows, self.chat.max_response)
             inputs = {"input_ids": source, "attention_mask": real, "decoder_input_ids": tokens}
 
         counts = np.array([len(target) for target in targets])
-        owners = np.repeat(np.arange(len(pairs)), counts)  # [tokens] the pair of each
+        owners = np.repeat(np.arange(len(examples)), counts)  # [tokens] the pair of each
         steps = np.concatenate([np.arange(count) for count in counts])
         owner, step, place, gold = (
             upload(each, self.setup.device)
             for each in (owners, steps, np.array(firsts)[owners] + steps, np.concatenate(targets))
         )
         # A table, since on a GPU `index_add` sums in an order that differs from run to run.
-        table = torch.zeros(2, len(pairs), counts.max(), device=self.setup.device)
+        table = torch.zeros(2, len(examples), counts.max(), device=self.setup.device)
         table[:, owner, step] = torch.stack(_judged(self._logits(inputs, owner, place), gold))
         nats, margins = table.sum(2)
         return Fit(nats, margins.detach(), upload(counts, self.setup.device).float())
@@ -155,6 +186,15 @@ class Pretrained(DialogueModel):
             logits = self.network(**inputs, use_cache=False).logits
         # A network may use the layer's weight without calling the layer.
         return logits[0] if picked else logits[rows, places]
+
+
+def of_like_length(rows: np.ndarray, lengths: np.ndarray, cost: int) -> list[np.ndarray]:
+    """`rows`, shortest first, cut wherever that saves more than `cost` tokens of padding."""
+    saved = np.arange(1, len(rows) + 1) * (lengths[rows[-1]] - lengths[rows])
+    if saved.max() <= cost:
+        return [rows]
+    halves = np.split(rows, [saved.argmax() + 1])
+    return [group for half in halves for group in of_like_length(half, lengths, cost)]
 
 
 def _judged(logits: Tensor, gold: Tensor) -> tuple[Tensor, Tensor]:
