@@ -57,6 +57,22 @@ def show_metrics(metrics: Mapping[str, float]) -> None:
     )
 
 
+def show_check(found: Sequence[dict[str, Any]]) -> None:
+    columns = ["model", "loss", "CPU's", "gradient error", "agrees", "resumes exactly"]
+    rows = [
+        [
+            each["model"],
+            *(f"{each[key]:.3f}" for key in ("loss", "cpu_loss")),
+            f"{each['gradient_error']:.2%}",
+            *("yes" if each[key] else "no" for key in ("agrees", "resumes_exactly")),
+            *(f"{each[key]:,.0f}" for key in ("tokens_per_s", "cpu_tokens_per_s")),
+        ]
+        for each in found
+    ]
+    where = f"{found[0].get('gpu', found[0]['device'])} in {found[0]['precision']}"
+    show_rows(f"{where}, against the CPU in fp32", [*columns, "tokens/s", "CPU's"], rows)
+
+
 def show_trials(sweep: Sweep, trials: Sequence[Trial], folder: SweepFolder | None) -> None:
     rows = [
         [

@@ -294,6 +294,18 @@ def export(
 
 
 @app.command()
+def check(words: Words = None, as_json: AsJson = False) -> None:
+    """Train each model briefly on this machine's device and on its CPU, and compare them."""
+    from ray_amcl.api.check_device import check_device
+    from ray_amcl.cli.descriptions import show_check
+
+    found = list(check_device(*_source_and_changes(words)))
+    (output.show_json if as_json else show_check)(found)
+    if unlike := [each["model"] for each in found if not each["agrees"]]:
+        raise RunError(f"Unlike the CPU in fp32: {', '.join(unlike)}. Try train.precision=fp32.")
+
+
+@app.command()
 def report(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A sweep, a run or a scoring.")],
 ) -> None:
