@@ -1,0 +1,47 @@
+import json
+import subprocess
+import sys
+from ipaddress import ip_address
+
+import pytest
+
+from ray_amcl import load_config
+from ray_amcl.api.local import train_here
+from ray_amcl.config.layers import flatten
+from ray_amcl.store.run_folder import RunFolder
+from tests.cluster.harness import KILLS, PATIENCE, REPO
+from tests.tiny import TINY, write_yaml
+
+SETTINGS = {
+    "base": TINY,
+    "curriculum": {"attributes": ["length", "specificity"], "duration": 6, "probe_pairs": 4},
+    "train": {"workers": 2, "precision": "fp32", "select": "loss", "steps": 15},
+}
+AGREEMENT = {"curriculum.policy": "bandit", "curriculum.reward": "agreement"}
+# With dropout, one process has to take the same pieces. Without, it takes the whole batch.
+CASES = {
+    "train": (AGREEMENT | {"model.dropout": 0.2, "train.accumulate": 2}, 4),
+    "sweep": ({"curriculum.policy": "reinforce"}, 1),
+}
+
+
+def figures(run):
+    return flatten({"test": run.read("result")["test"], **dict(enumerate(run.rounds()))})
+
+
+@pytest.mark.parametrize("command", CASES)
+def test_two_workers_of_which_one_is_killed_give_the_numbers_of_one(corpus_file, tmp_path, command):
+    if command == "sweep" and KILLS == 1:
+        pytest.skip("it starts many processes: set RAY_AMCL_KILLS above 1")
+    (changes, pieces), out = CASES[command], tmp_path / "out"
+    file = write_yaml(tmp_path / "run.yaml", SETTINGS | changes | {"data.path": str(corpus_file)})
+    script = [sys.executable, "-m", "tests.cluster.two_workers", command, file, out]
+    subprocess.run(script, cwd=REPO, check=True, timeout=PATIENCE)
+
+    found = json.loads((out / "found.json").read_text())
+    assert found["steps"].count(9) == 2
+    assert found["addresses"]
+    assert all(ip_address(each.removeprefix("::ffff:")).is_loopback for each in found["addresses"])
+    alone = load_config(file, {"train.workers": 1, "train.accumulate": pieces})
+    expected = figures(train_here(alone, tmp_path / "alone"))
+    assert figures(RunFolder(out / "base-seed0")) == pytest.approx(expected, rel=1e-4, abs=1e-5)
