@@ -69,7 +69,8 @@ def _shuffled_steps(config: RunConfig) -> int:
     """Of the whole rounds at its start that are shuffled epochs."""
     curriculum, steps = config.curriculum, config.train.steps
     # A closing stage moves the rate's schedule, and a user's policy may remember what it saw.
-    if curriculum.closing or curriculum.policy not in POLICIES:
+    # How many steps epochs come to is not known before the corpus is read.
+    if curriculum.closing or curriculum.policy not in POLICIES or config.train.epochs:
         return 0
     if curriculum.policy == "none":
         return steps

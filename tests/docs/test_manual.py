@@ -64,11 +64,11 @@ def shortened(words):
     """The command that is really run."""
     if words[0] == "sweep":  # tests/cluster runs real ones
         return [*words, "--dry-run"]
-    if words[:2] == ["train", "pretrained"]:
+    if words[:2] in (["train", "pretrained"], ["train", "lora"]):
         from tests.pretrained.networks import write_network
 
         return [*words, *BRIEFLY, f"model.path={write_network(Path('network'), 'llama')}"]
-    if words[0] in ("train", "score"):
+    if words[0] in ("train", "score", "check"):
         has_phases = "wae" in " ".join(words)
         return [*words, *BRIEFLY, *(["model.phase_epochs=0.03,0.03"] if has_phases else [])]
     return words
