@@ -9,10 +9,14 @@ import torch
 from ray_amcl import Responder
 from ray_amcl.api.check_device import check_device
 from ray_amcl.api.local import train_here
+from ray_amcl.config.models import MODELS
 from tests.devices import stand_in
 from tests.tiny import TINY, tiny_config
 
 SHORT = ["train.steps=3", "train.batch_size=4", "train.validation_pairs=4", "decoding.max_words=2"]
+# In so short a run, SeqGAN would otherwise never get past its pretraining.
+OWN = {"seqgan": ["model.pretraining=0.3"]}
+OWN |= {name: ["model.critic_steps=1"] for name in ("dialogwae", "exemplar_wae")}
 AGREEMENT = [
     "curriculum={policy: bandit, reward: agreement, attributes: [length, specificity]}",
     *("curriculum.duration=2", "curriculum.probe_pairs=1", "train.validate_every=2"),
@@ -26,9 +30,9 @@ def main(corpus, network, out):
         stand_in.GENERATOR.get_state(),
     )
     words = [*settings, "model.dropout=0.1", "model.max_words=2"]
-    checks = [*check_device(TINY, words)]
-    # In so short a run, SeqGAN would otherwise never get past its pretraining.
-    checks += check_device(TINY, [*words, "model.name=seqgan", "model.pretraining=0.3"])
+    checks = []
+    for name in sorted(MODELS.keys() - {"pretrained"}):
+        checks += check_device(TINY, [*words, f"model.name={name}", *OWN.get(name, ())])
     for model in ("model.lora=null", "model.lora=2"):
         checks += check_device("lora", [*settings, f"model.path={network}", model])
     run = train_here(tiny_config(corpus, *SHORT, *AGREEMENT), Path(out))

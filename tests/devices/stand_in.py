@@ -107,6 +107,7 @@ class Present(TorchDispatchMode):
         return _run(op, args, kwargs or {})
 
 
+_LISTS = (list, tuple)  # walked by hand, since torch's tree functions would take most of the time
 _COPIES = {aten._to_copy.default, aten.copy_.default}
 _INDEXING = {aten.index.Tensor, aten.index_put.default, aten.index_put_.default}
 _INDEXING.add(aten._index_put_impl_.default)
@@ -114,7 +115,10 @@ _ATOMIC = {aten.index_add, aten.index_add_, aten.scatter_add, aten.scatter_add_}
 
 
 def _run(op, args, kwargs):
-    tensors = [each for each in tree_leaves((args, kwargs)) if isinstance(each, torch.Tensor)]
+    given = (
+        x for each in (*args, *kwargs.values()) for x in (each if type(each) in _LISTS else [each])
+    )
+    tensors = [each for each in given if isinstance(each, torch.Tensor)]
     far, target = any(isinstance(each, Far) for each in tensors), kwargs.get("device")
     lands = far if target is None else torch.device(target).type == NAME
     if not far and not lands:
@@ -123,7 +127,7 @@ def _run(op, args, kwargs):
         _require_one_device(op, args, tensors)
     if op.overloadpacket in _ATOMIC and not torch.are_deterministic_algorithms_enabled():
         FAULTS.add(f"{op} summed in no fixed order")
-    plain, named = tree_map_only(Far, lambda each: each.inner, (args, kwargs))
+    plain, named = _inner(args), {name: _inner(each) for name, each in kwargs.items()}
     if target is not None:
         named["device"] = "cpu"
     with _own_generator() if torch.Tag.nondeterministic_seeded in op.tags else nullcontext():
@@ -132,8 +136,14 @@ def _run(op, args, kwargs):
         return args[0]
     if out is None or not lands:
         return out
-    out = tree_map_only(torch.Tensor, Far, out)
+    out = Far(out) if isinstance(out, torch.Tensor) else tree_map_only(torch.Tensor, Far, out)
     return return_and_correct_aliasing(op, args, kwargs, out) if far else out
+
+
+def _inner(given):
+    if type(given) in _LISTS:
+        return [_inner(each) for each in given]
+    return given.inner if isinstance(given, Far) else given
 
 
 def _require_one_device(op, args, tensors):

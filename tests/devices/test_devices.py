@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from ray_amcl import UserError, load_config, local_ray
+from ray_amcl.api import check_device as checking
 from ray_amcl.cluster.resources import Resources
 from ray_amcl.config.models import MODELS
 from ray_amcl.models.layers.kernels import WordLoss
@@ -36,6 +37,12 @@ def test_a_run_under_agreement_names_its_device_and_opens_on_a_cpu(on_stand_in):
     assert on_stand_in["hardware"] == {"device": "standin", "precision": "bf16", "gpu": "Stand-in"}
     on_device, on_cpu = on_stand_in["replies"]
     assert on_device == on_cpu != [""]
+
+
+def test_check_takes_every_word_model_unless_one_is_named(corpus_file, monkeypatch):
+    monkeypatch.setattr(checking, "compare", lambda config, prepared: config.model.name)
+    names = checking.check_device(overrides={"data.path": str(corpus_file)})
+    assert set(names) == MODELS.keys() - {"pretrained"}
 
 
 def test_check_fails_on_a_gradient_that_is_wrong_in_bf16(command, corpus_file, monkeypatch):

@@ -79,9 +79,10 @@ class Recurrent(nn.Module):
         return tokens, torch.stack(states, 1)
 
     def through_stock(self, tokens: Tensor, packing: Packing, initial: Tensor) -> Tensor:
-        """In fp32: any autocast gives cuDNN fp16, in which small gradients become 0."""
-        parts = [part.float().contiguous() for part in initial.split(self.hidden, -1)]
-        packed = PackedSequence(tokens.float(), torch.tensor(packing.sizes))
+        """In the weights' fp32: any autocast gives cuDNN fp16, in which small gradients become 0."""
+        dtype = self.stock.all_weights[0][0].dtype
+        parts = [part.to(dtype).contiguous() for part in initial.split(self.hidden, -1)]
+        packed = PackedSequence(tokens.to(dtype), torch.tensor(packing.sizes))
         with torch.autocast(tokens.device.type, enabled=False):
             return self.stock(packed, tuple(parts) if self.is_lstm else parts[0])[0].data
 
