@@ -254,8 +254,6 @@ class Trainer:
 
     def _began_as_high(self, loss: float, pairs: Pairs) -> bool:
         """Random weights may start above a uniform guess, and a short run stay there."""
-        if self.config.model.trained:
-            return False
         (fresh := Trainer(self.config, self.prepared)).reset(self._seed)
         return loss < fresh.evaluator.mean_losses(pairs)["loss"] + WOBBLE
 
