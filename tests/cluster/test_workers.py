@@ -29,19 +29,29 @@ def figures(run):
     return flatten({"test": run.read("result")["test"], **dict(enumerate(run.rounds()))})
 
 
-@pytest.mark.parametrize("command", CASES)
-def test_two_workers_of_which_one_is_killed_give_the_numbers_of_one(corpus_file, tmp_path, command):
-    if command == "sweep" and KILLS == 1:
+def interrupt(task, step, total, note):
+    if step == 6:
+        raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize(
+    ("command", "kill"), [("train", "no"), ("train", "kill"), ("sweep", "kill")]
+)
+def test_two_workers_resume_and_give_the_numbers_of_one(corpus_file, tmp_path, command, kill):
+    if kill == "kill" and KILLS == 1:
         pytest.skip("it starts many processes: set RAY_AMCL_KILLS above 1")
     (changes, pieces), out = CASES[command], tmp_path / "out"
     file = write_yaml(tmp_path / "run.yaml", SETTINGS | changes | {"data.path": str(corpus_file)})
-    script = [sys.executable, "-m", "tests.cluster.two_workers", command, file, out]
+    alone = load_config(file, {"train.workers": 1, "train.accumulate": pieces})
+    if kill == "no":
+        with pytest.raises(KeyboardInterrupt):
+            train_here(alone, out / "base-seed0", interrupt)
+    script = [sys.executable, "-m", "tests.cluster.two_workers", command, file, out, kill]
     subprocess.run(script, cwd=REPO, check=True, timeout=PATIENCE)
 
     found = json.loads((out / "found.json").read_text())
-    assert found["steps"].count(9) == 2
+    assert [found["steps"].count(step) for step in (6, 9)] == ([1, 2] if kill == "kill" else [0, 1])
     assert found["addresses"]
     assert all(ip_address(each.removeprefix("::ffff:")).is_loopback for each in found["addresses"])
-    alone = load_config(file, {"train.workers": 1, "train.accumulate": pieces})
     expected = figures(train_here(alone, tmp_path / "alone"))
     assert figures(RunFolder(out / "base-seed0")) == pytest.approx(expected, rel=1e-4, abs=1e-5)

@@ -1,4 +1,4 @@
-"""Runs `train` or `sweep` on a file, and kills one of its two workers after the third round."""
+"""Runs `train` or `sweep` on a file with two workers, and may kill one at step 9."""
 
 import json
 import sys
@@ -20,21 +20,22 @@ def workers():
                 yield process
 
 
-def main(command, file, out):
+def main(command, file, out, kill):
     steps, addresses = [], set()
 
-    def kill_one(task, step, total, note):
+    def watch(task, step, total, note):
         if note.startswith("loss"):
             steps.append(step)
-            if len(steps) == 3:
+            if steps[-1] == 9 and not addresses:
                 both = _, second = list(workers())
                 addresses.update(c.laddr.ip for each in both for c in each.net_connections())
-                second.kill()
+                if kill == "kill":
+                    second.kill()
 
     if command == "train":
-        train_here(load_config(file), Path(out, "base-seed0"), kill_one)
+        train_here(load_config(file), Path(out, "base-seed0"), watch)
     else:
-        run_sweep(load_sweep({"base": file, "seeds": [0]}), Path(out), progress=kill_one)
+        run_sweep(load_sweep({"base": file, "seeds": [0]}), Path(out), progress=watch)
     Path(out, "found.json").write_text(json.dumps({"steps": steps, "addresses": list(addresses)}))
 
 

@@ -79,7 +79,7 @@ class Recurrent(nn.Module):
         return tokens, torch.stack(states, 1)
 
     def through_stock(self, tokens: Tensor, packing: Packing, initial: Tensor) -> Tensor:
-        """In the weights' fp32: any autocast gives cuDNN fp16, in which small gradients become 0."""
+        """Outside autocast, which gives cuDNN fp16, in which small gradients become 0."""
         dtype = self.stock.all_weights[0][0].dtype
         parts = [part.to(dtype).contiguous() for part in initial.split(self.hidden, -1)]
         packed = PackedSequence(tokens.to(dtype), torch.tensor(packing.sizes))
