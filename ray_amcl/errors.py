@@ -25,7 +25,10 @@ class Terminated(KeyboardInterrupt):
 
 @contextmanager
 def stopping_on_sigterm() -> Iterator[None]:
+    received = threading.Event()
+
     def stop(*_: object) -> None:
+        received.set()
         raise Terminated
 
     if threading.current_thread() is not threading.main_thread():
@@ -34,6 +37,10 @@ def stopping_on_sigterm() -> Iterator[None]:
     before = signal.signal(signal.SIGTERM, stop)
     try:
         yield
+    except KeyboardInterrupt:
+        if received.is_set():  # Ray's waits turn every interrupt into a plain one
+            raise Terminated from None
+        raise
     finally:
         signal.signal(signal.SIGTERM, before or signal.SIG_DFL)
 

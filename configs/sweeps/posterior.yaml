@@ -1,5 +1,5 @@
 # Three readings of the exemplar WAE's phase III, against DialogWAE-GMP.
-base: wae_study
+base: wae_diverse
 arms:
   dialogwae_gmp: {model.name: dialogwae, model.prior_components: 5}
   choose: {model.posterior: choose}

@@ -62,7 +62,7 @@ def run_caveats(arms: Mapping[str, Sequence[Run]]) -> list[str]:
         )
     cuts = [run.result["cut"]["train"] for run in runs if "cut" in run.result]
     if cut := next((c for c in cuts if c.get("responses") or c.get("contexts")), None):
-        counts = "Of {pairs:,} training pairs, {responses:,} responses and {contexts:,} contexts"
+        counts = "Of {pairs:,} pairs counted, {responses:,} responses and {contexts:,} contexts"
         notes.append(f"{counts.format(**cut)} were cut to the model's length.")
     if copies := [run.inputs["near_copies"] for run in runs if "near_copies" in run.inputs]:
         share = f"{'Up to ' * (len(set(copies)) > 1)}{max(copies):.1%} of the exemplars"

@@ -110,12 +110,10 @@ def test_added_seeds_and_arms_and_damaged_trials_alone_are_run(swept, tmp_path):
     (out / "damaged-seed0/generations.jsonl").write_text(replies[:100])
     more = ["seeds=0,1", "arms={sound: {}, lower: {model.floor: 0}, damaged: {}}"]
     finish(start("sweep", swept[0], *more, "--out", out, log=log), log)
-    assert set(re.findall(r"(\S+): 12/12", log.read_text())) == {
-        "sound-seed1",
-        "lower-seed0",
-        "lower-seed1",
-        "damaged-seed1",
-    }
+    trained = set(re.findall(r"(\S+): 12/12", log.read_text()))
+    assert trained == {"sound-seed1", "lower-seed0", "lower-seed1"}
+    twins = [SweepFolder(out).run(f"{arm}-seed1").result()["test"] for arm in ("sound", "damaged")]
+    assert twins[0] == twins[1]
     assert (out / "sound-seed0" / "result.json").stat().st_mtime_ns == written
     assert len(SweepFolder(out).read().trials) == 9
     assert [SweepFolder(out).run(f"lower-seed{n}").settings()["seed"] for n in (0, 1)] == [0, 1]

@@ -42,7 +42,7 @@ def run_of(corpus, out, **curriculum):
     Recording.heard.clear()
     keys = {"policy": f"{__name__}:Recording", "attributes": "length,specificity", "duration": 5}
     words = (f"curriculum.{key}={value}" for key, value in (keys | curriculum).items())
-    return train_here(tiny_config(corpus, "model.learning_rate=0.2", *words), out).rounds()
+    return train_here(tiny_config(corpus, "model.learning_rate=0.05", *words), out).rounds()
 
 
 @pytest.mark.parametrize(("reward", "silent"), [("loss", 1), ("bleu", 1), ("ratio", 2)])

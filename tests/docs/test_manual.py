@@ -112,7 +112,7 @@ def test_a_page_works_from_top_to_bottom(page, command, desk):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
-    prose = "".join(page.read_text().split("```")[::2])
+    prose = re.sub(r"`[^`]*`", "", "".join(page.read_text().split("```")[::2]))
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
         path = page.parent / (target or page.name)
         assert path.exists(), target
