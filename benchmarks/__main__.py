@@ -15,6 +15,7 @@ PARTS = {
     "paper": "benchmarks.training:paper",
     "transformer": "benchmarks.training:transformer",
     "wae": "benchmarks.training:wae",
+    "allocator": "benchmarks.training:allocator",
     "lora": "benchmarks.pretrained:lora",
     "metrics": "benchmarks.text:metrics",
     "bm25": "benchmarks.text:bm25",

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,6 +14,7 @@ from benchmarks.timing import Figures, alternate, seconds
 from ray_amcl.cluster.session import local_ray
 from ray_amcl.config.curriculum import TEXT_ATTRIBUTES
 from ray_amcl.config.loading import load_config
+from ray_amcl.config.run import RunConfig
 from ray_amcl.curriculum.status import Status
 from ray_amcl.preparation.preparation import prepare
 from ray_amcl.store.run_folder import RunFolder
@@ -27,6 +29,7 @@ SETTINGS = {
     "curriculum.duration": 100,
     "train.device": "cpu",
 }
+LOSS_ALONE = SETTINGS | {"curriculum.reward": "loss", "train.round_metrics": "needed"}
 
 
 class TimedTrainer(Trainer):
@@ -47,7 +50,7 @@ def rounds(corpus: Path) -> Figures:
         from ray_amcl.cluster.actor import RemoteTrainer
         from ray_amcl.cluster.resources import Resources
 
-        def begin(name: str, trainer: RunTrainer) -> Iterator[Any]:
+        def begin(name: str, trainer: RunTrainer, config: RunConfig = config) -> Iterator[Any]:
             (path := Path(scratch) / name).mkdir()
             return iter(Run(config, prepared.inputs(config), RunFolder(path), trainer))
 
@@ -65,9 +68,14 @@ def rounds(corpus: Path) -> Figures:
             "pair": lambda: list(threads.map(next, pair)),
         }
         times = alternate(sides, ROUNDS)
+        lean = load_config("study", LOSS_ALONE | {"data.path": str(corpus)})
+        lean_trainer = TimedTrainer(lean, prepare(lean))
+        lean_run = begin("lean", lean_trainer, lean)
+        lean_whole = seconds(lambda: list(islice(lean_run, ROUNDS)))
     return {
         "round_seconds": times["here"],
         "validation_share": 1 - local.training_seconds / sum(whole),
+        "validation_share_loss_alone": 1 - lean_trainer.training_seconds / lean_whole,
         "actor_overhead": times["actor"] / times["here"] - 1,
         "two_trials_throughput": 2 * times["actor"] / times["pair"],
     }

@@ -11,12 +11,13 @@ import numpy as np
 import torch
 from torch import nn
 
-from benchmarks.timing import Figures, alternate, peak_gb
+from benchmarks.timing import Figures, alternate, in_new_process, peak_gb, seconds
 from ray_amcl.config.curriculum import TEXT_ATTRIBUTES
 from ray_amcl.config.loading import load_config
 from ray_amcl.config.models import MODELS
 from ray_amcl.data.pairs import Pairs
 from ray_amcl.preparation.preparation import prepare
+from ray_amcl.training.allocator import keep_freed_memory
 from ray_amcl.training.trainer import Trainer
 from tests.plain.dialogwae import PlainDialogWae
 from tests.plain.seq2seq import PlainSeq2Seq, plain_update
@@ -60,6 +61,19 @@ def transformer(corpus: Path) -> Figures:
 def wae(corpus: Path) -> Figures:
     settings = {"base": "lei2020", "model.name": "dialogwae"}
     return _compare("wae_speedup", corpus, settings, lambda ours: PlainDialogWae(ours).update, 5)
+
+
+def allocator(corpus: Path) -> Figures:
+    """What the commands gain by keeping freed memory. The parts above go without, on both sides."""
+    spent = [in_new_process(_small_steps, corpus, keep)["seconds"] for keep in (False, True) * 2]
+    return {"allocator_speedup": sum(spent[::2]) / sum(spent[1::2])}
+
+
+def _small_steps(corpus: Path, keep: bool) -> Figures:
+    if keep:
+        keep_freed_memory()
+    trainer = _warm_trainer(corpus, SMALL | WHOLE_TEXT, "auto", 10)
+    return {"seconds": seconds(lambda: trainer.train(EVEN, 20))}
 
 
 def _plain_seq2seq(ours: Any) -> Update:

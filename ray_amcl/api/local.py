@@ -14,6 +14,7 @@ from ray_amcl.preparation.preparation import Preparation
 from ray_amcl.progress import Progress, quiet
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.store.scoring_folder import ScoringFolder
+from ray_amcl.training.allocator import keep_freed_memory
 from ray_amcl.training.hardware import Hardware
 from ray_amcl.training.prepared import PreparedData, fingerprints
 from ray_amcl.training.run import Run
@@ -22,7 +23,9 @@ from ray_amcl.training.trainer import Trainer
 SORTING = {"policy": "random", "pools": "attributes", "policy_from": None}
 
 
-def train_here(config: RunConfig, out: Path, progress: Progress = quiet) -> RunFolder:
+def train_here(
+    config: RunConfig, out: Path, progress: Progress = quiet, own_process: bool = False
+) -> RunFolder:
     """Train into `out`, or go on with the run that is there."""
     folder, preparation = RunFolder(out), Preparation(progress)
     folder.refuse_other_config(config)
@@ -37,6 +40,8 @@ def train_here(config: RunConfig, out: Path, progress: Progress = quiet) -> RunF
             return folder
         try:
             prepared = preparation.prepare(config)
+            if own_process:
+                keep_freed_memory()
             steps = config.train.steps_over(len(prepared.corpus.train))
             with closing(_rounds(config, prepared, folder)) as rounds:
                 for line in rounds:

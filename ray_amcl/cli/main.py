@@ -107,7 +107,7 @@ def train(out: Out, words: Words = None) -> None:
         from ray_amcl.api.local import train_here
 
         with output.progress_bars() as progress:
-            train_here(config, out, progress)
+            train_here(config, out, progress, own_process=True)
     report(out)
 
 

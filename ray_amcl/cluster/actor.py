@@ -17,6 +17,7 @@ from ray_amcl.curriculum.schedule import Timeline
 from ray_amcl.curriculum.status import Status, Validation
 from ray_amcl.errors import RunError, UserError
 from ray_amcl.store.checkpoints import from_bytes, to_bytes
+from ray_amcl.training.allocator import keep_freed_memory
 from ray_amcl.training.pieces import Worker
 from ray_amcl.training.prepared import PreparedData
 from ray_amcl.training.trainer import Trainer
@@ -32,6 +33,7 @@ class TrainerActor:
 
     def build(self, config: RunConfig, prepared: PreparedData, rank: int, group: str) -> None:
         self.trainer = None  # frees the last trial's model before the next is made
+        keep_freed_memory()
         worker = Worker(rank, config.train.workers)
         self.trainer = Trainer(config, unpack(prepared), worker)
         if worker.count > 1:

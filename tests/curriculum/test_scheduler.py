@@ -38,16 +38,17 @@ class Negative(Policy):
         return -np.ones(self.curricula)
 
 
-def run_of(corpus, out, **curriculum):
+def run_of(corpus, out, rate=0.05, **curriculum):
     Recording.heard.clear()
     keys = {"policy": f"{__name__}:Recording", "attributes": "length,specificity", "duration": 5}
     words = (f"curriculum.{key}={value}" for key, value in (keys | curriculum).items())
-    return train_here(tiny_config(corpus, "model.learning_rate=0.05", *words), out).rounds()
+    return train_here(tiny_config(corpus, f"model.learning_rate={rate}", *words), out).rounds()
 
 
 @pytest.mark.parametrize(("reward", "silent"), [("loss", 1), ("bleu", 1), ("ratio", 2)])
 def test_a_policy_hears_only_real_rewards(corpus_file, tmp_path, reward, silent):
-    rounds = run_of(corpus_file, tmp_path, reward=reward, decide_every=2)
+    # At a low rate the replies stand still, and the ratio has no divisor.
+    rounds = run_of(corpus_file, tmp_path, rate=0.2, reward=reward, decide_every=2)
     assert [line["rewarded"] for line in rounds] == [False] * silent + [True] * (4 - silent)
     expected = [each for line in rounds[silent:] for each in [(2, None), (1, line["reward"])]]
     assert Recording.heard == expected

@@ -48,4 +48,6 @@ class Linear(nn.Linear):
     """For [rows, inputs] with a row a token or a turn."""
 
     def forward(self, rows: Tensor) -> Tensor:
-        return super().forward(steadied(lowered(rows)[0]))[: len(rows)]
+        result = super().forward(steadied(lowered(rows)[0]))
+        # The gradient of a slice is a fresh copy, even where it cuts nothing off.
+        return result if len(result) == len(rows) else result[: len(rows)]
