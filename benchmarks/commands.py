@@ -1,5 +1,6 @@
 """Whole commands: how soon they answer, and what a sweep costs beyond its training."""
 
+import json
 import subprocess
 import sys
 import time
@@ -60,7 +61,11 @@ def sharing(corpus: Path) -> Figures:
             _cpu_seconds([*words, f"share={share}", "--out", f"{scratch}/{share}"])
             for share in (True, False)
         )
-    return {"sweep_cost": shared / apart}
+        ours, theirs = (
+            [json.loads(path.read_text())["test"] for path in sorted(each.glob("*/result.json"))]
+            for each in (Path(scratch, "True"), Path(scratch, "False"))
+        )
+    return {"sweep_cost": shared / apart, "shared_scores_are_equal": bool(ours) and ours == theirs}
 
 
 def _cpu_seconds(words: list[str]) -> float:

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from ray_amcl.cluster.search import waves
+from ray_amcl.atomic import write_lines
 from ray_amcl.config.layers import presets
 from ray_amcl.config.loading import load_config
 from ray_amcl.config.sweep import load_sweep
@@ -48,7 +48,15 @@ def desk(command, corpus_file, tmp_path, monkeypatch):
         shutil.copy(corpus_file, tmp_path / name / "train.txt")
     shutil.copy(corpus_file, tmp_path / "PATH")
     dialogues = [line.split("__eou__")[:-1] for line in corpus_file.read_text().splitlines()]
-    (tmp_path / "chats.jsonl").write_text("".join(f"{json.dumps(each)}\n" for each in dialogues))
+    write_lines(tmp_path / "chats.jsonl", dialogues)
+    pools = set(re.findall(r"pools/\w+", (REPO / "docs/results.md").read_text()))
+    for folder in ("other", "exports", *(f"{pool}/sources" for pool in pools)):
+        (tmp_path / folder).mkdir(parents=True)
+        for name in ("chosen", "random"):
+            talks = [[f"{turn} {name}" for turn in each] for each in dialogues]
+            write_lines(tmp_path / folder / f"{name}.jsonl", talks)
+    for pool in pools:
+        shutil.copytree(tmp_path / "dailydialog", tmp_path / pool / "own")
     (tmp_path / "glove.6B.100d.txt").write_text(
         "".join(f"{word} {i % 3} {i % 5} {i % 7 + 1}\n" for i, word in enumerate(WORDS))
     )
@@ -74,20 +82,6 @@ def shortened(words):
     return words
 
 
-def leave_trial_configs(words, page):
-    """Write those of a dry sweep's files that the page goes on to train from."""
-    if words[0] != "sweep" or "--out" not in words:
-        return
-    at = words.index("--out")
-    wanted = re.findall(rf"train {words[at + 1]}/(\S+)/config.yaml", page.read_text())
-    if not wanted:
-        return
-    trials = {trial.name: trial for trial in next(waves(load_sweep(words[1], words[2:at]), None))}
-    Path(words[at + 1]).mkdir(parents=True)
-    for name in wanted:
-        RunFolder(Path(words[at + 1], name)).enrol(trials[name].config)
-
-
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_a_page_works_from_top_to_bottom(page, command, desk):
     for run in RUNS.get(page.stem, ()):
@@ -106,8 +100,9 @@ def test_a_page_works_from_top_to_bottom(page, command, desk):
         for words in commands(block):
             if words[:2] == ["judge", "tally"]:  # needs raters; tests/report has them
                 continue
+            if words[0] == "export" and "-seed" in words[1]:  # of a sweep, which was not trained
+                continue
             command(*shortened(words))
-            leave_trial_configs(words, page)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -4,6 +4,7 @@ An archive that has been released is never made again: it stands for users' fold
 """
 
 import contextlib
+import json
 import shutil
 import subprocess
 import sys
@@ -15,6 +16,7 @@ import torch
 from ray_amcl import CurriculumSampler, load_config
 from ray_amcl.api.local import train_here
 from ray_amcl.store.formats import FORMAT
+from ray_amcl.store.run_folder import RunFolder
 from tests.tiny import TINY, write_corpus, write_yaml
 
 CURRICULUM = {
@@ -66,6 +68,9 @@ def main():
                 path.unlink()
         for path in [*Path().rglob("config.yaml"), Path("scoring/scoring.json")]:
             path.write_text(path.read_text().replace(f"{Path.cwd()}/", ""))
+        for run in (RunFolder(path.parent) for path in Path().rglob("inputs.json")):
+            relative = json.dumps(run.read("inputs")).replace(f"{Path.cwd()}/", "")
+            run.write("inputs", json.loads(relative))
         shutil.make_archive(str(archive), "zip")
 
 
