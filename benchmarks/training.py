@@ -99,9 +99,11 @@ def _compare(
     plain(batches[0])
     waiting: Iterator[Pairs] = iter(batches)
     sides["plain"] = lambda: plain(next(waiting))
-    square = torch.randn(GEMM, GEMM).to(torch.bfloat16 if ours.hardware.bf16 else torch.float32)
-    sides["gemm"] = lambda: square @ square
-    sides["gemm"]()
+    for name in sides.keys() - {"plain"}:
+        lower = name == "auto" and ours.hardware.bf16
+        square = torch.randn(GEMM, GEMM).to(torch.bfloat16 if lower else torch.float32)
+        sides[f"gemm_{name}"] = partial(torch.mm, square, square)
+        sides[f"gemm_{name}"]()
     times = alternate(sides, turns)
 
     tokens = median(len(ours.model.responses(pairs).outputs) for pairs in batches)
@@ -113,9 +115,11 @@ def _compare(
         f"memory_gb_{size}": memory,
     }
     if type(ours.config.model) is MODELS["seq2seq"]:
-        rate = 2 * GEMM**3 / times["gemm"]
-        floor = median(_operations(ours.model, pairs) for pairs in batches) / rate
-        figures |= {"gemm_gflops": rate / 1e9, f"floor_share_{size}": floor / times["auto"]}
+        operations = median(_operations(ours.model, pairs) for pairs in batches)
+        for end, name in {"": "auto", "_fp32": "fp32" if "fp32" in times else "auto"}.items():
+            rate = 2 * GEMM**3 / times[f"gemm_{name}"]
+            figures[f"gemm_gflops{end}"] = rate / 1e9
+            figures[f"floor_share_{size}{end}"] = operations / rate / times[name]
     return figures
 
 

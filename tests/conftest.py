@@ -13,6 +13,8 @@ settings.load_profile("seeded")
 
 # Tests run side by side, and equal numbers need equal thread counts.
 os.environ["OMP_NUM_THREADS"] = "1"
+# At Ray's default of 15, a worker gets almost no CPU on a busy machine.
+os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
 
 
 @pytest.fixture(scope="session", autouse=True)

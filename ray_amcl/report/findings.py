@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from ray_amcl.config.models import MODELS, ModelSettings
 from ray_amcl.report.corpus_tables import OVERLAP_KEPT, keeps_overlap
 from ray_amcl.report.formatting import better, counted, heading, listing, probability, signed, whole
 from ray_amcl.report.runs import Run, unlike
@@ -58,7 +59,7 @@ def run_caveats(arms: Mapping[str, Sequence[Run]]) -> list[str]:
         notes.append(
             f"The result rests on a run past its best: “{name}” ended at a validation loss of "
             f"{kept:.2f} after reaching {lowest:.2f}{others}. To keep the best, set "
-            "train.select=loss."
+            "train.select=auto."
         )
     cuts = [run.result["cut"]["train"] for run in runs if "cut" in run.result]
     if cut := next((c for c in cuts if c.get("responses") or c.get("contexts")), None):
@@ -72,7 +73,8 @@ def run_caveats(arms: Mapping[str, Sequence[Run]]) -> list[str]:
 
 def _last_and_lowest(run: Run) -> tuple[float, float]:
     """Validation losses in the last phase. Weights that were selected are not past their best."""
-    losses = [line["metrics"]["loss"] for line in run.last_phase] or [0]
+    falling = MODELS.get(run.settings.get("model.name", ""), ModelSettings).falling
+    losses = [line["metrics"][falling] for line in run.last_phase] or [0]
     is_last = run.result and run.result["selected_step"] == run.result["steps"]
     return losses[-1] if is_last else min(losses), min(losses)
 

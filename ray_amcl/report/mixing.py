@@ -64,8 +64,11 @@ def pool_tables(runs: Sequence[Run]) -> tuple[Table, Table]:
         rest = (f"{each['pairs']:,}", f"{each['drawn'] / each['pairs']:.1f}", f"{each['fit']:.2f}")
         rows.append([name, each["advice"], *shares, *rest])
     columns = ["Source", "Advice", "Of the pairs", "Of the draws", "Pairs", "Times each", "Fit"]
-    note = "A draw is one pair, picked for training. A source that helps gets more of the draws "
-    note += "than it has of the pairs. Fit is 0.5 where replies have nothing to do with contexts."
+    note = (
+        "A draw is one pair, picked for training. The advice follows what the policy asked for: "
+        "where a source may not be repeated that often, its draws go to the others. "
+        "Fit is 0.5 where replies have nothing to do with contexts."
+    )
     ends = {"most": [*pools][:1], "least": [*pools][-1:]}
     examples = [
         [*pair_cells(pair), f"{name}, the {end} favoured"]

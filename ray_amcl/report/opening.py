@@ -1,6 +1,7 @@
 """How a page opens, for a reader who knows neither the arms' names nor the metric."""
 
 import math
+from collections import ChainMap
 from collections.abc import Collection, Sequence
 from pathlib import PurePath
 from statistics import fmean
@@ -54,8 +55,8 @@ def sweep_facts(sweep: Sweep, comparisons: list[Comparison]) -> dict[str, list[s
     """A heading to its lines."""
     arms = {alike[0].arm: alike for alike in gather(sweep.baseline_first, lambda group: group.arm)}
     runs = {arm: run for arm, (group, *_) in arms.items() for run in group.runs[:1] if run.inputs}
-    first = next((run.settings for run in runs.values()), {})
-    varied = {k for run in runs.values() for k, v in run.settings.items() if first.get(k, v) != v}
+    first = ChainMap(*(run.settings for run in runs.values()))  # the baseline may lack a key
+    varied = {k for run in runs.values() for k, v in run.settings.items() if first[k] != v}
     grid = [f"The grid tries {len(values)} values of {key}." for key, values in sweep.axes.items()]
     costs = {arm: [r for group in arms[arm] for r in group.finished.values()] for arm in arms}
     ranked = _best_first(sweep, comparisons)

@@ -112,7 +112,9 @@ def test_added_seeds_and_arms_and_damaged_trials_alone_are_run(swept, tmp_path):
     finish(start("sweep", swept[0], *more, "--out", out, log=log), log)
     trained = set(re.findall(r"(\S+): 12/12", log.read_text()))
     assert trained == {"sound-seed1", "lower-seed0", "lower-seed1"}
-    twins = [SweepFolder(out).run(f"{arm}-seed1").result()["test"] for arm in ("sound", "damaged")]
+    twins = [
+        SweepFolder(out).run(f"{arm}-seed1").read("result")["test"] for arm in ("sound", "damaged")
+    ]
     assert twins[0] == twins[1]
     assert (out / "sound-seed0" / "result.json").stat().st_mtime_ns == written
     assert len(SweepFolder(out).read().trials) == 9

@@ -1,7 +1,6 @@
 """The manual's commands and examples, run in their order, on a tiny corpus and for a few steps."""
 
 import io
-import json
 import re
 import shlex
 import shutil
@@ -15,7 +14,6 @@ from ray_amcl.atomic import write_lines
 from ray_amcl.config.layers import presets
 from ray_amcl.config.loading import load_config
 from ray_amcl.config.sweep import load_sweep
-from ray_amcl.store.run_folder import RunFolder
 from tests.docs import config_keys
 from tests.tiny import WORDS
 

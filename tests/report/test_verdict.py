@@ -5,11 +5,12 @@ import pytest
 from scipy import stats
 
 from ray_amcl.report import findings, opening
+from ray_amcl.report.runs import Run
 from ray_amcl.report.score_tables import failures_table, full_tables, results_csv, search_table
 from ray_amcl.report.sweeps import Sweep
 from ray_amcl.report.verdict import compare, verdict_record
 from ray_amcl.store.sweep_folder import SweepFolder
-from tests.report.synthetic import AUDIT, SweepBuilder
+from tests.report.synthetic import AUDIT, SweepBuilder, dump_lines, write_run
 
 PLAIN, LOWER, HIGHER = [3.30, 3.35, 3.25], [3.101, 3.149, 3.052], [3.502, 3.549, 3.451]
 FAILED, PRUNED = {"state": "failed"}, {"state": "pruned"}
@@ -223,6 +224,26 @@ def test_arms_are_described_by_what_they_do_and_by_the_keys_that_differ(tmp_path
     (judged_on,) = facts["Judged on"]
     assert "234 test pairs" in judged_on and "from “chats.jsonl”" in judged_on
     assert "hred, had 7 pairs from there to learn from, and 18 from other" in judged_on
+
+
+def test_arms_are_told_apart_by_a_key_that_the_baseline_lacks(tmp_path):
+    sweep = SweepBuilder(tmp_path).add("plain", [3.0], inputs={"config": {"model": {}}})
+    for arm in ("sum", "own"):
+        sweep.add(arm, [3.0], inputs={"config": {"model": {"posterior": arm}}})
+    ends = [line.rpartition(" ")[2] for line in Judged(sweep).facts["Compared"][1:]]
+    assert ends == ["posterior=sum.", "posterior=own."]
+
+
+@pytest.mark.parametrize(("reconstruction", "warned"), [((3, 2, 1), False), ((3, 1, 2), True)])
+def test_a_wae_is_past_its_best_by_its_reconstruction_alone(tmp_path, reconstruction, warned):
+    inputs = {"config": {"model": {"name": "dialogwae"}}}
+    folder = write_run(tmp_path / "run", losses=[4, 5, 6], inputs=inputs)
+    rounds = folder.rounds()
+    for line, value in zip(rounds, reconstruction, strict=True):
+        line["metrics"]["reconstruction"] = value
+    dump_lines(folder.path / "rounds.jsonl", rounds)
+    notes = findings.run_caveats({"wae": [Run(folder)]})
+    assert any("of 2.00 after reaching 1.00" in note for note in notes) == bool(notes) == warned
 
 
 def test_scores_that_took_no_training_have_rows(tmp_path):
