@@ -1,5 +1,6 @@
 """One trial under Tune. It runs on the head, writes its run folder, and drives a trainer actor."""
 
+import signal
 import traceback
 from collections.abc import Generator, Mapping
 from contextlib import suppress
@@ -53,6 +54,8 @@ class CurriculumTrial(tune.Trainable):
     def cleanup(self) -> None:
         self._rounds.close()
         self._dismiss_trainer()
+        # Ray may send SIGTERM as this process exits, and its handler would print a traceback.
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
     def _play(self, name: str) -> Generator[dict[str, Any], None, None]:
         spec: TrialSpec = ray.get(self._specs[name])
