@@ -13,6 +13,7 @@ from scipy.special import stdtr, stdtrit
 from ray_amcl.report.statistics import ALPHA, FEWEST_SEEDS, Estimate
 
 SIMULATED = 100_000
+SAFE = 0.95  # of the level that the simulation allows: it has an error of its own, of 1.4%
 
 
 def allowing_for_looks(estimate: Estimate, first: int, last: int) -> Estimate:
@@ -21,12 +22,12 @@ def allowing_for_looks(estimate: Estimate, first: int, last: int) -> Estimate:
     if estimate.p is None or estimate.difference is None or last <= first:
         return estimate
     smallest = _smallest_p(first, last)
-    simulated = (np.searchsorted(smallest, estimate.p, "right") + 1) / (SIMULATED + 1)
-    nominal = smallest[int(ALPHA * SIMULATED)]
+    simulated = (np.searchsorted(smallest, estimate.p, "right") + 1) / (SAFE * SIMULATED)
+    nominal = smallest[int(ALPHA * SAFE * SIMULATED) - 1]
     margin = stdtrit(estimate.seeds - 1, 1 - nominal / 2) * estimate.deviation / estimate.seeds**0.5
     return replace(
         estimate,
-        p=float(min(simulated, estimate.p * (last - first + 1))),  # Bonferroni, beyond its reach
+        p=float(min(1, simulated, estimate.p * (last - first + 1))),  # Bonferroni, beyond its reach
         interval=(float(estimate.difference - margin), float(estimate.difference + margin)),
     )
 
