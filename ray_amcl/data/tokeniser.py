@@ -77,8 +77,12 @@ def tokenise(text: str) -> list[str]:
 
 def is_punctuation(word: str) -> bool:
     """Punctuation marks and ASCII's symbols. Emoji are words."""
-    return bool(word) and all(
-        unicodedata.category(c)[0] == "P" or (c.isascii() and not c.isalnum()) for c in word
+    return (
+        not word.isalnum()
+        and bool(word)
+        and all(
+            unicodedata.category(c)[0] == "P" or (c.isascii() and not c.isalnum()) for c in word
+        )
     )
 
 

@@ -45,7 +45,7 @@ class Scorer:
         self._read_by_bleu = _read_by_bleu(corpus.words)
         self._matcher = WordMatcher(vectors.matrix)
         # Not whole contexts, or entropies would change with `data.history`.
-        turns = np.union1d(corpus.train.last_turn, corpus.train.response)
+        turns = np.flatnonzero(np.bincount(np.r_[corpus.train.last_turn, corpus.train.response]))
         self._surprisal = Surprisal(corpus.turns.words.take(turns))
 
     def score_pairs(self, replies: Sequence[Sentences], pairs: Pairs) -> dict[str, float]:

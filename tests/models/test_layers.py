@@ -80,6 +80,7 @@ def test_a_gru_starts_by_keeping_the_given_share_of_its_state(share):
 
 def test_the_word_loss_equals_cross_entropy_across_blocks(monkeypatch):
     monkeypatch.setattr(kernels, "_BLOCK", 1)
+    monkeypatch.setattr(kernels, "_TILE", 4)
     torch.manual_seed(0)
     output, states, targets = (
         WordOutput(5, 9),
@@ -98,6 +99,8 @@ def test_the_word_loss_equals_cross_entropy_across_blocks(monkeypatch):
         for row, gold in zip(p, targets.tolist(), strict=True)
     ]
     assert margins.tolist() == pytest.approx(expected, abs=1e-6)
+    with torch.no_grad():
+        assert all(map(torch.equal, output.token_losses(states, targets), (nats, margins)))
 
 
 @pytest.mark.parametrize("causal", [False, True])

@@ -8,7 +8,7 @@ order; H hidden units; V words. States live in [D, B + N, H]: the initial ones, 
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import cycle, pairwise
 from typing import Any
 
 import torch
@@ -22,6 +22,8 @@ _through_tanh = torch.ops.aten.tanh_backward
 
 # Words are scored in blocks of this many logits, which stay in the cache until they are used.
 _BLOCK = 1 << 20
+# In fp32, a CPU's product is a third faster over this many words at a time than over 20,000.
+_TILE = 512
 
 
 def _steps(sizes: list[int], *tensors: Tensor) -> list[Sequence[Tensor]]:
@@ -170,14 +172,21 @@ class WordLoss(torch.autograd.Function):
         weight: Tensor,  # [V, H]
         bias: Tensor,  # [V]
         targets: Tensor,  # [N]
+        learning: bool,  # if not, it keeps nothing, and one block serves all tokens
     ) -> tuple[Tensor, Tensor]:  # [N] nats; [N] the gold word's probability less the best other's
-        errors = states.new_empty(len(states), len(weight))
-        places = torch.arange(len(states), device=states.device)
         rows = max(256, _BLOCK // len(weight)) if states.is_cpu else len(states)
+        tile = _TILE if states.is_cpu and states.dtype == torch.float32 else len(weight)
+        tiles = list(zip(bias.split(tile), weight.T.split(tile, 1), strict=True))
+        errors = states.new_empty(len(states) if learning else min(rows, len(states)), len(weight))
+        places = torch.arange(len(states), device=states.device)
         golds, rivals = [], []
-        blocks = (each.split(rows) for each in (states, targets, errors))
-        for block, gold, error in zip(*blocks, strict=True):
-            torch.softmax(torch.addmm(bias, block, weight.T), -1, out=error)
+        for block, gold, room in zip(
+            states.split(rows), targets.split(rows), cycle(errors.split(rows))
+        ):
+            error = room[: len(block)]
+            for (biases, weights), logits in zip(tiles, error.split(tile, 1), strict=True):
+                torch.addmm(biases, block, weights, out=logits)
+            torch.softmax(error, -1, out=error)
             at_gold = (places[: len(gold)], gold)
             golds.append(error[at_gold])
             error[at_gold] = golds[-1] - 1  # the gradient, and now below every rival
@@ -189,9 +198,9 @@ class WordLoss(torch.autograd.Function):
         return -probability.clamp_min(torch.finfo(torch.float32).tiny).log(), margin
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor, _: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
+    def backward(ctx: Any, gradient: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
         states, weight, errors = ctx.saved_tensors
         # Scaling the narrow side of each product saves a pass over [N, V].
         scale = gradient.to(states.dtype)[:, None]
         d_weight = errors.T @ (states * scale)
-        return (errors @ weight) * scale, d_weight, (scale.T @ errors)[0], None
+        return (errors @ weight) * scale, d_weight, (scale.T @ errors)[0], None, None

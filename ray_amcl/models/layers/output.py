@@ -36,7 +36,7 @@ class WordOutput(nn.Linear):
         states, weight, bias = lowered(states, self.weight, self.bias)
         states, tokens = steadied(states), len(targets)
         targets = F.pad(targets, (0, len(states) - tokens))
-        nats, margins = WordLoss.apply(states, weight, bias, targets)
+        nats, margins = WordLoss.apply(states, weight, bias, targets, torch.is_grad_enabled())
         return nats[:tokens], margins[:tokens]
 
     def fit(self, states: Tensor, targets: Tensor, packing: Packing) -> Fit:
