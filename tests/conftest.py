@@ -7,12 +7,17 @@ import pytest
 from hypothesis import settings
 
 from ray_amcl.cli.main import main
+from ray_amcl.collector import collect_rarely
+
+collect_rarely()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
 # Tests run side by side, and equal numbers need equal thread counts.
 os.environ["OMP_NUM_THREADS"] = "1"
+# Some tests import Ray before others start it in this process, where it must keep to loopback.
+os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
 # At Ray's default of 15, a worker gets almost no CPU on a busy machine.
 os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
 
@@ -54,6 +59,7 @@ def command(monkeypatch, capsys, tmp_path):
             main()
         printed = capsys.readouterr()
         assert stopped.value.code == status, printed.err
+        run.notes = printed.err
         return printed.err if status else printed.out
 
     return run

@@ -14,6 +14,7 @@ from typing import Annotated
 import typer
 
 from ray_amcl.cli import judge, output
+from ray_amcl.collector import collect_rarely
 from ray_amcl.errors import RunError, Terminated, UserError, stopping_on_sigterm
 
 app = typer.Typer(
@@ -342,6 +343,7 @@ def _resumable() -> Iterator[None]:
 
 
 def main() -> None:
+    collect_rarely()
     log = logging.getLogger("ray_amcl")
     log.addHandler(output.Notes())
     log.setLevel(logging.INFO)

@@ -12,6 +12,7 @@ import ray
 
 from ray_amcl.cluster.resources import Resources
 from ray_amcl.cluster.shipping import unpack
+from ray_amcl.collector import collect_now
 from ray_amcl.config.run import RunConfig
 from ray_amcl.curriculum.schedule import Timeline
 from ray_amcl.curriculum.status import Status, Validation
@@ -32,7 +33,9 @@ class TrainerActor:
     trainer: Trainer | None = None
 
     def build(self, config: RunConfig, prepared: PreparedData, rank: int, group: str) -> None:
-        self.trainer = None  # frees the last trial's model before the next is made
+        if self.trainer:  # the last trial's model must go before the next is made
+            self.trainer = None
+            collect_now()
         keep_freed_memory()
         worker = Worker(rank, config.train.workers)
         self.trainer = Trainer(config, unpack(prepared), worker)

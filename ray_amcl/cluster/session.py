@@ -27,7 +27,8 @@ def connected(address: str | None, modules: Sequence[Path] = ()) -> Iterator[Non
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
         yield
     else:
-        with _joined(address, modules) if address else local_ray():
+        hook = "ray_amcl.collector.collect_rarely"
+        with _joined(address, modules) if address else _started(worker_process_setup_hook=hook):
             yield
 
 
@@ -65,6 +66,12 @@ def _joined(address: str, modules: Sequence[Path]) -> Iterator[None]:
 @contextmanager
 def local_ray() -> Iterator[None]:
     """Ray on this machine, reaching nothing beyond it. Enter this before Ray is imported."""
+    with _started():
+        yield
+
+
+@contextmanager
+def _started(**runtime_env: str) -> Iterator[None]:
     settings = {_MULTI_NODE: "0", "RAY_USAGE_STATS_ENABLED": "0", "RAY_AUTH_TOKEN": _token()}
     _import_for_loopback(**settings)
     with environment(settings), TemporaryDirectory(prefix="ray-amcl-") as home:
@@ -73,7 +80,7 @@ def local_ray() -> Iterator[None]:
         # Without this file in its home, Ray's head asks three clouds' metadata addresses which one
         # it is on. Workers get the real home back, with the user's caches and credentials.
         (Path(home) / "ray_bootstrap_config.yaml").write_text("{}")
-        workers = {"env_vars": {"HOME": str(Path.home())}}
+        workers = {"env_vars": {"HOME": str(Path.home())}, **runtime_env}
         try:
             with environment({"HOME": home, "PYTHONUSERBASE": site.getuserbase()}):
                 ray.init(

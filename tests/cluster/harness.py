@@ -20,6 +20,8 @@ REPO = Path(__file__).parents[2]
 KILLS = int(os.environ.get("RAY_AMCL_KILLS", "1"))
 ROUNDS, CHECKPOINT_EVERY = 20, 2
 PATIENCE = 900  # seconds. Only a hang should reach it, even on a slow and busy machine
+# Most of a tiny sweep's time goes to starting two processes for each trial that runs at once.
+ONE_AT_A_TIME = ["resources.cpu=2"] if KILLS == 1 else []
 ARMS = {
     "reinforce": {"model.dropout": 0.1},
     "ppo": {"curriculum.policy": "ppo", "curriculum.attributes": ["length", "continuity"]},
@@ -35,13 +37,19 @@ ARMS = {
 }
 
 
+def as_a_user():
+    """The environment of a child, which has to keep Ray on loopback by itself."""
+    kept = {k: v for k, v in os.environ.items() if k != "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"}
+    return kept | {"PYTHONPATH": str(REPO)}
+
+
 def start(*words, log, prefix=(), **options):
     with Path(log).open("a") as file:
         return subprocess.Popen(
             [*prefix, sys.executable, "-m", "ray_amcl", *map(str, words)],
             stdout=file,
             stderr=file,
-            env=os.environ | {"PYTHONPATH": str(REPO)},
+            env=as_a_user(),
             start_new_session=True,
             # Tests started with `&` ignore Ctrl-C, and their children would inherit that.
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
@@ -78,11 +86,20 @@ def living(processes):
     return alive
 
 
+def named(processes, part):
+    """Those whose command line has `part`. Ray shows an actor's class there."""
+    found = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            found += [process] if part in " ".join(process.cmdline()) else []
+    return found
+
+
 def wait_for(condition, what, seconds=PATIENCE):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.01)
+        time.sleep(0.05)
 
 
 def rounds_done(out):
@@ -95,7 +112,7 @@ def moments(out, count, rounds, seed):
     for target in sorted(rng.sample(range(1, rounds), count)):
         target = max(target, rounds_done(out) + 1)  # the last kill has been recovered from
         wait_for(lambda target=target: rounds_done(out) >= target, f"round {target}")
-        time.sleep(rng.random() * 0.03)
+        time.sleep(rng.random() * 0.05)
         yield
 
 
@@ -105,6 +122,7 @@ def real_sweep(path, corpus, **more):
         "base": TINY,
         "data.path": str(corpus),
         "train.steps": 3 * ROUNDS,
+        "train.device": "cpu",
         "curriculum.duration": 20,
     }
     return write_yaml(path, {"base": base, "arms": ARMS, "seeds": [0], **more})

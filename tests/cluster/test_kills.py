@@ -15,11 +15,13 @@ from tests.cluster import harness
 from tests.cluster.harness import (
     ARMS,
     KILLS,
+    ONE_AT_A_TIME,
     ROUNDS,
     family,
     finish,
     living,
     moments,
+    named,
     start,
     wait_for,
 )
@@ -56,15 +58,14 @@ def test_a_sweep_whose_actors_and_driver_are_killed_and_which_is_interrupted(ref
     sweep_file, expected = reference
     out, log = tmp_path / "sweep", tmp_path / "log"
     command = ("sweep", sweep_file, "--out", out)
-    driver, finished = start(*command, log=log), {}
+    driver, finished, left = start(*command, log=log), {}, []
     deaths = [*["actor", "driver"] * KILLS, "ctrl-c", "sigterm"]
     try:
         for death, _ in zip(deaths, moments(out, len(deaths), 2 * ROUNDS, seed=0), strict=True):
             processes = family(driver.pid)
+            trials, trainers = named(processes, "Trainable"), named(processes, "TrainerActor")
             if death == "actor":
-                next(
-                    each for each in living(processes) if "TrainerActor" in " ".join(each.cmdline())
-                ).kill()
+                trainers[0].kill()
                 continue
             if death == "driver":
                 driver.kill()
@@ -80,16 +81,16 @@ def test_a_sweep_whose_actors_and_driver_are_killed_and_which_is_interrupted(ref
                 os.killpg(driver.pid, signal.SIGINT)  # as a terminal does
                 assert driver.wait(harness.PATIENCE) == 130
                 assert f"To resume, run: ray-amcl sweep {sweep_file} --out {out}" in log.read_text()
-            wait_for(
-                lambda these=processes: not living(these),
-                f"every process to end after {death}",
-                240,
-            )
+            # Ray's own services may outlive a killed driver by a minute, and a user would not wait.
+            left += processes
+            ending = trials if death == "driver" else processes
+            wait_for(lambda these=ending: not living(these), f"an end after {death}", 240)
             finished = {
                 path: path.stat().st_mtime_ns for path in out.glob("*/result.json")
             } | finished
-            driver = start(*command, log=log)
+            driver = start(*command, *ONE_AT_A_TIME, log=log)
         finish(driver, log)
+        wait_for(lambda: not living(left), "every process to end", 240)
     finally:
         harness.kill_tree(driver.pid)
     assert {name: numbers(out / name) for name in expected} == expected
@@ -110,7 +111,8 @@ def test_two_nodes_without_a_shared_disk_one_of_which_is_killed(reference, tmp_p
         pytest.skip("needs Linux namespaces, unshare and ip")
     sweep_file, expected = reference
     script = [sys.executable, "-m", "tests.cluster.two_nodes", sweep_file, tmp_path]
-    subprocess.run([*sandbox, *script], cwd=harness.REPO, check=True, timeout=4 * harness.PATIENCE)
+    options = {"cwd": harness.REPO, "env": harness.as_a_user(), "timeout": 4 * harness.PATIENCE}
+    subprocess.run([*sandbox, *script], check=True, **options)
     out = tmp_path / "head-only" / "sweep"
     assert {name: numbers(out / name) for name in expected} == expected
     assert RunFolder(out / "own-seed0").state == "finished"

@@ -14,12 +14,13 @@ import pytest
 import ray.autoscaler
 import yaml
 
+from ray_amcl.cluster.session import connected, environment
 from ray_amcl.cluster.sweep import run_sweep
 from ray_amcl.config.layers import PRESETS
 from ray_amcl.config.sweep import load_sweep
 from ray_amcl.errors import UserError
 from ray_amcl.store.sweep_folder import SweepFolder
-from tests.cluster.harness import REPO, finish, start
+from tests.cluster.harness import ONE_AT_A_TIME, REPO, as_a_user, finish, start
 from tests.tiny import STAND_IN, write_corpus, write_yaml
 
 FAULTS = {"diverge": "diverged", "memory": "Out of memory", "bug": "KeyError: 'a bug in the model'"}
@@ -46,6 +47,13 @@ def swept(corpus_file, tmp_path_factory):
         status=1,
     )
     return sweep_file, SweepFolder(folder / "out")
+
+
+@pytest.fixture(scope="module")
+def running_ray():
+    """One for the sweeps that run in this process."""
+    with environment({"PYTHONPATH": str(REPO)}), connected(None):
+        yield
 
 
 def test_failures_are_recorded_and_the_rest_finish(swept):
@@ -102,15 +110,17 @@ def test_other_data_and_a_second_process_are_refused(swept, tmp_path):
         run_sweep(load_sweep(sweep_file), folder.path)
 
 
-def test_added_seeds_and_arms_and_damaged_trials_alone_are_run(swept, tmp_path):
-    out, log = shutil.copytree(swept[1].path, tmp_path / "out"), tmp_path / "log"
+def test_added_seeds_and_arms_and_damaged_trials_alone_are_run(
+    swept, running_ray, command, tmp_path
+):
+    out = shutil.copytree(swept[1].path, tmp_path / "out")
     written = (out / "sound-seed0" / "result.json").stat().st_mtime_ns
     shutil.copytree(out / "sound-seed0", out / "damaged-seed0")
     replies = (out / "damaged-seed0/generations.jsonl").read_text()
     (out / "damaged-seed0/generations.jsonl").write_text(replies[:100])
     more = ["seeds=0,1", "arms={sound: {}, lower: {model.floor: 0}, damaged: {}}"]
-    finish(start("sweep", swept[0], *more, "--out", out, log=log), log)
-    trained = set(re.findall(r"(\S+): 12/12", log.read_text()))
+    command("sweep", swept[0], *more, *ONE_AT_A_TIME, "--out", out)
+    trained = set(re.findall(r"(\S+): 12/12", command.notes))
     assert trained == {"sound-seed1", "lower-seed0", "lower-seed1"}
     twins = [
         SweepFolder(out).run(f"{arm}-seed1").read("result")["test"] for arm in ("sound", "damaged")
@@ -122,7 +132,9 @@ def test_added_seeds_and_arms_and_damaged_trials_alone_are_run(swept, tmp_path):
     assert (out / "damaged-seed0/generations.jsonl").read_text() == replies
 
 
-def test_optuna_with_asha_finishes_the_best_setting_and_stops_others(corpus_file, tmp_path):
+def test_optuna_with_asha_finishes_the_best_setting_and_stops_others(
+    corpus_file, running_ray, command, tmp_path
+):
     search = {
         "method": "optuna",
         "samples": 6,
@@ -132,10 +144,7 @@ def test_optuna_with_asha_finishes_the_best_setting_and_stops_others(corpus_file
     sweep_file = stand_in_sweep(
         tmp_path / "sweep.yaml", corpus_file, search=search, asha={"grace": 3}, seeds=[0, 1]
     )
-    finish(
-        start("sweep", sweep_file, "--out", tmp_path / "out", log=tmp_path / "log"),
-        tmp_path / "log",
-    )
+    command("sweep", sweep_file, *ONE_AT_A_TIME, "--out", "out")
     folder = SweepFolder(tmp_path / "out")
     trials = sorted(folder.read().trials, key=lambda entry: entry.sampled["model.floor"])
     states = [folder.run(entry.name).state for entry in trials]
@@ -152,7 +161,7 @@ def test_a_stock_rllib_algorithm_trains_on_the_environment(corpus_file):
         "train.validate_every=1",
     ]
     example = [sys.executable, REPO / "examples" / "rllib_algorithm.py", *small]
-    printed = subprocess.run(example, stdout=subprocess.PIPE, text=True, check=True).stdout
+    printed = subprocess.check_output(example, env=as_a_user(), text=True)
     assert float(re.search(r"iteration 1: validation loss fell by (\S+)", printed)[1]) > 0
 
 

@@ -9,7 +9,7 @@ from ray_amcl import load_config
 from ray_amcl.api.local import train_here
 from ray_amcl.config.layers import flatten
 from ray_amcl.store.run_folder import RunFolder
-from tests.cluster.harness import KILLS, PATIENCE, REPO
+from tests.cluster.harness import KILLS, PATIENCE, REPO, as_a_user
 from tests.tiny import TINY, write_yaml
 
 SETTINGS = {
@@ -47,7 +47,7 @@ def test_two_workers_resume_and_give_the_numbers_of_one(corpus_file, tmp_path, c
         with pytest.raises(KeyboardInterrupt):
             train_here(alone, out / "base-seed0", interrupt)
     script = [sys.executable, "-m", "tests.cluster.two_workers", command, file, out, kill]
-    subprocess.run(script, cwd=REPO, check=True, timeout=PATIENCE)
+    subprocess.run(script, cwd=REPO, env=as_a_user(), check=True, timeout=PATIENCE)
 
     found = json.loads((out / "found.json").read_text())
     assert [found["steps"].count(step) for step in (6, 9)] == ([1, 2] if kill == "kill" else [0, 1])

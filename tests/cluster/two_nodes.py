@@ -11,7 +11,16 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.cluster.harness import KILLS, REPO, ROUNDS, finish, kill_tree, moments, start, wait_for
+from tests.cluster.harness import (
+    KILLS,
+    ONE_AT_A_TIME,
+    ROUNDS,
+    finish,
+    kill_tree,
+    moments,
+    start,
+    wait_for,
+)
 from tests.tiny import write_yaml
 
 ADDRESS = "127.0.0.1:6379"
@@ -27,7 +36,6 @@ def main(sweep_file, scratch):
     subprocess.run(["mount", "-t", "tmpfs", "none", "/mnt"], check=True)  # short, for Ray's sockets
     os.environ.update(
         HOME=str(home),
-        PYTHONPATH=str(REPO),
         RAY_AMCL_CACHE=str(private / "cache"),
         RAY_AUTH_TOKEN=secrets.token_hex(16),
         RAY_TMPDIR="/mnt",
@@ -62,7 +70,7 @@ def main(sweep_file, scratch):
     worker = start_worker()
     finish(start(*command, "never", "resources.cpu=3", log=log, cwd=private), log, status=2)
     assert "no node has over 2 CPU" in log.read_text()
-    driver = start(*command, "sweep", log=log, cwd=private)
+    driver = start(*command, "sweep", *ONE_AT_A_TIME, log=log, cwd=private)
     for _ in moments(private / "sweep", KILLS, 2 * ROUNDS, seed=1):
         kill_tree(worker.pid)
         worker = start_worker()

@@ -6,6 +6,7 @@ import pytest
 
 from ray_amcl import UserError, load_config, local_ray
 from ray_amcl.api import check_device as checking
+from ray_amcl.cluster import session
 from ray_amcl.cluster.resources import Resources
 from ray_amcl.config.models import MODELS
 from ray_amcl.models.layers.kernels import WordLoss
@@ -66,6 +67,7 @@ def test_a_trial_keeps_to_the_gpus_that_it_was_given():
 
 
 def test_local_ray_refuses_a_ray_that_was_imported_before_it(monkeypatch):
+    session._import_for_loopback.cache_clear()  # another test may have started Ray
     monkeypatch.setattr("ray.init", lambda *_, **__: pytest.fail("Ray was started"))
     monkeypatch.setattr("ray.util.get_node_ip_address", lambda: "192.0.2.1")
     for setting in "10":  # 0 is set too late
