@@ -42,7 +42,7 @@ def train_here(
             prepared = preparation.prepare(config)
             if own_process:
                 keep_freed_memory()
-            steps = config.train.steps_over(len(prepared.corpus.train))
+            steps = preparation.steps(config)
             with closing(_rounds(config, prepared, folder)) as rounds:
                 for line in rounds:
                     progress("train", line["step"], steps, f"loss {line['metrics']['loss']:.3f}")

@@ -82,7 +82,7 @@ class Launcher:
                 prepared, inputs, milestones[trial.name] = each
                 share, run = shares.get(trial.name), self.folder.run(trial.name)
                 specs[trial.name] = TrialSpec(
-                    *(trial.config, prepared, inputs, run, steps_to_train(trial, shares)),
+                    *(trial.config, prepared, inputs, run, steps_to_train(inputs["steps"], share)),
                     source=(self.folder.run(share.source), share.step) if share else None,
                     branches=frozenset(branches[trial.name]),
                 )

@@ -1,7 +1,7 @@
 """Which trials of a sweep can take over another's training, and still give their own numbers."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ray_amcl.config.curriculum import POLICIES
@@ -16,18 +16,25 @@ class Share(NamedTuple):
     step: int | None  # where the two part; None if they never do
 
 
+Steps = Callable[[RunConfig], int]  # of a whole run
+
+
+def _stated_steps(config: RunConfig) -> int:
+    """How many steps epochs come to is not known before the corpus is read."""
+    return 0 if config.train.epochs else config.train.steps
+
+
 def shares_among(
-    trials: Sequence[Trial], sweep: Sweep, folder: SweepFolder | None
+    trials: Sequence[Trial], sweep: Sweep, folder: SweepFolder | None, steps: Steps = _stated_steps
 ) -> dict[str, Share]:
     """None under ASHA, which would judge a trial on rounds that it never reported."""
     if not sweep.config.share or sweep.config.asha:
         return {}
     done = {each.name for each in trials if folder and folder.run(each.name).state == "finished"}
-    return plan_sharing(sorted(trials, key=lambda trial: trial.name not in done))
+    return plan_sharing(sorted(trials, key=lambda trial: trial.name not in done), steps)
 
 
-def steps_to_train(trial: Trial, shares: Mapping[str, Share]) -> int:
-    steps, share = trial.config.train.steps, shares.get(trial.name)
+def steps_to_train(steps: int, share: Share | None) -> int:
     return steps - (share.step or steps) if share else steps
 
 
@@ -40,7 +47,7 @@ def describe_work(trials: Sequence[Trial], shares: Mapping[str, Share]) -> str:
     return said + (f" {copies:,} more equal another trial, and reuse it." if copies else "")
 
 
-def plan_sharing(trials: Sequence[Trial]) -> dict[str, Share]:
+def plan_sharing(trials: Sequence[Trial], steps: Steps = _stated_steps) -> dict[str, Share]:
     """By the trial that takes over. Of equal trials, the first is the source."""
     shares: dict[str, Share] = {}
     firsts: dict[str, Trial] = {}
@@ -52,12 +59,13 @@ def plan_sharing(trials: Sequence[Trial]) -> dict[str, Share]:
             shares[trial.name] = Share(first.name, None)
 
     longest: dict[str, Trial] = {}
-    for trial in sorted(firsts.values(), key=lambda each: -_shuffled_steps(each.config)):
+    openings = {t.name: _shuffled_steps(t.config, steps(t.config)) for t in firsts.values()}
+    for trial in sorted(firsts.values(), key=lambda each: -openings[each.name]):
         curriculum = trial.config.curriculum
-        if steps := _shuffled_steps(trial.config):
+        if opening := openings[trial.name]:
             key = _key(trial.config, [curriculum.without, curriculum.keeps_own_out])
             if (first := longest.setdefault(key, trial)) is not trial:
-                shares[trial.name] = Share(first.name, steps)
+                shares[trial.name] = Share(first.name, opening)
     return shares
 
 
@@ -65,12 +73,11 @@ def _key(config: RunConfig, curriculum: Any) -> str:
     return json.dumps([config.plain() | {"curriculum": curriculum}, config.round_metrics])
 
 
-def _shuffled_steps(config: RunConfig) -> int:
+def _shuffled_steps(config: RunConfig, steps: int) -> int:
     """Of the whole rounds at its start that are shuffled epochs."""
-    curriculum, steps = config.curriculum, config.train.steps
+    curriculum = config.curriculum
     # A closing stage moves the rate's schedule, and a user's policy may remember what it saw.
-    # How many steps epochs come to is not known before the corpus is read.
-    if curriculum.closing or curriculum.policy not in POLICIES or config.train.epochs:
+    if curriculum.closing or curriculum.policy not in POLICIES:
         return 0
     if curriculum.policy == "none":
         return steps

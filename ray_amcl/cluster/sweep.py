@@ -51,7 +51,7 @@ def run_sweep(
                 if run.state == "finished":
                     run.enrol(trial.config)  # its corpus may have moved
             wanted = [t for t in trials if folder.run(t.name).state in ("unfinished", "failed")]
-            shares = shares_among(trials, sweep, folder)
+            shares = shares_among(trials, sweep, folder, preparation.steps)
             if wanted:
                 log.info(describe_work(wanted, shares))
             if wanted and launcher is None:

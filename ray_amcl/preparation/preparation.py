@@ -61,7 +61,7 @@ class Preparation:
         corpus, vectors = self.data(config.data)
         model_class(config.model).check_settings(config.model, vectors)
         require_splittable(config)
-        steps = config.train.steps_over(len(corpus.train))
+        steps = self.steps(config)
         if (ends := phase_ends(config, corpus)) and ends[-1] >= steps:
             raise UserError(
                 f"model.phase_epochs takes {ends[-1]:,} batches, which leaves none of the "
@@ -76,6 +76,11 @@ class Preparation:
         if curriculum.policy_from and curriculum.policy != "none":
             read_policy(curriculum, names)
         return curriculum
+
+    def steps(self, config: RunConfig) -> int:
+        """Of a whole run. Only epochs need the corpus."""
+        train = config.train
+        return train.steps_over(len(self.data(config.data)[0].train) if train.epochs else 0)
 
     def fingerprints(self, config: RunConfig) -> dict[str, str]:
         """Of every file and function that the run is made from, by what a message calls it."""

@@ -9,6 +9,7 @@ from ray_amcl.api.local import train_here
 from ray_amcl.cluster.search import waves
 from ray_amcl.cluster.sharing import Share, describe_work, plan_sharing
 from ray_amcl.config.sweep import load_sweep
+from ray_amcl.preparation.preparation import Preparation
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.training.run import Run
 from tests.tiny import STAND_IN, TINY, numbers, write_yaml
@@ -39,12 +40,16 @@ def train(trial, folder, *sharing):
     return [line["step"] for line in Run(trial.config, inputs, run, trainer, *sharing)]
 
 
-@pytest.mark.parametrize("without", ["", "none"], ids=["from none", "from a late start"])
-def test_shared_trials_give_the_numbers_of_separate_ones(corpus_file, tmp_path, without):
-    base = {"base": TINY, "data.path": str(corpus_file), "train.steps": 18, "model.dropout": 0.1}
+@pytest.mark.parametrize(
+    ("without", "length"),
+    [("", {"train.steps": 18}), ("none", {"train.epochs": 1})],  # of 137 pairs, 8 a batch
+    ids=["from none", "from a late start, in epochs"],
+)
+def test_shared_trials_give_the_numbers_of_separate_ones(corpus_file, tmp_path, without, length):
+    base = {"base": TINY, "data.path": str(corpus_file), "model.dropout": 0.1, **length}
     arms = {arm: {"curriculum": keys} for arm, keys in ARMS.items() if arm.split("_")[0] != without}
     trials = trials_of({"base": base | {"train.select": "loss"}, "arms": arms, "seeds": [0]})
-    shares, first = plan_sharing(trials), {}
+    shares, first = plan_sharing(trials, Preparation().steps), {}
     for trial in sorted(trials, key=lambda each: (each.name in shares, "again" in each.name)):
         share = shares.get(trial.name)
         source = share and (RunFolder(tmp_path / "shared" / share.source), share.step)
