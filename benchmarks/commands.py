@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 
 import psutil
 
@@ -70,13 +70,15 @@ def sharing(corpus: Path) -> Figures:
 
 def _cpu_seconds(words: list[str]) -> float:
     """Of the command and every process that it starts, each as last seen."""
-    driver = psutil.Popen([*COMMAND, *words], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    spent = {}
-    while driver.poll() is None:
-        with suppress(psutil.NoSuchProcess):
-            for process in [driver, *driver.children(recursive=True)]:
-                spent[process.pid] = sum(process.cpu_times()[:2])
-        time.sleep(0.5)
-    if driver.returncode:
-        raise RuntimeError(f"ray-amcl {' '.join(words)} failed")
+    with TemporaryFile("w+") as log:
+        driver = psutil.Popen([*COMMAND, *words], stdout=log, stderr=log)
+        spent = {}
+        while driver.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                for process in [driver, *driver.children(recursive=True)]:
+                    spent[process.pid] = sum(process.cpu_times()[:2])
+            time.sleep(0.5)
+        if driver.returncode:
+            log.seek(0)
+            raise RuntimeError(f"ray-amcl {' '.join(words)} failed:\n{log.read()}")
     return sum(spent.values())

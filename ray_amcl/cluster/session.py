@@ -16,6 +16,9 @@ from ray_amcl.errors import UserError
 
 # Read when Ray is imported. Despite its name, it keeps every service on 127.0.0.1 on Linux too.
 _MULTI_NODE = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
+# We read none of Ray's own metrics, and in Ray 2.61 the thread that exports them can end the driver
+# with a segmentation fault. The first switch stops that thread, and the second its forerunner.
+NO_METRICS = {"RAY_enable_open_telemetry": "0", "RAY_enable_metrics_collection": "0"}
 
 
 @contextmanager
@@ -73,6 +76,7 @@ def local_ray() -> Iterator[None]:
 @contextmanager
 def _started(**runtime_env: str) -> Iterator[None]:
     settings = {_MULTI_NODE: "0", "RAY_USAGE_STATS_ENABLED": "0", "RAY_AUTH_TOKEN": _token()}
+    settings |= {name: os.environ.get(name, value) for name, value in NO_METRICS.items()}
     _import_for_loopback(**settings)
     with environment(settings), TemporaryDirectory(prefix="ray-amcl-") as home:
         import ray

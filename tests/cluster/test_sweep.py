@@ -3,6 +3,7 @@
 import csv
 import ipaddress
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -20,7 +21,7 @@ from ray_amcl.config.layers import PRESETS
 from ray_amcl.config.sweep import load_sweep
 from ray_amcl.errors import UserError
 from ray_amcl.store.sweep_folder import SweepFolder
-from tests.cluster.harness import ONE_AT_A_TIME, REPO, as_a_user, finish, start
+from tests.cluster.harness import ONE_AT_A_TIME, REPO, as_a_user, family, finish, named, start
 from tests.tiny import STAND_IN, write_corpus, write_yaml
 
 FAULTS = {"diverge": "diverged", "memory": "Out of memory", "bug": "KeyError: 'a bug in the model'"}
@@ -130,6 +131,13 @@ def test_added_seeds_and_arms_and_damaged_trials_alone_are_run(
     assert len(SweepFolder(out).read().trials) == 9
     assert [SweepFolder(out).run(f"lower-seed{n}").settings()["seed"] for n in (0, 1)] == [0, 1]
     assert (out / "damaged-seed0/generations.jsonl").read_text() == replies
+
+
+def test_a_local_ray_exports_no_metrics(running_ray):
+    (raylet,) = named(family(os.getpid()), "--raylet_socket_name")
+    assert raylet.environ()["RAY_enable_open_telemetry"] == "0"
+    logs = Path(ray._private.worker._global_node.get_logs_dir_path())
+    assert "Disabled stats" in next(logs.glob("python-core-driver*")).read_text()
 
 
 def test_optuna_with_asha_finishes_the_best_setting_and_stops_others(

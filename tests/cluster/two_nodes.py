@@ -11,6 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from ray_amcl.cluster.session import NO_METRICS
 from tests.cluster.harness import (
     KILLS,
     ONE_AT_A_TIME,
@@ -35,6 +36,7 @@ def main(sweep_file, scratch):
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     subprocess.run(["mount", "-t", "tmpfs", "none", "/mnt"], check=True)  # short, for Ray's sockets
     os.environ.update(
+        NO_METRICS,
         HOME=str(home),
         RAY_AMCL_CACHE=str(private / "cache"),
         RAY_AUTH_TOKEN=secrets.token_hex(16),
