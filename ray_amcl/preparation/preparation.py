@@ -101,9 +101,10 @@ class Preparation:
         duration = 0
         if any(each.needs_duration for each in curricula):
             duration = int(self._pilot(config, config.model, costs, train=True)["duration"])
-        began = time.perf_counter()
-        if pools := make_pools(curriculum, *self.data(config.data)):
-            costs["pools"] = time.perf_counter() - began
+        with self._lock:  # or a sweep's threads would each count the others' time
+            began = time.perf_counter()
+            if pools := make_pools(curriculum, *self.data(config.data)):
+                costs["pools"] = time.perf_counter() - began
         return replace(
             self._for_model(config, config.model),
             curriculum=curriculum,
