@@ -76,8 +76,8 @@ def local_ray() -> Iterator[None]:
 @contextmanager
 def _started(**runtime_env: str) -> Iterator[None]:
     settings = {_MULTI_NODE: "0", "RAY_USAGE_STATS_ENABLED": "0", "RAY_AUTH_TOKEN": _token()}
-    settings |= {name: os.environ.get(name, value) for name, value in NO_METRICS.items()}
     _import_for_loopback(**settings)
+    settings |= {name: os.environ.get(name, value) for name, value in NO_METRICS.items()}
     with environment(settings), TemporaryDirectory(prefix="ray-amcl-") as home:
         import ray
 
