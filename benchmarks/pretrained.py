@@ -10,7 +10,7 @@ import torch
 
 from benchmarks.timing import Figures
 from ray_amcl import Trainer, load_config, prepare
-from ray_amcl.data.messages import context_messages
+from ray_amcl.corpus.messages import context_messages
 from ray_amcl.models.pretrained.adapters import ALPHA
 
 WARM_UP, STEPS = 2, 6

@@ -12,7 +12,7 @@ from scipy.stats import mannwhitneyu
 
 from benchmarks.timing import Figures
 from ray_amcl.config.data import DataConfig
-from ray_amcl.data.corpus import load_corpus
+from ray_amcl.corpus.corpus import load_corpus
 from ray_amcl.metrics.relevance import networks, relevance
 
 # Beside DailyDialog's folder.

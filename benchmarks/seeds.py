@@ -6,8 +6,8 @@ import numpy as np
 from scipy import stats
 
 from benchmarks.timing import Figures
-from ray_amcl.report.sequential import allowing_for_looks
-from ray_amcl.report.statistics import ALPHA, paired
+from ray_amcl.verdict.sequential import allowing_for_looks
+from ray_amcl.verdict.statistics import ALPHA, paired
 
 FIRST, LAST = 3, 20
 

@@ -11,11 +11,11 @@ from rank_bm25 import BM25Okapi
 from benchmarks.timing import Figures, alternate, in_new_process, peak_gb, seconds
 from ray_amcl.config.curriculum import TEXT_ATTRIBUTES
 from ray_amcl.config.data import DataConfig
-from ray_amcl.data.corpus import Corpus, corpus_from_dialogues, load_corpus
-from ray_amcl.data.exemplars import NO_EXEMPLAR, find_exemplars, search_terms, searcher
-from ray_amcl.data.vectors import load_vectors
+from ray_amcl.corpus.corpus import Corpus, corpus_from_dialogues, load_corpus
 from ray_amcl.difficulty.attributes import score_attribute
 from ray_amcl.metrics.scorer import Scorer
+from ray_amcl.words.exemplars import NO_EXEMPLAR, find_exemplars, search_terms, searcher
+from ray_amcl.words.vectors import load_vectors
 from tests.plain.metrics import PlainScorer
 
 EXEMPLARS = 4

@@ -15,7 +15,7 @@ from benchmarks.timing import Figures, alternate, in_new_process, peak_gb, secon
 from ray_amcl.config.curriculum import TEXT_ATTRIBUTES
 from ray_amcl.config.loading import load_config
 from ray_amcl.config.models import MODELS
-from ray_amcl.data.pairs import Pairs
+from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.preparation.preparation import prepare
 from ray_amcl.training.allocator import keep_freed_memory
 from ray_amcl.training.trainer import Trainer

@@ -22,7 +22,7 @@ _HOMES = {
     "CurriculumSampler": "api.sampler",
     # For a model of one's own
     "DialogueModel": "models.base",
-    "ModelSettings": "config.models",
+    "ModelSettings": "config.models.base",
     "Loss": "models.base",
     "Update": "models.base",
     "HeldOut": "models.base",

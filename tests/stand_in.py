@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from ray_amcl.config.loading import load_config
-from ray_amcl.config.models import ModelSettings
+from ray_amcl.config.models.base import ModelSettings
 from ray_amcl.curriculum.environment import CurriculumEnv
 from ray_amcl.curriculum.policies.base import start_policy
 from ray_amcl.curriculum.status import Status, Validation

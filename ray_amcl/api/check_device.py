@@ -10,7 +10,8 @@ from torch import Tensor, nn
 
 from ray_amcl.config.layers import flatten, nest
 from ray_amcl.config.loading import Overrides, Source, as_layer, build_config, run_layers
-from ray_amcl.config.models import MODELS, ExemplarWaeSettings, WordModelSettings
+from ray_amcl.config.models import MODELS
+from ray_amcl.config.models.word import ExemplarWaeSettings, WordModelSettings
 from ray_amcl.config.run import RunConfig
 from ray_amcl.models.noise import FixedNoise
 from ray_amcl.preparation.preparation import Preparation

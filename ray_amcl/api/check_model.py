@@ -13,10 +13,8 @@ from torch import Tensor
 from ray_amcl.api.checks import ConformanceError, import_path
 from ray_amcl.config.loading import load_config
 from ray_amcl.config.run import RunConfig
-from ray_amcl.data.corpus import corpus_from_dialogues
-from ray_amcl.data.exemplars import find_exemplars
-from ray_amcl.data.pairs import Pairs
-from ray_amcl.data.vectors import WordVectors
+from ray_amcl.corpus.corpus import corpus_from_dialogues
+from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.difficulty.attributes import score_attribute
 from ray_amcl.errors import UserError
 from ray_amcl.models.base import DialogueModel, model_class
@@ -28,6 +26,8 @@ from ray_amcl.training.prepared import PreparedData, phase_ends
 from ray_amcl.training.run import Run
 from ray_amcl.training.saved_model import open_model
 from ray_amcl.training.trainer import Trainer, train_step
+from ray_amcl.words.exemplars import find_exemplars
+from ray_amcl.words.vectors import WordVectors
 
 # Of unlike lengths. Some last turns share words, so that pairs have exemplars.
 _PAIRS = (

@@ -7,7 +7,7 @@ import numpy as np
 from ray_amcl.api.finished import reopen_corpus, reopened_config
 from ray_amcl.atomic import write_lines
 from ray_amcl.config.data import OWN
-from ray_amcl.data.messages import context_messages, message
+from ray_amcl.corpus.messages import context_messages, message
 from ray_amcl.errors import UserError
 from ray_amcl.seeds import generator
 from ray_amcl.store.checkpoints import read_pairs

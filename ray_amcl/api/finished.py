@@ -13,10 +13,9 @@ from ray_amcl.config.layers import flatten, nest
 from ray_amcl.config.loading import Overrides, as_layer, build_config
 from ray_amcl.config.metrics import METRICS
 from ray_amcl.config.run import RunConfig
-from ray_amcl.data.corpus import Corpus, pairs_for_contexts
-from ray_amcl.data.mixing import load_with_sources
-from ray_amcl.data.pairs import Pairs
-from ray_amcl.data.vectors import load_vectors
+from ray_amcl.corpus.corpus import Corpus, pairs_for_contexts
+from ray_amcl.corpus.mixing import load_with_sources
+from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.errors import UserError
 from ray_amcl.metrics.scorer import Scorer
 from ray_amcl.store.checkpoints import read_pairs
@@ -26,6 +25,7 @@ from ray_amcl.training.evaluation import Evaluator
 from ray_amcl.training.hardware import Hardware
 from ray_amcl.training.prepared import code_fingerprints, held_out_pairs
 from ray_amcl.training.saved_model import open_model
+from ray_amcl.words.vectors import load_vectors
 
 _OF_TRAIN = ("device", "precision", "threads", "evaluation_pairs", "metrics")
 _CHANGEABLE = ("seed", "model.path", "data.*", "decoding.*", *(f"train.{key}" for key in _OF_TRAIN))

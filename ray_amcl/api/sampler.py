@@ -16,6 +16,7 @@ from pydantic import NonNegativeInt, PositiveInt
 from torch import distributed
 
 from ray_amcl.api.scoring import BuiltInScores, as_scores
+from ray_amcl.cache import digest
 from ray_amcl.config.curriculum import REWARDS, CurriculumConfig
 from ray_amcl.config.data import OWN
 from ray_amcl.config.metrics import REPLY_METRICS
@@ -29,7 +30,6 @@ from ray_amcl.curriculum.sampler import Sampler
 from ray_amcl.curriculum.schedule import Supply, Timeline, make_stages
 from ray_amcl.curriculum.scheduler import Scheduler
 from ray_amcl.curriculum.status import Validation
-from ray_amcl.data.cache import digest
 from ray_amcl.difficulty.attributes import as_difficulty
 from ray_amcl.difficulty.relevance import with_own_column
 from ray_amcl.errors import UserError, did_you_mean

@@ -14,12 +14,12 @@ from numpy.typing import ArrayLike
 from ray_amcl.config.curriculum import TEXT_ATTRIBUTES
 from ray_amcl.config.data import DataConfig
 from ray_amcl.config.validation import validate
-from ray_amcl.data.corpus import corpus_from_dialogues
-from ray_amcl.data.messages import context_messages, message
-from ray_amcl.data.pairs import Pairs
-from ray_amcl.data.vectors import load_vectors
+from ray_amcl.corpus.corpus import corpus_from_dialogues
+from ray_amcl.corpus.messages import context_messages, message
+from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.difficulty.attributes import score_attribute, score_by_function, warn_if_shadowing
 from ray_amcl.errors import UserError
+from ray_amcl.words.vectors import load_vectors
 
 Attribute = Callable[[list[str], str], float | None]
 

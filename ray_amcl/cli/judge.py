@@ -30,7 +30,7 @@ def make(
     seed: Annotated[int, typer.Option(min=0, help="Picks and shuffles the items.")] = 0,
 ) -> None:
     """Write a page for raters, and a key to keep from them."""
-    from ray_amcl.report.judging.study import ANSWERS, KEY, PAGE, make_study
+    from ray_amcl.judging.study import ANSWERS, KEY, PAGE, make_study
 
     key = make_study(
         runs, out, items=items, criteria=criterion or (), samples=samples, split=split, seed=seed
@@ -51,7 +51,7 @@ def tally(
     ] = False,
 ) -> None:
     """Count the raters' answers. A bad file is named and left out, and the rest are counted."""
-    from ray_amcl.report.judging import tally as counting
+    from ray_amcl.judging import tally as counting
 
     result = counting.tally(study, files or (), majority)
     show_summary(result.summary)

@@ -8,9 +8,9 @@ from typing import Any
 
 import ray
 
+from ray_amcl.cache import Arrays, digest
 from ray_amcl.cluster.resources import Resources
-from ray_amcl.data.cache import Arrays, digest
-from ray_amcl.data.corpus import Corpus
+from ray_amcl.corpus.corpus import Corpus
 from ray_amcl.errors import RunError
 from ray_amcl.training.prepared import PreparedData
 

@@ -1,6 +1,6 @@
 """The `data` section."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
@@ -25,6 +25,8 @@ class DataConfig(Section):
     """Other corpora to draw from: a file, a folder with an entry a source, or a mapping of name
     to path or to `data` keys. `path` is then your own corpus, and alone gives validation and
     test."""
+    only: Annotated[tuple[str, ...], Listed] | None = None
+    """The names of the sources to read, where not all of them are wanted."""
     format: Name = "auto"
     """The name of a reader, `package.module:function`, or `auto` to recognise it."""
     history: int = Field(3, ge=1, le=1000)
@@ -33,8 +35,16 @@ class DataConfig(Section):
     """GloVe, word2vec or fastText text, gzipped or not. Without it, vectors are learnt."""
     drop_overlap: bool = True
     """Take pairs that also stand in training out of validation and test."""
-    deduplicate: bool = False
-    """Keep one of each set of training pairs with the same last turn and response."""
+    deduplicate: bool | Literal["own"] = False
+    """Keep one of each set of training pairs with the same last turn and response. `own` leaves
+    the sources as they are."""
+    copies: Literal["near", "exact"] = "near"
+    """What counts as a copy of a held-out conversation: any text that shares most of its runs of
+    words, or only a pair with exactly its words."""
+    blind_replies: bool = False
+    """Also learn replies that rest on a tool's result or a picture, without being shown it."""
+    verbatim: bool = False
+    """Take reasoning, tool calls and a template's marks inside a text as part of what was said."""
     held_out: float | None = Field(None, gt=0, lt=0.5)
     """The share of dialogues for each split that the files lack. Unset: a tenth, up to 5,000."""
     noise: float = Field(0.0, ge=0, le=1)

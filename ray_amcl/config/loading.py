@@ -14,7 +14,8 @@ from ray_amcl.config.layers import (
     parse_overrides,
     read_layer,
 )
-from ray_amcl.config.models import DEFAULT_MODEL, MODELS, ModelSettings, settings_class
+from ray_amcl.config.models import DEFAULT_MODEL, MODELS, settings_class
+from ray_amcl.config.models.base import ModelSettings
 from ray_amcl.config.run import RunConfig
 from ray_amcl.config.section import fold_case
 from ray_amcl.config.unused import unused_keys, warn_of_unused

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, mod
 from ray_amcl.config.curriculum import REWARDS, CurriculumConfig
 from ray_amcl.config.data import DataConfig
 from ray_amcl.config.metrics import METRICS, REPLY_METRICS, ROUND_METRICS, metric_key, metric_named
-from ray_amcl.config.models import ModelSettings
+from ray_amcl.config.models.base import ModelSettings
 from ray_amcl.config.section import Count, Listed, Name, Section, Seed
 from ray_amcl.errors import did_you_mean
 from ray_amcl.plugins import is_import_path

@@ -54,7 +54,7 @@ class Section(BaseModel):
     def _as_typed(cls, value: Any, info: Any) -> Any:
         annotation = cls.model_fields[info.field_name].annotation
         # YAML reads `yes` and `off` as booleans, which pydantic would take for 1 and 0.
-        if isinstance(value, bool) and annotation is not bool:
+        if isinstance(value, bool) and bool not in (annotation, *get_args(annotation)):
             raise ValueError(f"this is not a switch, but was given {str(value).lower()}")
         is_choice = isinstance(value, str) and value.lower() in _choices(annotation)
         return value.lower() if is_choice else value

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.stats import kendalltau
 
 from ray_amcl.config.curriculum import easy_end
-from ray_amcl.data.pairs import Pairs
+from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.errors import UserError
 
 QUANTILES = (0.0, 0.05, 0.25, 0.5, 0.75, 0.95, 1.0)

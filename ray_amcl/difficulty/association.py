@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from ray_amcl.data.copies import copy_ids
-from ray_amcl.data.pairs import Pairs
+from ray_amcl.corpus.copies import copy_ids
+from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.ragged import Ragged
 
 COMMON_WORDS = 3000  # rarer ones meet too seldom to tell anything

@@ -6,15 +6,15 @@ from collections.abc import Callable
 import numpy as np
 
 from ray_amcl.config.curriculum import easy_end
-from ray_amcl.data.corpus import Corpus
-from ray_amcl.data.pairs import Pairs
-from ray_amcl.data.vectors import WordVectors
+from ray_amcl.corpus.corpus import Corpus
+from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.difficulty.fit import fit
 from ray_amcl.difficulty.relevance import relevance
 from ray_amcl.difficulty.similarity import similarity_to_response
 from ray_amcl.errors import UserError, did_you_mean
 from ray_amcl.plugins import is_import_path, number_from, resolve
 from ray_amcl.ragged import Ragged
+from ray_amcl.words.vectors import WordVectors
 
 log = logging.getLogger(__name__)
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ray_amcl.data.corpus import Corpus
-from ray_amcl.data.vectors import WordVectors
+from ray_amcl.corpus.corpus import Corpus
 from ray_amcl.difficulty.association import Association
 from ray_amcl.difficulty.similarity import similarity_to_response
 from ray_amcl.seeds import generator
+from ray_amcl.words.vectors import WordVectors
 
 ASSOCIATION_WEIGHT = 2  # against relatedness, each in units of its spread by chance
 

@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from ray_amcl.data.pairs import Pairs
+from ray_amcl.corpus.pairs import Pairs
 
 FEATURES = 2**18  # words and word pairs are hashed into these
 PENALTY = 0.25  # on the squared weights, beside a loss in which an own pair weighs 1

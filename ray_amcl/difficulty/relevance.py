@@ -6,12 +6,12 @@ from functools import partial
 
 import numpy as np
 
+from ray_amcl.cache import Arrays, cached
 from ray_amcl.config.curriculum import CurriculumConfig
 from ray_amcl.config.metrics import relevance_signature
-from ray_amcl.data.cache import Arrays, cached
-from ray_amcl.data.corpus import Corpus
-from ray_amcl.data.vectors import WordVectors
+from ray_amcl.corpus.corpus import Corpus
 from ray_amcl.metrics import relevance as metric
+from ray_amcl.words.vectors import WordVectors
 
 PAIRS_AT_ONCE = 2000  # about a minute's work, which is the most that an interruption loses
 

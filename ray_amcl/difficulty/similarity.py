@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ray_amcl.data.corpus import Corpus
-from ray_amcl.data.pairs import NO_TURN
-from ray_amcl.data.vectors import WordVectors, sif_embeddings
+from ray_amcl.corpus.corpus import Corpus
+from ray_amcl.corpus.pairs import NO_TURN
+from ray_amcl.words.vectors import WordVectors, sif_embeddings
 
 # Where less of an embedding's length than this is left, its direction is rounding error.
 LEAST_RESIDUAL = 1e-5

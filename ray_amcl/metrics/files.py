@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from ray_amcl.config.loading import Overrides, load_config
-from ray_amcl.data.corpus import corpus_from_dialogues, load_corpus
-from ray_amcl.data.dialogue import BadRecord
-from ray_amcl.data.source import Source
-from ray_amcl.data.tokeniser import tokenise
-from ray_amcl.data.vectors import load_vectors, read_vectors
+from ray_amcl.corpus.corpus import corpus_from_dialogues, load_corpus
 from ray_amcl.errors import UserError
 from ray_amcl.metrics.scorer import Scorer
+from ray_amcl.reading.dialogue import BadRecord
+from ray_amcl.reading.source import Source
+from ray_amcl.words.tokeniser import tokenise
+from ray_amcl.words.vectors import load_vectors, read_vectors
 
 log = logging.getLogger(__name__)
 

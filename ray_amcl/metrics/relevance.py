@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ray_amcl.config.metrics import RELEVANCE, RELEVANCE_MODELS, RELEVANCE_TURNS
-from ray_amcl.data.tokeniser import detokenise, is_punctuation, tokenise
 from ray_amcl.errors import UserError
 from ray_amcl.metrics.embedding import cosines
+from ray_amcl.words.tokeniser import detokenise, is_punctuation, tokenise
 
 # The mean of mismatched replies, and the deviation of true and mismatched ones together, on five
 # English corpora. They are fixed, so that a score means the same in every run.

@@ -9,10 +9,8 @@ import numpy as np
 
 from ray_amcl.atomic import write_lines
 from ray_amcl.config.metrics import REPLY_METRICS, ROUND_METRICS, SAMPLED_METRICS
-from ray_amcl.data.corpus import Corpus
-from ray_amcl.data.pairs import Pairs
-from ray_amcl.data.tokeniser import detokenise, is_punctuation
-from ray_amcl.data.vectors import WordVectors, sif_embeddings
+from ray_amcl.corpus.corpus import Corpus
+from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.errors import UserError
 from ray_amcl.metrics.bleu import bleu, legacy_bleu, smoothed_bleu
 from ray_amcl.metrics.embedding import WordMatcher, cosines, vector_sums
@@ -21,6 +19,8 @@ from ray_amcl.metrics.own import Exchange, own_scores
 from ray_amcl.metrics.relevance import relevance
 from ray_amcl.plugins import is_import_path
 from ray_amcl.ragged import Ragged
+from ray_amcl.words.tokeniser import detokenise, is_punctuation
+from ray_amcl.words.vectors import WordVectors, sif_embeddings
 
 Sentences = Sequence[Sequence[str]]
 

@@ -13,16 +13,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ray_amcl.config.models import ModelSettings
+from ray_amcl.cache import digest
+from ray_amcl.config.models.base import ModelSettings
 from ray_amcl.config.run import DecodingConfig
-from ray_amcl.data.cache import digest, file_digest
-from ray_amcl.data.pairs import Pairs
-from ray_amcl.data.tokeniser import detokenise
-from ray_amcl.data.vectors import WordVectors
+from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.errors import UserError
 from ray_amcl.models.noise import Noise
 from ray_amcl.models.optimiser import Optimiser
 from ray_amcl.plugins import is_import_path, resolve
+from ray_amcl.reading.opening import file_digest
+from ray_amcl.words.tokeniser import detokenise
+from ray_amcl.words.vectors import WordVectors
 
 
 @dataclass(frozen=True, eq=False)

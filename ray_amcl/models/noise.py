@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ray_amcl.models.layers.packing import upload
+from ray_amcl.models.tensors import upload
 
 
 class Noise:

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ray_amcl.config.models import ModelSettings
+from ray_amcl.config.models.base import ModelSettings
 
 _OPTIMISERS: dict[str, Any] = {
     "adam": partial(torch.optim.Adam, fused=True),

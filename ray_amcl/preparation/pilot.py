@@ -6,7 +6,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from ray_amcl.config.curriculum import CurriculumConfig
-from ray_amcl.config.models import ModelSettings, Seq2SeqSettings, WordModelSettings
+from ray_amcl.config.models.base import ModelSettings
+from ray_amcl.config.models.word import Seq2SeqSettings, WordModelSettings
 from ray_amcl.config.run import RunConfig, TrainConfig
 from ray_amcl.config.validation import S
 from ray_amcl.progress import Progress, quiet

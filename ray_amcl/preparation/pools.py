@@ -7,13 +7,13 @@ import numpy as np
 
 from ray_amcl.config.curriculum import CurriculumConfig
 from ray_amcl.config.data import OWN
+from ray_amcl.corpus.corpus import Corpus
 from ray_amcl.curriculum.pools import Pool
-from ray_amcl.data.corpus import Corpus
-from ray_amcl.data.vectors import WordVectors
 from ray_amcl.difficulty.fit import fit
 from ray_amcl.difficulty.likeness import likeness
 from ray_amcl.errors import UserError, did_you_mean
 from ray_amcl.seeds import generator
+from ray_amcl.words.vectors import WordVectors
 
 BAND_EDGES = (0, 5, 12, 20, 30, 45, 70, 100)  # per cent of the heap, likest first
 FIT_PAIRS = 20_000  # enough for a mean

@@ -10,16 +10,14 @@ from typing import Any
 
 import numpy as np
 
+from ray_amcl.cache import Arrays, cached, digest
 from ray_amcl.config.curriculum import CurriculumConfig
 from ray_amcl.config.data import DataConfig
-from ray_amcl.config.models import ModelSettings
+from ray_amcl.config.models.base import ModelSettings
 from ray_amcl.config.run import RunConfig
+from ray_amcl.corpus.corpus import Corpus
+from ray_amcl.corpus.mixing import load_with_sources
 from ray_amcl.curriculum.policies.base import read_policy
-from ray_amcl.data.cache import Arrays, cached, digest
-from ray_amcl.data.corpus import Corpus
-from ray_amcl.data.exemplars import find_exemplars
-from ray_amcl.data.mixing import load_with_sources
-from ray_amcl.data.vectors import WordVectors, load_vectors
 from ray_amcl.difficulty.attributes import as_difficulty, score_attribute, warn_if_shadowing
 from ray_amcl.difficulty.relevance import with_own_column
 from ray_amcl.errors import UserError
@@ -30,12 +28,9 @@ from ray_amcl.preparation.pools import make_pools, pool_names
 from ray_amcl.preparation.references import reference_scores
 from ray_amcl.progress import Progress, quiet
 from ray_amcl.training.pieces import require_splittable
-from ray_amcl.training.prepared import (
-    PreparedData,
-    code_fingerprints,
-    fingerprints,
-    phase_ends,
-)
+from ray_amcl.training.prepared import PreparedData, code_fingerprints, fingerprints, phase_ends
+from ray_amcl.words.exemplars import find_exemplars
+from ray_amcl.words.vectors import WordVectors, load_vectors
 
 log = logging.getLogger(__name__)
 

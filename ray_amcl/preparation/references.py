@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from ray_amcl.cache import Arrays, cached
 from ray_amcl.config.metrics import METRICS
 from ray_amcl.config.run import RunConfig
-from ray_amcl.data.cache import Arrays, cached
-from ray_amcl.data.corpus import Corpus
-from ray_amcl.data.exemplars import NO_EXEMPLAR, retrieve
-from ray_amcl.data.pairs import Pairs
-from ray_amcl.data.vectors import WordVectors
+from ray_amcl.corpus.corpus import Corpus
+from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.metrics.scorer import Scorer
 from ray_amcl.seeds import generator
 from ray_amcl.training.prepared import HELD_OUT, code_fingerprints, fingerprints, held_out_pairs
+from ray_amcl.words.exemplars import NO_EXEMPLAR, retrieve
+from ray_amcl.words.vectors import WordVectors
 
 
 def reference_scores(config: RunConfig, corpus: Corpus, vectors: WordVectors) -> dict[str, Any]:

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ray_amcl.report.runs import Run
-from ray_amcl.report.sweeps import gather
 from ray_amcl.report.tables import MISSING, Table
+from ray_amcl.verdict.runs import Run
+from ray_amcl.verdict.sweeps import gather
 
 LONGEST = 300  # characters of a quoted turn
 SHOWN_TURNS = 3

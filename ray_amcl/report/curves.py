@@ -9,10 +9,10 @@ from ray_amcl.config.metrics import metric_named
 from ray_amcl.report.formatting import assignments, heading, scale, score, setting_value
 from ray_amcl.report.page import Figure
 from ray_amcl.report.plots import STROKES, Line, lines_plot
-from ray_amcl.report.runs import Run
 from ray_amcl.report.score_tables import NO_BLEU, WHY_NO_BLEU
-from ray_amcl.report.sweeps import Sweep
 from ray_amcl.report.tables import MISSING, Table
+from ray_amcl.verdict.runs import Run
+from ray_amcl.verdict.sweeps import Sweep
 
 # The loss, and a metric of each kind in Cai et al.'s Figure 3.
 CURVE_METRICS = ("loss", "bleu", "dist_1", "dist_2", "intra_1", "extrema", "coherence", "entropy_2")

@@ -4,14 +4,15 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ray_amcl.config.models import MODELS, ModelSettings
+from ray_amcl.config.models import MODELS
+from ray_amcl.config.models.base import ModelSettings
 from ray_amcl.report.corpus_tables import OVERLAP_KEPT, keeps_overlap
 from ray_amcl.report.formatting import better, counted, heading, listing, probability, signed, whole
-from ray_amcl.report.runs import Run, unlike
-from ray_amcl.report.statistics import FEWEST_SEEDS, MOST_SEEDS, Estimate
-from ray_amcl.report.sweeps import Sweep
 from ray_amcl.report.tables import MISSING, Table
-from ray_amcl.report.verdict import Comparison, Ruling, at_equal_time, measured, speed
+from ray_amcl.verdict.comparison import Comparison, Ruling, at_equal_time, measured, speed
+from ray_amcl.verdict.runs import Run, unlike
+from ray_amcl.verdict.statistics import FEWEST_SEEDS, MOST_SEEDS, Estimate
+from ray_amcl.verdict.sweeps import Sweep
 
 PAST_BEST = 0.05  # nats above the lowest validation loss; less is within a round's noise
 

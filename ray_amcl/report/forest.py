@@ -10,9 +10,9 @@ from ray_amcl.atomic import write_bytes
 from ray_amcl.errors import UserError, did_you_mean
 from ray_amcl.report.formatting import better, heading, scale
 from ray_amcl.report.plots import BLUE, GREY, INK, VERMILION, WIDTH, canvas, svg, wrapped
-from ray_amcl.report.sweeps import Sweep
-from ray_amcl.report.verdict import Comparison, compare, measured
 from ray_amcl.store.sweep_folder import SweepFolder
+from ray_amcl.verdict.comparison import Comparison, compare, measured
+from ray_amcl.verdict.sweeps import Sweep
 
 KEY = (
     "The upright line is no difference, and a bar is a 95% interval over the seeds. A blue diamond "

@@ -6,8 +6,8 @@ from typing import Any
 
 from ray_amcl.report.corpus_tables import pair_cells
 from ray_amcl.report.formatting import listing
-from ray_amcl.report.runs import Run
 from ray_amcl.report.tables import Table
+from ray_amcl.verdict.runs import Run
 
 FAVOURED, SHUNNED = 1.2, 0.7  # the policy's weight on a pool, over the pool's share of the pairs
 

@@ -8,10 +8,10 @@ from statistics import fmean
 
 from ray_amcl.config.metrics import meaning, metric_named
 from ray_amcl.report import formatting as write
-from ray_amcl.report.runs import Run
-from ray_amcl.report.statistics import ALPHA, FEWEST_SEEDS, Estimate
-from ray_amcl.report.sweeps import Sweep, gather
-from ray_amcl.report.verdict import Comparison
+from ray_amcl.verdict.comparison import Comparison
+from ray_amcl.verdict.runs import Run
+from ray_amcl.verdict.statistics import ALPHA, FEWEST_SEEDS, Estimate
+from ray_amcl.verdict.sweeps import Sweep, gather
 
 MOST_NAMED, MOST_LINES = 3, 8  # in the headline, and under a heading; the rest are counted
 _WORDED = ("policy", "pools", "attributes", "curricula", "order", "without", "closing")

@@ -3,7 +3,7 @@
 from ray_amcl.report import corpus_tables, curves, findings, mixing, opening, score_tables
 from ray_amcl.report.formatting import score
 from ray_amcl.report.page import Block, Page
-from ray_amcl.report.runs import Run
+from ray_amcl.verdict.runs import Run
 
 SELF = "this run"
 

@@ -6,9 +6,9 @@ from ray_amcl.report import corpus_tables, curves, findings, forest, mixing, ope
 from ray_amcl.report.formatting import heading
 from ray_amcl.report.page import Figure, Page
 from ray_amcl.report.plots import STROKES
-from ray_amcl.report.runs import Run
-from ray_amcl.report.sweeps import Group, Sweep, gather
-from ray_amcl.report.verdict import Comparison, measured
+from ray_amcl.verdict.comparison import Comparison, measured
+from ray_amcl.verdict.runs import Run
+from ray_amcl.verdict.sweeps import Group, Sweep, gather
 
 # Bounds on what is drawn or quoted, so that any sweep's page stays quick. Scores are never cut.
 MOST_CURVES, MOST_MIXTURES, MOST_QUOTED = 6, 12, 8

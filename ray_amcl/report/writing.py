@@ -8,15 +8,15 @@ from pathlib import Path
 from ray_amcl.atomic import write_bytes, write_text
 from ray_amcl.errors import UserError
 from ray_amcl.report.exports import export_tables
-from ray_amcl.report.runs import Run
 from ray_amcl.report.score_tables import main_metrics, results_csv
-from ray_amcl.report.sweeps import Sweep
 from ray_amcl.report.tables import Summary
-from ray_amcl.report.verdict import compare, measured, verdict_record
 from ray_amcl.store.formats import write_record
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.store.scoring_folder import ScoringFolder
 from ray_amcl.store.sweep_folder import SweepFolder
+from ray_amcl.verdict.comparison import compare, measured, verdict_record
+from ray_amcl.verdict.runs import Run
+from ray_amcl.verdict.sweeps import Sweep
 
 PAGE = "report.html"
 # Figures are nearly all the cost of a trial's page, so a larger sweep's trials go without.

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ray_amcl.corpus.corpus import Corpus
+from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.curriculum.sampler import Sampler
-from ray_amcl.data.corpus import Corpus
-from ray_amcl.data.pairs import Pairs
 
 EXAMPLES = 10  # of the most and of the least drawn pairs
 POOL_EXAMPLES = 4

@@ -9,13 +9,13 @@ import numpy as np
 import torch
 
 from ray_amcl.config.run import DecodingConfig
-from ray_amcl.data.pairs import Pairs
-from ray_amcl.data.tokeniser import detokenise
+from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.metrics.scorer import Scorer
 from ray_amcl.models.base import DialogueModel
 from ray_amcl.models.noise import FixedNoise, Noise
 from ray_amcl.progress import Progress, quiet
 from ray_amcl.training.hardware import Hardware
+from ray_amcl.words.tokeniser import detokenise
 
 Reply = TypeVar("Reply")
 

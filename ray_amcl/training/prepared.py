@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from ray_amcl.cache import digest
 from ray_amcl.config.curriculum import CurriculumConfig
 from ray_amcl.config.data import OWN
 from ray_amcl.config.metrics import relevance_signature
 from ray_amcl.config.run import RunConfig
+from ray_amcl.corpus.corpus import Corpus
+from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.curriculum.pools import Pool
 from ray_amcl.curriculum.schedule import Supply, Timeline
-from ray_amcl.data.cache import digest
-from ray_amcl.data.corpus import Corpus
-from ray_amcl.data.exemplars import near_copy_share
-from ray_amcl.data.pairs import Pairs
-from ray_amcl.data.tokeniser import TOKENISER
-from ray_amcl.data.vectors import WordVectors
 from ray_amcl.plugins import code_digest, is_import_path
 from ray_amcl.seeds import generator
+from ray_amcl.words.exemplars import near_copy_share
+from ray_amcl.words.tokeniser import TOKENISER
+from ray_amcl.words.vectors import WordVectors
 
 HELD_OUT = ("validation", "test")
 

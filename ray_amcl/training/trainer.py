@@ -13,11 +13,11 @@ from torch import Tensor
 from ray_amcl.config.data import OWN
 from ray_amcl.config.metrics import metric_named
 from ray_amcl.config.run import RunConfig
+from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.curriculum.agreement import LossOf, probe, values_of
 from ray_amcl.curriculum.sampler import Sampler
 from ray_amcl.curriculum.schedule import SHUFFLED, Timeline, make_stages
 from ray_amcl.curriculum.status import Status, Validation
-from ray_amcl.data.pairs import Pairs
 from ray_amcl.errors import RunError
 from ray_amcl.metrics.scorer import Scorer
 from ray_amcl.models.base import DialogueModel, Setup, Update, model_class

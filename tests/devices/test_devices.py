@@ -9,7 +9,7 @@ from ray_amcl.api import check_device as checking
 from ray_amcl.cluster import session
 from ray_amcl.cluster.resources import Resources
 from ray_amcl.config.models import MODELS
-from ray_amcl.models.layers.kernels import WordLoss
+from ray_amcl.models.word.layers.kernels import WordLoss
 from tests.cluster.harness import REPO
 from tests.pretrained.networks import write_network
 

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from ray_amcl.config.data import DataConfig
-from ray_amcl.data.corpus import corpus_from_dialogues
+from ray_amcl.corpus.corpus import corpus_from_dialogues
 from ray_amcl.difficulty.analysis import analyse
 
 

@@ -10,11 +10,11 @@ from pytest import approx
 
 from ray_amcl.config.curriculum import easy_end
 from ray_amcl.config.data import DataConfig
-from ray_amcl.data.corpus import corpus_from_dialogues, load_corpus
-from ray_amcl.data.vectors import WordVectors, load_vectors
+from ray_amcl.corpus.corpus import corpus_from_dialogues, load_corpus
 from ray_amcl.difficulty.analysis import analyse
 from ray_amcl.difficulty.attributes import ATTRIBUTES, score_attribute
 from ray_amcl.errors import UserError
+from ray_amcl.words.vectors import WordVectors, load_vectors
 
 turns = st.lists(st.sampled_from("pqrs."), min_size=1, max_size=6).map(" ".join)
 dialogues = st.lists(st.lists(turns, min_size=2, max_size=4), min_size=1, max_size=5)

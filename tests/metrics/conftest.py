@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from ray_amcl.config.data import DataConfig
-from ray_amcl.data.corpus import corpus_from_dialogues, load_corpus
-from ray_amcl.data.vectors import WordVectors, load_vectors
+from ray_amcl.corpus.corpus import corpus_from_dialogues, load_corpus
 from ray_amcl.metrics.scorer import Scorer
+from ray_amcl.words.vectors import WordVectors, load_vectors
 from tests.plain.metrics import PlainScorer
 
 # "purr" has no vector, and "." has the zero vector.

@@ -15,11 +15,11 @@ from ray_amcl import UserError, check_metric, prepare, score_dialogues
 from ray_amcl.api.local import train_here
 from ray_amcl.config.metrics import RELEVANCE_MODELS
 from ray_amcl.config.sweep import load_sweep
-from ray_amcl.data.tokeniser import detokenise, tokenise
 from ray_amcl.metrics import relevance as metric
 from ray_amcl.models.pretrained import files
 from ray_amcl.models.pretrained import relevance as networks
-from ray_amcl.report.runs import Run, unlike
+from ray_amcl.verdict.runs import Run, unlike
+from ray_amcl.words.tokeniser import detokenise, tokenise
 from tests.pretrained.networks import tokeniser, write_network
 from tests.tiny import tiny_config
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from ray_amcl import UserError, load_config, prepare
-from ray_amcl.data.mixing import load_with_sources
+from ray_amcl.corpus.mixing import load_with_sources
 from tests.mixing.conftest import pairs_of, write
 from tests.tiny import WORDS
 

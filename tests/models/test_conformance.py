@@ -8,8 +8,8 @@ import torch
 from ray_amcl.api.check_model import Conformance, ConformanceError, check_model
 from ray_amcl.errors import UserError
 from ray_amcl.models.base import HeldOut, Loss
-from ray_amcl.models.hred import Hred
 from ray_amcl.models.noise import Noise
+from ray_amcl.models.word.hred import Hred
 
 STEPS, TINY = 30, {"embedding": 16, "hidden": 32, "learning_rate": 0.03}
 

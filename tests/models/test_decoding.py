@@ -7,9 +7,10 @@ import pytest
 import torch
 
 from ray_amcl.config.run import DecodingConfig
-from ray_amcl.models.decoding import decode, nucleus
-from ray_amcl.models.encoding import END, START, UNKNOWN
 from ray_amcl.models.noise import FixedNoise
+from ray_amcl.models.tensors import nucleus
+from ray_amcl.models.word.decoding import decode
+from ray_amcl.models.word.encoding import END, START, UNKNOWN
 
 WORDS = (3, 4, 5)
 CONTEXTS, LONGEST = 40, 3

@@ -11,7 +11,8 @@ import torch
 import ray_amcl
 from ray_amcl.api.check_model import Conformance
 from ray_amcl.config.loading import load_config
-from ray_amcl.config.models import MODELS, WordModelSettings
+from ray_amcl.config.models import MODELS
+from ray_amcl.config.models.word import WordModelSettings
 from ray_amcl.config.run import DecodingConfig
 from ray_amcl.errors import UserError
 from ray_amcl.models.noise import FixedNoise

@@ -6,13 +6,14 @@ from hypothesis import strategies as st
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pack_sequence
 
-from ray_amcl.models.layers import kernels
-from ray_amcl.models.layers.attention import Attention
-from ray_amcl.models.layers.output import WordOutput
-from ray_amcl.models.layers.packing import Packing
-from ray_amcl.models.layers.products import Linear, product, round_up, summed_outer
-from ray_amcl.models.layers.recurrent import Recurrent
 from ray_amcl.models.noise import FixedNoise
+from ray_amcl.models.tensors import round_up
+from ray_amcl.models.word.layers import kernels
+from ray_amcl.models.word.layers.attention import Attention
+from ray_amcl.models.word.layers.output import WordOutput
+from ray_amcl.models.word.layers.packing import Packing
+from ray_amcl.models.word.layers.products import Linear, product, summed_outer
+from ray_amcl.models.word.layers.recurrent import Recurrent
 
 CPU = torch.device("cpu")
 LENGTHS = st.lists(st.integers(1, 7), min_size=1, max_size=20).map(np.array)

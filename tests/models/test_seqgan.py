@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from ray_amcl.models.encoding import END, START
+from ray_amcl.models.word.encoding import END, START
 from tests.tiny import tiny_trainer
 
 

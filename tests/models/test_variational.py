@@ -7,8 +7,8 @@ import pytest
 import torch
 from torch.distributions import Normal, kl_divergence
 
-from ray_amcl.models.layers.gaussian import Gaussian
 from ray_amcl.models.noise import FixedNoise
+from ray_amcl.models.word.layers.gaussian import Gaussian
 from tests.plain.seq2seq import IGNORED, START, UNKNOWN, padded_responses
 from tests.tiny import tiny_trainer
 

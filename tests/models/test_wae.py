@@ -9,9 +9,9 @@ import torch
 from torch import nn
 
 from ray_amcl.errors import UserError
-from ray_amcl.models.exemplar_wae import Evidence
-from ray_amcl.models.layers.gaussian import Mixture
 from ray_amcl.models.noise import FixedNoise, Noise
+from ray_amcl.models.word.exemplar_wae import Evidence
+from ray_amcl.models.word.layers.gaussian import Mixture
 from ray_amcl.training.trainer import train_step
 from tests.plain.dialogwae import PlainDialogWae
 from tests.plain.seq2seq import plain_name

@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 from nltk.translate.bleu_score import SmoothingFunction, sentence_bleu
 
-from ray_amcl.data.tokeniser import is_punctuation
+from ray_amcl.words.tokeniser import is_punctuation
 
 END = object()  # an end token that no word can equal
 THIRDS = (1 / 3, 1 / 3, 1 / 3)

@@ -5,7 +5,7 @@ import pytest
 import transformers
 
 from ray_amcl import UserError, score_dialogues
-from ray_amcl.data.messages import message
+from ray_amcl.corpus.messages import message
 from ray_amcl.models.pretrained.chat import Chat
 from tests.pretrained.networks import CHAT_ML, tokeniser
 

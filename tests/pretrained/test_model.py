@@ -5,9 +5,9 @@ import transformers
 
 from ray_amcl.api.check_model import _PAIRS, check_model
 from ray_amcl.config.data import DataConfig
-from ray_amcl.config.models import PretrainedSettings
+from ray_amcl.config.models.pretrained import PretrainedSettings
 from ray_amcl.config.run import DecodingConfig
-from ray_amcl.data.corpus import corpus_from_dialogues
+from ray_amcl.corpus.corpus import corpus_from_dialogues
 from ray_amcl.models.base import Setup
 from ray_amcl.models.noise import FixedNoise
 from ray_amcl.models.pretrained.model import Pretrained

@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 
 from ray_amcl.cli.judge import app
 from ray_amcl.errors import UserError
-from ray_amcl.report.judging.study import make_study, read_key
-from ray_amcl.report.judging.tally import tally
+from ray_amcl.judging.study import make_study, read_key
+from ray_amcl.judging.tally import tally
 from tests.report.synthetic import AWKWARD, write_run
 
 REPLIES = {"paced": "A pear.", "plain": "A fig.", "third": AWKWARD[0]}

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from benchmarks.seeds import simulate as simulate_looks
-from ray_amcl.report.sequential import allowing_for_looks
-from ray_amcl.report.statistics import fleiss_kappa, holm, paired, seeds_to_settle, sign_test
-from ray_amcl.report.verdict import rule
+from ray_amcl.verdict.comparison import rule
+from ray_amcl.verdict.sequential import allowing_for_looks
+from ray_amcl.verdict.statistics import fleiss_kappa, holm, paired, seeds_to_settle, sign_test
 
 
 @given(st.lists(st.tuples(st.floats(0, 10), st.floats(0, 10)), min_size=3, max_size=12))

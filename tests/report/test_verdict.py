@@ -5,11 +5,11 @@ import pytest
 from scipy import stats
 
 from ray_amcl.report import findings, opening
-from ray_amcl.report.runs import Run
 from ray_amcl.report.score_tables import failures_table, full_tables, results_csv, search_table
-from ray_amcl.report.sweeps import Sweep
-from ray_amcl.report.verdict import compare, verdict_record
 from ray_amcl.store.sweep_folder import SweepFolder
+from ray_amcl.verdict.comparison import compare, verdict_record
+from ray_amcl.verdict.runs import Run
+from ray_amcl.verdict.sweeps import Sweep
 from tests.report.synthetic import AUDIT, SweepBuilder, dump_lines, write_run
 
 PLAIN, LOWER, HIGHER = [3.30, 3.35, 3.25], [3.101, 3.149, 3.052], [3.502, 3.549, 3.451]

@@ -20,11 +20,11 @@ from ray_amcl.config.models import MODELS
 from ray_amcl.config.run import RunConfig
 from ray_amcl.config.sweep import SweepConfig, load_sweep
 from ray_amcl.config.validation import keys_of
-from ray_amcl.data.corpus import read_pairs
+from ray_amcl.corpus.corpus import read_pairs
 from ray_amcl.plugins import code_digest
-from ray_amcl.report.sweeps import Sweep
-from ray_amcl.report.verdict import compare, verdict_record
 from ray_amcl.store.sweep_folder import SweepFolder
+from ray_amcl.verdict.comparison import compare, verdict_record
+from ray_amcl.verdict.sweeps import Sweep
 from tests.tiny import TINY, numbers, tiny_config, write_corpus
 from tests.training.test_run import interrupt, trained_steps
 

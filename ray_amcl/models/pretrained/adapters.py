@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from ray_amcl.config.models import PretrainedSettings
+from ray_amcl.config.models.pretrained import PretrainedSettings
 from ray_amcl.errors import UserError
 from ray_amcl.models.pretrained import files
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from jinja2 import TemplateError
 
-from ray_amcl.data.messages import ChatMessage, message
+from ray_amcl.corpus.messages import ChatMessage, message
 from ray_amcl.errors import UserError
 
 # For a model without a template. Being one itself, it is saved with the tokeniser.

@@ -11,8 +11,9 @@ from typing import Any
 
 import torch
 
-from ray_amcl.data.cache import digest, file_digest
+from ray_amcl.cache import digest
 from ray_amcl.errors import UserError
+from ray_amcl.reading.opening import file_digest
 
 _SMALL_FILES = ("*.json", "*.jinja", "*.model", "*.spm", "*.txt")
 _WEIGHTS = "model*.safetensors"

@@ -10,24 +10,24 @@ import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from ray_amcl.config.models import PretrainedSettings
+from ray_amcl.cache import digest
+from ray_amcl.config.models.pretrained import PretrainedSettings
 from ray_amcl.config.run import DecodingConfig
-from ray_amcl.data.cache import digest, file_digest
-from ray_amcl.data.messages import context_messages, message
-from ray_amcl.data.pairs import Pairs
-from ray_amcl.data.tokeniser import tokenise
-from ray_amcl.data.vectors import WordVectors
+from ray_amcl.corpus.messages import context_messages, message
+from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.errors import UserError
 from ray_amcl.models.base import DialogueModel, HeldOut, Loss, Setup
-from ray_amcl.models.layers.output import Fit
-from ray_amcl.models.layers.packing import upload
-from ray_amcl.models.layers.products import round_up
 from ray_amcl.models.noise import Noise
 from ray_amcl.models.optimiser import Optimiser
 from ray_amcl.models.pretrained import adapters, files
 from ray_amcl.models.pretrained.chat import Chat
 from ray_amcl.models.pretrained.replies import generate, padded, plain_generation
-from ray_amcl.models.word_model import loss_of
+from ray_amcl.models.tensors import round_up, upload
+from ray_amcl.models.word.base import loss_of
+from ray_amcl.models.word.layers.output import Fit
+from ray_amcl.reading.opening import file_digest
+from ray_amcl.words.tokeniser import tokenise
+from ray_amcl.words.vectors import WordVectors
 
 COUNTED_PAIRS = 5000
 # What one more pass through the network costs, in tokens. A GPU's is a guess.

@@ -9,11 +9,10 @@ import torch
 from torch import Tensor
 
 from ray_amcl.config.run import DecodingConfig
-from ray_amcl.models.decoding import nucleus
-from ray_amcl.models.layers.packing import upload
 from ray_amcl.models.noise import Noise
 from ray_amcl.models.pretrained.chat import Chat
 from ray_amcl.models.pretrained.files import library
+from ray_amcl.models.tensors import nucleus, upload
 
 
 def plain_generation(network: Any, chat: Chat) -> Any:

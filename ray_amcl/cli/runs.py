@@ -1,0 +1,124 @@
+"""The commands that train or score into a folder, and `report`."""
+
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ray_amcl.cli import output
+from ray_amcl.cli.arguments import AsJson, Out, Words, source_and_changes
+from ray_amcl.errors import RunError, Terminated, UserError, stopping_on_sigterm
+
+
+def score(out: Out, words: Words = None) -> None:
+    """Score each training pair's difficulty, and analyse the scores."""
+    from ray_amcl.config.loading import as_layer, build_config, run_layers
+
+    source, changes = source_and_changes(words)
+    config = build_config([*run_layers(source), as_layer(changes)])  # no policy plays a part
+    from ray_amcl.api.local import score_here
+
+    with output.progress_bars() as progress:
+        score_here(config, out, progress)
+    report(out)
+
+
+def train(out: Out, words: Words = None) -> None:
+    """Train one model. The same command again resumes it."""
+    from ray_amcl.config.loading import load_config
+
+    config = load_config(*source_and_changes(words))
+    with _resumable():
+        from ray_amcl.api.local import train_here
+
+        with output.progress_bars() as progress:
+            train_here(config, out, progress, own_process=True)
+    report(out)
+
+
+def sweep(
+    words: Words = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The folder for the results.")
+    ] = None,
+    address: Annotated[
+        str | None,
+        typer.Option(help="A Ray cluster to join, such as auto. By default, Ray starts here."),
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List the trials and what they need, and run none.")
+    ] = False,
+) -> None:
+    """Train every arm on every seed under Ray Tune. The same command again resumes it."""
+    from ray_amcl.cluster.search import waves
+    from ray_amcl.config.sweep import load_sweep
+    from ray_amcl.store.sweep_folder import SweepFolder
+
+    plan = load_sweep(*source_and_changes(words))
+    if plan.config.leave_out:
+        from ray_amcl.corpus.mixing import source_configs
+
+        plan = plan.leaving_out(list(source_configs(next(waves(plan, None))[0].config.data)))
+    folder = SweepFolder(out) if out else None
+    trials = next(waves(plan, folder))
+    plan.warn_of_unused_keys(trials)
+    if dry_run:
+        from ray_amcl.cli.descriptions import show_trials
+
+        show_trials(plan, trials, folder)
+        return
+    if out is None:
+        raise UserError("A sweep needs --out DIR.")
+    with _resumable():
+        from ray_amcl.cluster.sweep import run_sweep
+
+        with output.progress_bars() as progress:
+            failures = run_sweep(plan, out, address, progress, lambda: _is_settled(out))
+    for name, cause in failures.items():
+        output.note(f"{name} failed: {cause}", "red")
+    report(out)
+    if failures:
+        raise RunError(f"{len(failures)} trial(s) failed. The same command tries them again.")
+
+
+def check(words: Words = None, as_json: AsJson = False) -> None:
+    """Train each model briefly on this machine's device and on its CPU, and compare them."""
+    from ray_amcl.api.check_device import check_device
+    from ray_amcl.cli.descriptions import show_check
+
+    found = list(check_device(*source_and_changes(words)))
+    (output.show_json if as_json else show_check)(found)
+    if unlike := [each["model"] for each in found if not each["agrees"]]:
+        raise RunError(f"Unlike the CPU in fp32: {', '.join(unlike)}. Try train.precision=fp32.")
+
+
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A sweep, a run or a scoring.")],
+) -> None:
+    """Write the verdict and the page again. The sweep may be unfinished."""
+    from ray_amcl.report.writing import write_report
+
+    output.show_summary(write_report(folder))
+
+
+def _is_settled(out: Path) -> bool:
+    from ray_amcl.store.sweep_folder import SweepFolder
+    from ray_amcl.verdict.comparison import compare
+    from ray_amcl.verdict.sweeps import Sweep
+
+    outcomes = {each.outcome for each in compare(Sweep(SweepFolder(out)))}
+    return outcomes <= {"better", "worse", "not compared"}
+
+
+@contextmanager
+def _resumable() -> Iterator[None]:
+    try:
+        with stopping_on_sigterm():
+            yield
+    except KeyboardInterrupt as stop:
+        output.note(f"Stopped. To resume, run: {shlex.join(['ray-amcl', *sys.argv[1:]])}")
+        raise typer.Exit(143 if isinstance(stop, Terminated) else 130) from None

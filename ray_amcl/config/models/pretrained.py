@@ -1,0 +1,46 @@
+"""The settings of a model from Hugging Face."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, field_validator, model_validator
+
+from ray_amcl.config.models.base import ModelSettings
+from ray_amcl.config.section import Rate
+
+
+class PretrainedSettings(ModelSettings):
+    implementation = "ray_amcl.models.pretrained.model:Pretrained"
+    trained = True
+
+    path: str = Field(min_length=1)
+    """A model's name on huggingface.co, or a folder that `save_pretrained` wrote."""
+    revision: str | None = None
+    """For a name: the branch, tag or commit to take, in place of the latest."""
+    lora: int | None = Field(None, ge=1, le=4096)
+    """Train adapters of this rank on every linear layer but the last, and no other weight."""
+    learning_rate: Rate = 1e-4
+    """The rate at its peak. With `lora`, the default is 1e-3."""
+    warm_up: float = Field(0.05, ge=0, le=1)
+    """The first share of the steps, over which the rate rises from 0."""
+    max_context: int = Field(512, ge=1, le=1_000_000)
+    """The most tokens in a prompt, with its template. The oldest turns are dropped first."""
+    max_response: int = Field(128, ge=1, le=1_000_000)
+    """The first tokens of a response that it learns."""
+    gradient_checkpointing: bool = False
+    """Save memory by computing each layer again in the backward pass."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _adapters_take_a_higher_rate(cls, values: Any) -> Any:
+        adapts = isinstance(values, dict) and values.get("lora")
+        return {"learning_rate": 1e-3} | values if adapts else values
+
+    @field_validator("path")
+    @classmethod
+    def _folders_are_absolute(cls, path: str) -> str:
+        # Trials and later commands start elsewhere. What stays relative is a name.
+        folder = Path(path).expanduser()
+        is_name = re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", path) and not folder.exists()
+        return path if is_name else str(folder.resolve())

@@ -1,0 +1,1 @@
+"""Conversations to pairs, splits and sources, as arrays."""

@@ -1,0 +1,1 @@
+"""The papers' ten models, which learn from scratch on the corpus's own words."""

@@ -1,0 +1,1 @@
+"""Files to whole conversations, each with its place."""

@@ -1,0 +1,46 @@
+"""Containers. A reader is a module with `recognises(source)` and `read(source)`, for records."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from ray_amcl.plugins import is_import_path, resolve
+from ray_amcl.reading.dialogue import Dialogue, NoDialogues
+from ray_amcl.reading.opening import on_disk
+from ray_amcl.reading.readers import cornell, parallel
+from ray_amcl.reading.records import dialogues_from
+from ray_amcl.reading.source import Source
+
+# In the order in which they are asked whether they recognise a file.
+_NAMES = ("parquet", "arrow", "chatterbot", "cornell", "parallel", "json", "csv", "eou", "parlai")
+FORMATS = {name: f"{__name__}.{name}" for name in _NAMES}
+
+
+def format_of(source: Source) -> str:
+    """The format that the config names, or else the first that recognises the file."""
+    if source.config.format != "auto":
+        return source.config.format
+    for name in FORMATS:
+        if resolve("format", name, FORMATS).recognises(source):
+            return name
+    is_empty = not source.head
+    source.number = 0
+    raise NoDialogues(
+        "the file is empty."
+        if is_empty
+        else "the format is not recognised: its first lines have no __eou__ marks, JSON, numbered "
+        f"lines or header with usual names. Set data.format to one of {', '.join(FORMATS)}."
+    )
+
+
+def read(source: Source, name: str) -> Iterator[Dialogue]:
+    """A user's own reader is a function from a path to records, such as JSON would hold."""
+    reader = resolve("format", name, FORMATS)
+    if is_import_path(name):
+        records = source.numbered(reader(on_disk(source.path)), "record")
+        return dialogues_from(records, source, copy=True)
+    return dialogues_from(reader.read(source), source)
+
+
+def files_read_with(path: Path) -> tuple[Path, ...]:
+    """The files that give one set of dialogues together, the leading one first."""
+    return cornell.both_files(path) or parallel.both_files(path) or (path,)

@@ -1,0 +1,157 @@
+"""One file as it is read: its lines, the place reached, and an account of what was left out."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from io import TextIOWrapper
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from ray_amcl.config.data import DataConfig
+from ray_amcl.errors import UserError
+from ray_amcl.reading.dialogue import BadRecord
+from ray_amcl.reading.layout import Layouts
+from ray_amcl.reading.opening import check_unpacked, most_unpacked, opened
+
+MAX_LINE_CHARACTERS = 10_000_000
+MAX_BLANK_LINES = 2_000_000  # beyond ten for each other line; a spreadsheet may add a million
+HEAD_LINES = 50
+
+_NOT_TEXT = "this is not UTF-8 text. Save or export the file as UTF-8."
+# How files begin that no change of encoding would mend.
+_BINARY = {
+    rb"PK\x03\x04.{26}(\[Content_Types|_rels/|docProps/|xl/|mimetype)|\xd0\xcf\x11\xe0": (
+        "a workbook or an office document. Export it as CSV"
+    ),
+    rb"PK\x03\x04": "a ZIP archive. Unpack it",
+    rb".{257}ustar[ \0]": "a tar archive. Unpack it",
+    rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18|\x1f\x8b": (
+        "compressed with bzip2, xz, Zstandard or the like. Unpack it"
+    ),
+    rb"\x80[\x02-\x05]|\x93NUMPY": "a pickle or a NumPy array. Export it as JSON Lines",
+    rb"SQLite format 3\0": "an SQLite database. Export the table as CSV",
+    rb"%PDF-|\x89PNG|\xff\xd8\xff": "a PDF or a picture. Give a file of text",
+}
+
+
+@dataclass
+class Audit:
+    """What a reading left out or decided."""
+
+    dropped: Counter[str] = field(default_factory=Counter)  # what, and why, to how many
+    first_dropped: dict[str, str] = field(default_factory=dict)  # likewise, to the first's place
+    not_numeric: dict[str, str] = field(default_factory=dict)  # column to its first other value
+    unused: dict[str, str] = field(default_factory=dict)  # field to the first place that has it
+    notes: list[str] = field(default_factory=list)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+
+@dataclass
+class Source:
+    path: Path
+    config: DataConfig = field(default_factory=DataConfig)
+    audit: Audit = field(default_factory=Audit)
+    unit: str = "line"
+    number: int = 0  # of the line or record reached, from 1
+    sample: list[Any] = field(default_factory=list)  # the first records
+    habits: dict[str, bool] = field(default_factory=dict)  # what was decided for the whole file
+
+    @cached_property
+    def layouts(self) -> Layouts:
+        return Layouts(self.config)
+
+    @cached_property
+    def start(self) -> bytes:
+        """The first bytes, once the file is known to unpack within the limit."""
+        with opened(self.path) as file:
+            start: bytes = file.read(512)
+            file.seek(most_unpacked(self.path))
+            check_unpacked(self.path, file.tell() + 1 if file.read(1) else 0)
+        for signature, advice in _BINARY.items():
+            if re.match(signature, start, re.DOTALL):
+                raise BadRecord(f"this is {advice}.")
+        return start
+
+    @cached_property
+    def head(self) -> list[str]:
+        """The first lines that are not blank, by which a format is recognised."""
+        return list(islice(filter(str.strip, self.lines()), HEAD_LINES))
+
+    @property
+    def suffix(self) -> str:
+        return plain_suffix(self.path)
+
+    @property
+    def place(self) -> str:
+        return f"{self.path.name}, {self.unit} {self.number}"
+
+    def drop(self, reason: str, count: int = 1) -> None:
+        if count:
+            self.audit.dropped[reason] += count
+            self.audit.first_dropped.setdefault(reason, self.place)
+
+    def lines(self, limit: int = MAX_LINE_CHARACTERS) -> Iterator[str]:
+        """Each line with its end, which is "\\n" whatever the file has."""
+        number, blank = 0, 0
+        with self._text() as file:
+            while line := file.readline(limit + 1):
+                self.number = number = number + 1
+                if "\0" in line:
+                    raise BadRecord(_NOT_TEXT)
+                blank += not line.lstrip(' \t\n,;|"\xa0')
+                if blank > MAX_BLANK_LINES and blank > MAX_BLANK_LINES + 10 * (number - blank):
+                    raise BadRecord(f"over {MAX_BLANK_LINES:,} lines are blank, the limit.")
+                if len(line) > limit:
+                    raise BadRecord(f"the line has over {limit:,} characters, the limit.")
+                yield line
+
+    def text(self, limit: int) -> str:
+        """The whole file, for formats that cannot be read a line at a time."""
+        with self._text() as file:
+            text = file.read(limit + 1)
+        if len(text) > limit:
+            raise BadRecord(
+                f"the file has over {limit:,} characters, the limit for one document. "
+                "Save it as JSON Lines, which have none."
+            )
+        return text
+
+    def numbered(self, records: Iterable[Any], unit: str) -> Iterator[Any]:
+        """Records that have no lines, each under its number."""
+        for number, record in enumerate(records, 1):
+            self.unit, self.number = unit, number
+            yield record
+
+    @contextmanager
+    def naming_the_place(self) -> Iterator[None]:
+        """Turn a bad record into a message that says where it stands."""
+        try:
+            yield
+        except (BadRecord, RecursionError) as error:
+            where = f"{self.path}, {self.unit} {self.number}" if self.number else self.path
+            cause = error if isinstance(error, BadRecord) else "the record is nested too deeply."
+            raise UserError(f"{where}: {cause}") from error
+
+    @contextmanager
+    def _text(self) -> Iterator[TextIOWrapper]:
+        self.unit, self.number = "line", 0
+        if self.start.startswith(b"PAR1\x15"):
+            raise BadRecord("this is a Parquet file, and not text.")
+        try:
+            with opened(self.path) as file:
+                yield TextIOWrapper(file, encoding="utf-8-sig")
+        except UnicodeDecodeError as error:
+            self.number += 1 + error.object.count(b"\n", 0, error.start)
+            raise BadRecord(_NOT_TEXT) from error
+
+
+def plain_suffix(path: Path) -> str:
+    """The suffix before any `.gz`, in lower case."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix

@@ -1,0 +1,83 @@
+"""Messages in the order said, and trees of replies as dialogues."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from heapq import heappop, heappush
+from itertools import islice
+
+from ray_amcl.reading.dialogue import BadRecord, Message
+from ray_amcl.reading.source import Source
+
+
+def in_order(messages: list[Message], source: Source) -> list[Message]:
+    """By the turns' numbers, or else by their times, where every one has such."""
+    if len(messages) < 2 or (messages[0].order is None and messages[0].time is None):
+        return messages
+    stems = {message.order and message.order[0] for message in messages}
+    if len(stems) == 1 and None not in stems:
+        return sorted(messages, key=lambda message: message.order or ())
+    times = [message.time for message in messages if message.time is not None]
+    if len(times) < len(messages):
+        source.audit.note("Turns keep the file's order where their ids or times give none.")
+    elif times != sorted(times):
+        source.audit.note("Messages are put in the order of their times.")
+        # Messages of the same second are newest first too.
+        messages = messages[::-1] if times[0] > times[-1] else messages
+        return sorted(messages, key=lambda message: message.time or 0)
+    return messages
+
+
+def branches(
+    messages: list[Message], current: str, source: Source, is_forest: bool = False
+) -> Iterator[tuple[int, list[Message]]]:
+    """Lines of talk that have each message once, after its context, and the number of their tree.
+
+    In a chat, some messages quote an earlier one. It is a tree if half of them have a parent.
+    """
+    messages = in_order(messages, source)
+    places = {message.id: place for place, message in enumerate(messages) if message.id}
+    parents = [places.get(message.parent) for message in messages] if places else []
+    linked = len(parents) - parents.count(None)
+    if is_forest and not linked and any(message.parent for message in messages):
+        raise BadRecord("no message has the id that another gives as its parent.")
+    if not linked or (2 * linked < len(messages) and not is_forest):
+        yield 0, messages
+        return
+
+    def lineage(place: int | None) -> Iterator[Message]:
+        while place is not None:
+            yield messages[place]
+            place = parents[place]
+
+    walk = list(_parents_first(parents))
+    if len(walk) < len(messages):
+        raise BadRecord("some messages reply to each other in a circle.")
+    if current in places:
+        line = list(lineage(places[current]))[::-1]
+        source.drop("messages off a conversation's current branch", len(messages) - len(line))
+        yield 0, line
+        return
+    line, last = [], None
+    for root, place in walk:
+        if last and last[1] != parents[place]:
+            yield last[0], line
+            # Twice the history, as one speaker's messages in a row form one turn.
+            above = islice(lineage(parents[place]), 2 * source.config.history + 1)
+            line = [replace(message, learnt=False) for message in above if message.text][::-1]
+        line.append(messages[place])
+        last = root, place
+    yield root, line
+
+
+def _parents_first(parents: list[int | None]) -> Iterator[tuple[int, int]]:
+    """Each message's root and place, a tree at a time and otherwise in the order given."""
+    children = defaultdict(list)
+    for place, parent in enumerate(parents):
+        children[parent].append(place)
+    for root in children[None]:
+        waiting = [root]
+        while waiting:
+            yield root, (place := heappop(waiting))
+            for child in children[place]:
+                heappush(waiting, child)

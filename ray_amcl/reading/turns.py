@@ -1,0 +1,172 @@
+"""The messages in a value, however it spells them."""
+
+import re
+import reprlib
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from ray_amcl.reading import fields
+from ray_amcl.reading.dialogue import ROLES, BadRecord, Message, check_turns, is_tool
+from ray_amcl.reading.fields import LISTS, text_of
+from ray_amcl.reading.layout import Layout, Record
+from ray_amcl.reading.serialised import parsed, split_turns, transcript
+from ray_amcl.reading.source import Source
+
+_SPEAKER = re.compile(r"#?\w{1,20}#?( \w{1,20})?")
+_OF_A_TURN = "text speaker dialogue order id replies split weight label mask"
+
+
+def messages_of(value: Any, source: Source) -> list[Message]:
+    """From one text, a list, a list a field, or messages under their ids."""
+    if not isinstance(value, LISTS):
+        if not isinstance(value, str) and isinstance(value, Mapping):
+            return _from_mapping(value, source)
+        text = text_of(value, source)
+        return transcript(text) or [Message("", turn) for turn in split_turns(text)]
+    check_turns(len(value))
+    if all(isinstance(item, str) or not isinstance(item, (Mapping, *LISTS)) for item in value):
+        return [Message("", text_of(item, source)) for item in value]
+    messages = [message for item in value for message in _from_item(item, value, source)]
+    if not any(message.text for message in messages) and not any(
+        isinstance(item, LISTS) or source.layouts.of(item)[1].text or "tool_calls" in item
+        for item in value
+    ):
+        raise BadRecord(
+            f"the turn {reprlib.repr(value[0])} has no content or text. "
+            "Name its key with data.text_column."
+        )
+    return messages
+
+
+def _from_mapping(value: Record, source: Source) -> list[Message]:
+    value, layout = source.layouts.of(value)
+    if layout.turns:
+        return messages_of(value[layout.turns], source)
+    if isinstance(texts := value.get(layout.text), LISTS) and not isinstance(
+        value.get(layout.speaker), str
+    ):
+        columns = {k: v for k, v in value.items() if isinstance(v, LISTS) and len(v) == len(texts)}
+        rows = zip(*columns.values(), strict=True)
+        return messages_of([dict(zip(columns, row, strict=True)) for row in rows], source)
+    if all(isinstance(node, Mapping) for node in value.values()) and not layout.text:
+        return messages_of([{"id": key, **node} for key, node in value.items()], source)
+    return messages_of([value], source)
+
+
+def _from_item(item: Any, among: Iterable[Any], source: Source) -> Iterator[Message]:
+    if not isinstance(item, LISTS) and isinstance(item, Mapping):
+        record, layout = source.layouts.of(item)
+        if not layout.is_pair or (layout.text and layout.speaker):
+            yield from thread_of(record, layout, source)
+            return
+        fields.name_unused(layout, "system history context response", source)
+        keys = (layout.system, layout.context or layout.history, layout.response)
+        for role, key in zip(("system", "user", "assistant"), keys, strict=True):
+            if key:
+                yield Message(role, text_of(record[key], source))
+    elif isinstance(item, LISTS) and len(item) == 2 and _are_exchanges(among, source):
+        yield Message("user", text_of(item[0], source))
+        yield Message("assistant", text_of(item[1], source))
+    elif isinstance(item, LISTS) and len(item) > 1 and _is_speaker(item[0], source):
+        if len(item) > 2 and "items after a turn's text" not in source.audit.unused:
+            source.audit.unused["items after a turn's text"] = source.place
+        yield Message(fields.name_of(item[0], source).lower(), text_of(item[1], source))
+    else:
+        raise BadRecord(f"expected a turn with a role and content, but found {reprlib.repr(item)}.")
+
+
+def _is_speaker(value: Any, source: Source) -> bool:
+    return "speaker" in source.layouts.named or bool(_SPEAKER.fullmatch(str(value).strip()))
+
+
+def _are_exchanges(rows: Iterable[Any], source: Source) -> bool:
+    """Whether the file's lists of two are a turn and its response, or a speaker and a text."""
+    if "exchanges" not in source.habits:
+        held = (_turns_held(record, source) for record in source.sample)
+        firsts = _firsts(row for each in held if isinstance(each, LISTS) for row in each)
+        firsts = firsts or _firsts(rows)
+        names = set(firsts)
+        is_cast = 3 * len(names) <= 2 * len(firsts) or all(
+            name.istitle() or name.isupper() or name in ROLES or re.search(r"^.$|\d$", name)
+            for name in names
+        )
+        are_speakers = is_cast and all(_is_speaker(name, source) for name in names)
+        source.habits["exchanges"] = not (are_speakers or "speaker" in source.layouts.named)
+        if source.habits["exchanges"]:
+            source.audit.note(
+                "A list of two texts is read as a turn and its response. "
+                "If the first is a speaker, set data.speaker_column=1."
+            )
+    return source.habits["exchanges"]
+
+
+def _firsts(rows: Iterable[Any]) -> list[str]:
+    return [str(row[0]) for row in rows if isinstance(row, LISTS) and len(row)]
+
+
+def _turns_held(record: Any, source: Source) -> Any:
+    if not isinstance(record, Mapping):
+        return record
+    record, layout = source.layouts.of(record)
+    return parsed(record.get(layout.turns or layout.history or layout.text))
+
+
+def thread_of(item: Record, layout: Layout, source: Source, is_row: bool = False) -> list[Message]:
+    """A message, and then the replies that are nested in it."""
+    while isinstance(inner := item.get(layout.text), dict):
+        outer = {key: value for key, value in item.items() if key != layout.text}
+        item, layout = source.layouts.of({**inner, **outer})
+    role = _speaker(item.get(layout.speaker), source)
+    text = text_of(item.get(layout.text), source) if fields.is_said(item) else ""
+    if bad := fields.marked_bad(item, layout, zero=layout.weight):
+        source.drop(f"turns that {bad!r} marks, as responses", bool(text))
+    has_order = layout.order and (is_row or "order" in source.layouts.named)
+    time = fields.time_of(item[layout.time]) if layout.time else None
+    if layout.time and time is None and isinstance(item[layout.time], str | float):
+        source.audit.note(f"{layout.time!r} orders no turn where it is no ISO date or Unix time.")
+    name_key = None if role else _role_key(item, layout) or layout.name
+    used = (name_key, layout.time if time else None, layout.id and layout.parent)
+    fields.name_unused(layout, _OF_A_TURN, source, *used)
+    message = Message(
+        role,
+        text,
+        fields.numbers_of(item, layout, source),
+        source.number if is_row else 0,
+        not bad,
+        _speaker(item[name_key], source) if name_key else "",
+        fields.order_of(item, layout.order) if layout.order and has_order else None,
+        time,
+        fields.id_of(item[layout.id]) if layout.id else "",
+        fields.id_of(item[layout.parent]) if layout.parent else "",
+    )
+    if not layout.replies or not isinstance(replies := item[layout.replies], LISTS):
+        return [message]
+    message.id = message.id or f"{source.number} {id(replies)}"
+    thread = [message]
+    for reply in (each for each in replies if isinstance(each, dict)):
+        below = thread_of(*source.layouts.of(reply), source, is_row)
+        below[0].parent = message.id
+        thread += below
+    return thread
+
+
+def is_message(item: Any, source: Source) -> bool:
+    """As against a part of one."""
+    if not isinstance(item, Mapping):
+        return False
+    item, layout = source.layouts.of(item)
+    return bool(layout.speaker) or item.get(_role_key(item, layout)) in ROLES
+
+
+def _speaker(value: Any, source: Source) -> str:
+    if not isinstance(value, dict):
+        return fields.name_of(value, source).lower()
+    value, layout = source.layouts.of(value)
+    key = layout.speaker or layout.name or layout.id
+    return _speaker(value[key], source) if key else str(value)
+
+
+def _role_key(item: Record, layout: Layout) -> str | None:
+    """Any key that holds a role, such as LangChain's `type`."""
+    words = ((key, value.lower()) for key, value in item.items() if isinstance(value, str))
+    return next((k for k, w in words if k != layout.text and (w in ROLES or is_tool(w))), None)

@@ -1,0 +1,130 @@
+"""A sweep as a report sees it: its trials, gathered into the groups that are compared."""
+
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+from ray_amcl.config.metrics import metric_named
+from ray_amcl.report.formatting import assignments
+from ray_amcl.store.sweep_folder import Entry, SweepFolder
+from ray_amcl.verdict.runs import Run, ranked
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """The trials that differ in the seed alone."""
+
+    entries: list[Entry]
+    runs: list[Run]
+    validation: float | None  # the sweep's metric, once every seed has finished
+
+    @property
+    def pruned(self) -> bool:
+        return any(run.state == "pruned" for run in self.runs)
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """An arm in one cell of the grid."""
+
+    name: str
+    arm: str
+    cell: dict[str, Any]
+    settings: list[Setting]  # several only under a search
+    chosen: Setting | None  # the one that stands for the group
+
+    @property
+    def runs(self) -> list[Run]:
+        return self.chosen.runs if self.chosen else []
+
+    @property
+    def finished(self) -> dict[int, Run]:
+        """By seed."""
+        trials = zip(self.chosen.entries if self.chosen else [], self.runs, strict=True)
+        return {entry.seed: run for entry, run in trials if run.state == "finished"}
+
+    @property
+    def pruned(self) -> bool:
+        return all(setting.pruned for setting in self.settings)
+
+    def values(self, split: str, metric: str) -> list[float]:
+        scores = (run.scores(split) for run in self.finished.values())
+        return [each[metric] for each in scores if metric in each]
+
+
+class Sweep:
+    def __init__(self, folder: SweepFolder) -> None:
+        manifest = folder.read()
+        self.folder, self.entries = folder, manifest.trials
+        self.baseline, self.metric, self.split = manifest.baseline, manifest.metric, manifest.split
+        self.note, self.published, self.looks = manifest.note, manifest.published, manifest.looks
+        self.runs = {entry.name: Run(folder.run(entry.name)) for entry in self.entries}
+        self.arms = list(dict.fromkeys(entry.arm for entry in self.entries))
+        self.searched = any(entry.sampled for entry in self.entries)
+        self.groups = [*map(self._group, gather(self.entries, lambda each: (each.arm, each.cell)))]
+        self.baseline_first = sorted(self.groups, key=lambda group: group.arm != self.baseline)
+
+    def _group(self, entries: list[Entry]) -> Group:
+        mean = self.folder.validation_mean
+        settings = [
+            Setting(trials, [self.runs[each.name] for each in trials], mean(trials, self.metric))
+            for trials in gather(entries, lambda entry: entry.setting)
+        ]
+        arm, cell = entries[0].arm, entries[0].cell
+        name = f"{arm} ({assignments(cell)})" if cell else arm
+        return Group(name, arm, cell, settings, self._choose(settings))
+
+    def _choose(self, settings: list[Setting]) -> Setting | None:
+        if not self.searched:
+            return None if settings[0].pruned else settings[0]
+        # On validation, whatever the sweep's split: a choice made on test would bias the verdict.
+        sign = metric_named(self.metric).direction
+        merits = {each: sign * each.validation for each in settings if each.validation is not None}
+        return max(merits, key=merits.__getitem__, default=None)
+
+    def baseline_of(self, group: Group) -> Group | None:
+        """The baseline arm in the same cell, or where there is no other arm, the first cell."""
+        if len(self.arms) == 1:
+            return next((each for each in self.groups if not each.pruned), self.groups[0])
+        same_cell = (each for each in self.groups if each.cell == group.cell)
+        return next((each for each in same_cell if each.arm == self.baseline), None)
+
+    @property
+    def baseline_name(self) -> str:
+        names = {found.name for group in self.groups if (found := self.baseline_of(group))}
+        return names.pop() if len(names) == 1 else f"{self.baseline} in the same cell"
+
+    @property
+    def metrics(self) -> list[str]:
+        """Every metric that some trial has, the ranked ones first."""
+        found = [key for run in self.runs.values() for key in run.scores(self.split)]
+        return list(dict.fromkeys([*self.ranked, *found]))
+
+    @cached_property
+    def ranked(self) -> list[str]:
+        found = {key for run in self.runs.values() for key in run.scores(self.split)}
+        known = dict.fromkeys([*ranked(self.runs.values()), self.metric])
+        return [metric for metric in known if metric in found or metric == self.metric]
+
+    @property
+    def axes(self) -> dict[str, list[Any]]:
+        """The grid's keys that take several values, and those values."""
+        cells = [group.cell for group in self.groups]
+        keys = dict.fromkeys(key for cell in cells for key in cell)
+        alike = {key: gather([cell.get(key) for cell in cells], lambda each: each) for key in keys}
+        return {key: [same[0] for same in each] for key, each in alike.items() if len(each) > 1}
+
+    def count(self, state: str) -> int:
+        return sum(run.state == state for run in self.runs.values())
+
+
+def gather(items: Iterable[Item], key: Callable[[Item], Any]) -> list[list[Item]]:
+    """The items that share a key, in order of first appearance. A key is any JSON value."""
+    gathered: dict[str, list[Item]] = {}
+    for item in items:
+        gathered.setdefault(json.dumps(key(item), sort_keys=True), []).append(item)
+    return list(gathered.values())

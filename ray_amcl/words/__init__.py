@@ -1,0 +1,1 @@
+"""The word tokeniser, and what is built on its words: vectors and exemplars."""
