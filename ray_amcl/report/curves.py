@@ -6,11 +6,12 @@ from statistics import fmean
 from typing import Any
 
 from ray_amcl.config.metrics import metric_named
-from ray_amcl.report.formatting import assignments, heading, scale, score, setting_value
+from ray_amcl.report.formatting import heading, scale, score
 from ray_amcl.report.page import Figure
 from ray_amcl.report.plots import STROKES, Line, lines_plot
 from ray_amcl.report.score_tables import NO_BLEU, WHY_NO_BLEU
 from ray_amcl.report.tables import MISSING, Table
+from ray_amcl.verdict.names import assignments, setting_value
 from ray_amcl.verdict.runs import Run
 from ray_amcl.verdict.sweeps import Sweep
 

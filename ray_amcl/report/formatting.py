@@ -1,10 +1,8 @@
-"""How metrics, settings and counts are written for people."""
+"""How metrics and counts are written for people."""
 
-import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from statistics import fmean, stdev
-from typing import Any
 
 from ray_amcl.config.metrics import REPLY_METRICS, ROUND_METRICS, metric_named
 from ray_amcl.report.tables import MISSING
@@ -79,18 +77,3 @@ def counted(count: int, noun: str) -> str:
 
 def listing(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-
-
-def setting_value(value: Any) -> str:
-    if isinstance(value, dict) and "name" in value:  # a whole section, such as a model's
-        rest = (f"{key}={setting_value(each)}" for key, each in value.items() if key != "name")
-        return " ".join([str(value["name"]), *rest])
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def assignments(values: Mapping[str, Any]) -> str:
-    """Each key by its last part, unless two would then look alike."""
-    short = [key.rpartition(".")[2] for key in values]
-    keys = short if len(set(short)) == len(short) else list(values)
-    pairs = zip(keys, values.values(), strict=True)
-    return ", ".join(f"{key}={setting_value(value)}" for key, value in pairs)

@@ -6,11 +6,13 @@ from collections.abc import Collection, Sequence
 from pathlib import PurePath
 from statistics import fmean
 
-from ray_amcl.config.metrics import meaning, metric_named
+from ray_amcl.config.metrics import meaning
 from ray_amcl.report import formatting as write
-from ray_amcl.verdict.comparison import Comparison
+from ray_amcl.verdict.advice import group_to_use, picks_by_cell
+from ray_amcl.verdict.comparison import Comparison, best_first
+from ray_amcl.verdict.names import assignments
 from ray_amcl.verdict.runs import Run
-from ray_amcl.verdict.statistics import ALPHA, FEWEST_SEEDS, Estimate
+from ray_amcl.verdict.statistics import ALPHA, FEWEST_SEEDS
 from ray_amcl.verdict.sweeps import Sweep, gather
 
 MOST_NAMED, MOST_LINES = 3, 8  # in the headline, and under a heading; the rest are counted
@@ -29,10 +31,10 @@ def headline(sweep: Sweep, comparisons: list[Comparison]) -> str:
         score = f"{write.in_prose(sweep.metric)} is {write.spread(sweep.metric, values)}"
         known = f": its {sweep.split} {score} over {write.counted(len(values), 'seed')}"
         return f"There is nothing to compare “{name}” with{known if values else ''}."
-    cells = gather(_best_first(sweep, comparisons), lambda c: c.baseline and c.baseline.name)
+    cells = gather(comparisons, lambda each: each.baseline and each.baseline.name)
     baseline = f"“{sweep.baseline if cells[1:] else sweep.baseline_name}”"
-    outcomes = {each.outcome for each in comparisons}
-    best = [first.group for first, *_ in cells if first.outcome == "better"]
+    outcomes, picks = {each.outcome for each in comparisons}, picks_by_cell(sweep, comparisons)
+    best = [group for group in picks if group is not sweep.baseline_of(group)]
     if len(best) == len(cells) > 1 and len({group.arm for group in best}) == 1:
         answer = f"Use “{best[0].arm}”: it did better than {baseline} throughout the grid."
     elif best:
@@ -48,6 +50,8 @@ def headline(sweep: Sweep, comparisons: list[Comparison]) -> str:
         answer = f"It is too early to choose: that takes {FEWEST_SEEDS} finished seeds of each arm."
     else:
         answer = f"There is no verdict: nothing here can be compared with {baseline}."
+    if len(picks) > 1:
+        answer += f" Over the whole grid, use “{group_to_use(sweep, comparisons).name}”."
     return f"So far: {answer}" if sweep.count("unfinished") else answer
 
 
@@ -59,7 +63,7 @@ def sweep_facts(sweep: Sweep, comparisons: list[Comparison]) -> dict[str, list[s
     varied = {k for run in runs.values() for k, v in run.settings.items() if first[k] != v}
     grid = [f"The grid tries {len(values)} values of {key}." for key, values in sweep.axes.items()]
     costs = {arm: [r for group in arms[arm] for r in group.finished.values()] for arm in arms}
-    ranked = _best_first(sweep, comparisons)
+    ranked = best_first(sweep, comparisons)
     facts = {
         "Compared": [f"“{name}” {describe(run, varied)}" for name, run in runs.items()] + grid,
         "Judged on": [judged_on(run, sweep.split, sweep.metric) for run in runs.values()][:1],
@@ -90,7 +94,7 @@ def describe(run: Run, varied: Collection[str] = ()) -> str:
     text += ", then fine-tunes on your own pairs" if asked.get("closing") else ""
     said = ("seed", *(f"curriculum.{key}" for key in (_WORDED if run.has_curricula else [""])))
     rest = {k: v for k, v in run.settings.items() if k in varied and not k.startswith(said)}
-    return text + (f", with {write.assignments(rest)}." if rest else ".")
+    return text + (f", with {assignments(rest)}." if rest else ".")
 
 
 def judged_on(run: Run, split: str, metric: str) -> str:
@@ -112,15 +116,6 @@ def cost(runs: Sequence[Run]) -> str:
     scoring = fmean(run.inputs["scoring_seconds"] for run in runs)
     once = f", after {write.duration(scoring)} once to score the pairs" if scoring >= 1 else ""
     return f"{write.duration(fmean(run.seconds[-1] for run in runs))} to train{once}."
-
-
-def _best_first(sweep: Sweep, comparisons: list[Comparison]) -> list[Comparison]:
-    def merit(each: Comparison) -> tuple[bool, bool, float]:
-        estimate = each.ruling.estimate if each.ruling else Estimate(0)
-        gain = metric_named(sweep.metric).direction * (estimate.difference or 0)
-        return each.outcome == "better", estimate.interval is not None, gain
-
-    return sorted(comparisons, key=merit, reverse=True)
 
 
 def _result(comparison: Comparison, metric: str) -> str:

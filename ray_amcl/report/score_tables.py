@@ -8,8 +8,9 @@ from urllib.parse import quote
 
 from ray_amcl.config.metrics import SAMPLED_METRICS
 from ray_amcl.report.exports import csv_text
-from ray_amcl.report.formatting import assignments, heading, score, setting_value, spread
+from ray_amcl.report.formatting import heading, score, spread
 from ray_amcl.report.tables import MISSING, Table
+from ray_amcl.verdict.names import assignments, setting_value
 from ray_amcl.verdict.runs import Run, ranked
 from ray_amcl.verdict.sweeps import Group, Setting, Sweep, gather
 

@@ -14,7 +14,8 @@ from ray_amcl.store.formats import write_record
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.store.scoring_folder import ScoringFolder
 from ray_amcl.store.sweep_folder import SweepFolder
-from ray_amcl.verdict.comparison import compare, measured, verdict_record
+from ray_amcl.verdict.comparison import compare, measured
+from ray_amcl.verdict.record import verdict_record
 from ray_amcl.verdict.runs import Run
 from ray_amcl.verdict.sweeps import Sweep
 

@@ -2,9 +2,9 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import Any, Literal
+from typing import Literal
 
 from ray_amcl.config.metrics import metric_named
 from ray_amcl.verdict.runs import Run, unlike
@@ -135,47 +135,10 @@ def _measure(sweep: Sweep, group: Group, baseline: Group | None) -> Comparison:
     return Comparison(group, baseline, estimates, speed(group, baseline), obstacle)
 
 
-def verdict_record(sweep: Sweep, comparisons: list[Comparison]) -> dict[str, Any]:
-    """verdict.json, less its version."""
-    arms, not_compared = {}, {}
-    for each in comparisons:
-        if each.ruling:
-            arms[each.group.name] = {
-                **_estimate_record(each.ruling.estimate),
-                "verdict": each.ruling.outcome,
-                "adjusted_p": each.ruling.adjusted_p,
-                "seeds_to_settle": each.ruling.seeds_to_settle,
-                **_comparison_record(each, sweep.metric),
-            }
-        else:
-            details = _comparison_record(each, sweep.metric)
-            not_compared[each.group.name] = {"reason": each.obstacle, **details}
-    states = ("finished", "failed", "pruned", "unfinished")
-    return {
-        "metric": sweep.metric,
-        "baseline": sweep.baseline,
-        "split": sweep.split,
-        "trials": {state: sweep.count(state) for state in states},
-        "arms": arms,
-        "not_compared": not_compared,
-    }
+def best_first(sweep: Sweep, comparisons: Sequence[Comparison]) -> list[Comparison]:
+    def merit(each: Comparison) -> tuple[bool, bool, float]:
+        estimate = each.ruling.estimate if each.ruling else Estimate(0)
+        gain = metric_named(sweep.metric).direction * (estimate.difference or 0)
+        return each.outcome == "better", estimate.interval is not None, gain
 
-
-def _estimate_record(estimate: Estimate) -> dict[str, Any]:
-    return {key: getattr(estimate, key) for key in ("difference", "interval", "p", "seeds")}
-
-
-def _comparison_record(comparison: Comparison, declared: str) -> dict[str, Any]:
-    group, baseline = comparison.group, comparison.baseline
-    return {
-        "arm": group.arm,
-        "cell": group.cell,
-        "sampled": group.chosen.entries[0].sampled if group.chosen else {},
-        "against": baseline.name if baseline else None,
-        "to_baseline_loss": asdict(comparison.speed) if comparison.speed else None,
-        "exploratory": {
-            metric: _estimate_record(estimate)
-            for metric, estimate in comparison.estimates.items()
-            if metric != declared and estimate.seeds
-        },
-    }
+    return sorted(comparisons, key=merit, reverse=True)

@@ -44,6 +44,15 @@ class Run:
     def rounds(self) -> list[dict[str, Any]]:
         return self.folder.rounds()
 
+    @property
+    def probed_rounds(self) -> list[dict[str, Any]]:
+        """Those in which each pool's gradient was measured against the target's."""
+        return [line for line in self.rounds if line.get("agreement")]
+
+    @cached_property
+    def draws(self) -> dict[str, Any]:
+        return self.folder.read("draws") or {}
+
     @cached_property
     def seconds(self) -> list[float]:
         """Spent by the end of each round."""

@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from ray_amcl.config.metrics import metric_named
-from ray_amcl.report.formatting import assignments
 from ray_amcl.store.sweep_folder import Entry, SweepFolder
+from ray_amcl.verdict.names import assignments
 from ray_amcl.verdict.runs import Run, ranked
 
 Item = TypeVar("Item")

@@ -7,7 +7,8 @@ from scipy import stats
 from ray_amcl.report import findings, opening
 from ray_amcl.report.score_tables import failures_table, full_tables, results_csv, search_table
 from ray_amcl.store.sweep_folder import SweepFolder
-from ray_amcl.verdict.comparison import compare, verdict_record
+from ray_amcl.verdict.comparison import compare
+from ray_amcl.verdict.record import verdict_record
 from ray_amcl.verdict.runs import Run
 from ray_amcl.verdict.sweeps import Sweep
 from tests.report.synthetic import AUDIT, SweepBuilder, dump_lines, write_run
@@ -95,8 +96,9 @@ def test_a_grid_is_compared_cell_by_cell(tmp_path):
     assert judged.verdicts == {"paced (noise=0)": "worse", "paced (noise=0.4)": "better"}
     assert judged.headline == (
         "Use “paced (noise=0.4)”: it did better than “plain”. "
-        "In the rest of the grid, keep “plain”."
+        "In the rest of the grid, keep “plain”. Over the whole grid, use “plain (noise=0)”."
     )
+    assert judged.record["use"] == "plain (noise=0)"
     assert {row["data.noise"] for row in judged.results} == {"0", "0.4"}
 
 
@@ -272,5 +274,5 @@ def test_an_arm_that_wins_in_every_cell_is_named_and_described_once(tmp_path):
     for arm, runs in {"plain": PLAIN, "paced": LOWER}.items():
         sweep.add(arm, runs, {"data.noise": 0}).add(arm, runs, {"data.noise": 0.4})
     judged = Judged(sweep)
-    assert judged.headline == "Use “paced”: it did better than “plain” throughout the grid."
+    assert judged.headline.startswith("Use “paced”: it did better than “plain” throughout the grid")
     assert judged.facts["Compared"][2:] == ["The grid tries 2 values of data.noise."]

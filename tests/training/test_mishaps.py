@@ -23,7 +23,8 @@ from ray_amcl.config.validation import keys_of
 from ray_amcl.corpus.corpus import read_pairs
 from ray_amcl.plugins import code_digest
 from ray_amcl.store.sweep_folder import SweepFolder
-from ray_amcl.verdict.comparison import compare, verdict_record
+from ray_amcl.verdict.comparison import compare
+from ray_amcl.verdict.record import verdict_record
 from ray_amcl.verdict.sweeps import Sweep
 from tests.tiny import TINY, numbers, tiny_config, write_corpus
 from tests.training.test_run import interrupt, trained_steps

@@ -1,0 +1,56 @@
+"""What verdict.json holds."""
+
+from dataclasses import asdict
+from typing import Any
+
+from ray_amcl.verdict.advice import group_to_use, picks_by_cell
+from ray_amcl.verdict.comparison import Comparison
+from ray_amcl.verdict.statistics import Estimate
+from ray_amcl.verdict.sweeps import Sweep
+
+
+def verdict_record(sweep: Sweep, comparisons: list[Comparison]) -> dict[str, Any]:
+    """verdict.json, less its version."""
+    arms, not_compared = {}, {}
+    for each in comparisons:
+        if each.ruling:
+            arms[each.group.name] = {
+                **_estimate_record(each.ruling.estimate),
+                "verdict": each.ruling.outcome,
+                "adjusted_p": each.ruling.adjusted_p,
+                "seeds_to_settle": each.ruling.seeds_to_settle,
+                **_comparison_record(each, sweep.metric),
+            }
+        else:
+            details = _comparison_record(each, sweep.metric)
+            not_compared[each.group.name] = {"reason": each.obstacle, **details}
+    states = ("finished", "failed", "pruned", "unfinished")
+    return {
+        "metric": sweep.metric,
+        "baseline": sweep.baseline,
+        "split": sweep.split,
+        "use": group_to_use(sweep, comparisons).name if picks_by_cell(sweep, comparisons) else None,
+        "trials": {state: sweep.count(state) for state in states},
+        "arms": arms,
+        "not_compared": not_compared,
+    }
+
+
+def _estimate_record(estimate: Estimate) -> dict[str, Any]:
+    return {key: getattr(estimate, key) for key in ("difference", "interval", "p", "seeds")}
+
+
+def _comparison_record(comparison: Comparison, declared: str) -> dict[str, Any]:
+    group, baseline = comparison.group, comparison.baseline
+    return {
+        "arm": group.arm,
+        "cell": group.cell,
+        "sampled": group.chosen.entries[0].sampled if group.chosen else {},
+        "against": baseline.name if baseline else None,
+        "to_baseline_loss": asdict(comparison.speed) if comparison.speed else None,
+        "exploratory": {
+            metric: _estimate_record(estimate)
+            for metric, estimate in comparison.estimates.items()
+            if metric != declared and estimate.seeds
+        },
+    }
