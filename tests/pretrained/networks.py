@@ -1,5 +1,9 @@
 """Tiny Hugging Face models with random weights, built without the network."""
 
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
 import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
@@ -60,6 +64,13 @@ def tokeniser(template=None, appends_end=False, texts=()):
     return transformers.PreTrainedTokenizerFast(
         tokenizer_object=core, pad_token="<pad>", eos_token="</s>", chat_template=template
     )
+
+
+@cache
+def shipped():
+    """The templates that TRL ships, by name, without its variants for masking."""
+    files = sorted(Path(find_spec("trl").origin).parent.glob("chat_templates/*.jinja"))
+    return {each.stem: each.read_text() for each in files if "training" not in each.name}
 
 
 def auto_class(kind):

@@ -29,18 +29,24 @@ def library(name: str = "transformers") -> Any:
         ) from error
 
 
+def folder_of(path: str, revision: str | None) -> Path:
+    """The folder of `path`. Of a name, all but the weights are downloaded first."""
+    library()
+    if not Path(path).is_absolute():  # the settings have made every folder so
+        return _download(path, revision, _SMALL_FILES)
+    if not Path(path).is_dir():
+        raise UserError(f"model.path: there is no folder {path}.")
+    return Path(path)
+
+
 def locate(path: str, revision: str | None, *, weights: bool) -> Path:
     """The folder of `path`, a name being downloaded first: with its `weights`, or all but those."""
-    library()
-    folder = Path(path)
-    if not folder.is_absolute():  # the settings have made every folder so
-        folder = _download(path, revision, _SMALL_FILES)
+    folder = folder_of(path, revision)
+    if not Path(path).is_absolute():
         if not weights:
             return folder
         # Not by transformers, which would have the hub convert a model without safetensors.
         _download(path, folder.name, (_WEIGHTS,))
-    elif not folder.is_dir():
-        raise UserError(f"model.path: there is no folder {path}.")
     if (folder / "adapter_config.json").exists():
         raise UserError(f"model.path: {path} holds an adapter. Merge it into its model first.")
     if not any(folder.glob(_WEIGHTS)):

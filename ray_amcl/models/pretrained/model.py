@@ -22,6 +22,7 @@ from ray_amcl.models.optimiser import Optimiser
 from ray_amcl.models.pretrained import adapters, files
 from ray_amcl.models.pretrained.chat import Chat
 from ray_amcl.models.pretrained.replies import generate, padded, plain_generation
+from ray_amcl.models.pretrained.template import open_template
 from ray_amcl.models.tensors import round_up, upload
 from ray_amcl.models.word.base import loss_of
 from ray_amcl.models.word.layers.output import Fit
@@ -65,6 +66,11 @@ class Pretrained(DialogueModel):
         source = map(file_digest, sorted(Path(__file__).parent.glob("*.py")))
         weights = files.identity(settings.path, settings.revision)
         return {"source": digest(*source), "weights": weights}
+
+    @classmethod
+    def shows_tools(cls, settings: PretrainedSettings) -> bool:
+        """Whether its template shows a call and its result."""
+        return open_template(settings.path, settings.revision).shows_tools
 
     def make_optimisers(self) -> dict[str, Optimiser]:
         return {"main": self.optimiser_of(each for each in self.parameters() if each.requires_grad)}
