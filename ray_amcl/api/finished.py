@@ -18,7 +18,7 @@ from ray_amcl.corpus.mixing import load_with_sources
 from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.errors import UserError
 from ray_amcl.metrics.scorer import Scorer
-from ray_amcl.store.checkpoints import read_pairs
+from ray_amcl.store.checkpoints import trained_hashes
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.training.draws import pair_hashes
 from ray_amcl.training.evaluation import Evaluator
@@ -98,10 +98,7 @@ def reopen_corpus(folder: RunFolder, config: RunConfig, may_differ: bool = False
 
 def _never_trained_on(folder: RunFolder, corpus: Corpus, drop: bool) -> Pairs:
     """Another corpus's test split may hold pairs that this run learnt."""
-    if not (folder.path / "pairs.pt").exists():
-        log.warning("%s is too old to tell whether it was trained on these pairs.", folder.path)
-        return corpus.test
-    known = np.isin(pair_hashes(corpus.test, corpus.words), read_pairs(folder.path)["hash"])
+    known = np.isin(pair_hashes(corpus.test, corpus.words), trained_hashes(folder.path))
     if known.all() and drop:
         raise UserError("The run was trained on every test pair. Set data.drop_overlap=false.")
     if known.any():
@@ -114,9 +111,9 @@ def reopened_config(folder: RunFolder, overrides: Overrides) -> RunConfig:
     changes = flatten(nest(as_layer(overrides)))
     stored = folder.settings()
     # This machine may lack the device that trained it, and no round will need a metric again.
-    names = stored["train"].get("metrics", ())
+    names = stored["train"]["metrics"]
     own = [name for name in names if name not in METRICS]
-    if "relevance" in (*names, stored["train"].get("select"), stored["curriculum"].get("reward")):
+    if "relevance" in (*names, stored["train"]["select"], stored["curriculum"]["reward"]):
         own.append("relevance")
     over = {"train": {"device": "auto", "select": None, "metrics": own}}
     config = build_config([stored, over, {"curriculum.reward": "loss"}, changes])

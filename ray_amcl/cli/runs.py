@@ -1,11 +1,12 @@
 """The commands that train or score into a folder, and `report`."""
 
+import json
 import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -16,10 +17,11 @@ from ray_amcl.errors import RunError, Terminated, UserError, stopping_on_sigterm
 
 def score(out: Out, words: Words = None) -> None:
     """Score each training pair's difficulty, and analyse the scores."""
-    from ray_amcl.config.loading import as_layer, build_config, run_layers
+    from ray_amcl.config.loading import build_config
+    from ray_amcl.store.scoring_folder import ScoringFolder
 
-    source, changes = source_and_changes(words)
-    config = build_config([*run_layers(source), as_layer(changes)])  # no policy plays a part
+    # No policy plays a part, so no key is called unused.
+    config = build_config(_layers(words, out, ScoringFolder(out).settings()))
     from ray_amcl.api.local import score_here
 
     with output.progress_bars() as progress:
@@ -29,9 +31,11 @@ def score(out: Out, words: Words = None) -> None:
 
 def train(out: Out, words: Words = None) -> None:
     """Train one model. The same command again resumes it."""
-    from ray_amcl.config.loading import load_config
+    from ray_amcl.config.loading import checked_config
+    from ray_amcl.store.run_folder import RunFolder
 
-    config = load_config(*source_and_changes(words))
+    folder = RunFolder(out)
+    config = checked_config(_layers(words, out, folder.settings() if folder.enrolled else {}))
     with _resumable():
         from ray_amcl.api.local import train_here
 
@@ -55,17 +59,24 @@ def sweep(
 ) -> None:
     """Train every arm on every seed under Ray Tune. The same command again resumes it."""
     from ray_amcl.cluster.search import waves
+    from ray_amcl.config.loading import as_layer
     from ray_amcl.config.sweep import load_sweep
+    from ray_amcl.store.migrations import retired_preset
     from ray_amcl.store.sweep_folder import SweepFolder
 
-    plan = load_sweep(*source_and_changes(words))
+    source, changes = source_and_changes(words)
+    folder, given = SweepFolder(out) if out else None, as_layer(changes)
+    if folder and folder.stored():
+        source, as_it_was = retired_preset("sweep", source)
+        given = as_it_was | given
+    plan = load_sweep(source, given)
     if plan.config.leave_out:
         from ray_amcl.corpus.mixing import source_configs
 
-        plan = plan.leaving_out(list(source_configs(next(waves(plan, None))[0].config.data)))
-    folder = SweepFolder(out) if out else None
+        plan = plan.leaving_out(list(source_configs(next(waves(plan, folder))[0].config.data)))
     trials = next(waves(plan, folder))
     plan.warn_of_unused_keys(trials)
+    _say_what_is_kept(out, {key: value for each in trials for key, value in each.kept.items()})
     if dry_run:
         from ray_amcl.cli.descriptions import show_trials
 
@@ -103,6 +114,29 @@ def report(
     from ray_amcl.report.writing import write_report
 
     output.show_summary(write_report(folder))
+
+
+def _layers(words: list[str] | None, out: Path, stored: dict[str, Any]) -> list[dict[str, Any]]:
+    """The command's, under the values that it keeps from the work that is `stored` in `out`."""
+    from ray_amcl.config.loading import as_layer, run_layers
+    from ray_amcl.store.migrations import retired_preset
+    from ray_amcl.store.resuming import kept_settings
+
+    source, changes = source_and_changes(words)
+    layers = [
+        *run_layers(retired_preset("run", source)[0] if stored else source),
+        as_layer(changes),
+    ]
+    _say_what_is_kept(out, kept := kept_settings(layers, stored))
+    return [*layers, kept]
+
+
+def _say_what_is_kept(out: Path | None, kept: dict[str, Any]) -> None:
+    if kept:
+        values = ", ".join(f"{key}={json.dumps(value)}" for key, value in kept.items())
+        output.note(
+            f"{out} keeps settings that a new folder would not have: {values}.".replace('"', "")
+        )
 
 
 def _is_settled(out: Path) -> bool:

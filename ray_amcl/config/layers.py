@@ -18,6 +18,17 @@ _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the checkout's configs/ as presets/.
 PRESETS = _PACKAGE / "presets" if (_PACKAGE / "presets").is_dir() else _PACKAGE.parent / "configs"
 _FOLDERS = {"run": PRESETS, "sweep": PRESETS / "sweeps"}
+# Presets that are gone, and the corrected one that stands for each.
+TWINS = {
+    "run": {"wae_study": "wae_diverse"},
+    "sweep": {
+        "wae_ablation": "ablation_diverse",
+        "exemplars": "exemplars_diverse",
+        "phases": "phases_diverse",
+        "cai2020_table3": "cai2020_protocol",
+        "lei2020_table1": "lei2020_protocol",
+    },
+}
 
 
 class Preset(Layer):

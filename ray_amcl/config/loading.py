@@ -1,6 +1,6 @@
 """A run's config, from its layers."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -34,7 +34,11 @@ def load_config(source: Source = "demo", overrides: Overrides = ()) -> RunConfig
     >>> load_config("study", ["train.steps=100"]).train.steps
     100
     """
-    layers = [*run_layers(source), as_layer(overrides)]
+    return checked_config([*run_layers(source), as_layer(overrides)])
+
+
+def checked_config(layers: Sequence[Layer]) -> RunConfig:
+    """It also warns of keys that were set to no effect."""
     config = build_config(layers)
     warn_of_unused(unused_keys(config.curriculum, layers), config.curriculum, layers)
     return config

@@ -6,7 +6,7 @@ import math
 import re
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -134,6 +134,7 @@ class Trial:
     cell: Layer  # its values of the grid's keys
     sampled: Layer  # its values of the search's keys
     config: RunConfig
+    kept: Layer = field(default_factory=dict)  # stored values that stand in place of today's
 
 
 @dataclass(frozen=True)
@@ -168,7 +169,7 @@ class Sweep:
     ) -> list[Trial]:
         """One setting on every seed. `number` tells a search's settings apart."""
         try:
-            config = build_config(self._layers(arm, cell | (sampled or {})))
+            config = build_config(self.layers(arm, cell | (sampled or {})))
             config.require_metric("metric", metric := self.config.metric)
             if self.config.asha and metric not in config.round_metrics:
                 raise UserError(f"asha: no round measures {metric}. Add it to train.metrics.")
@@ -185,16 +186,21 @@ class Sweep:
             for seed in self.config.seeds
         ]
 
+    def keeping(self, trial: Trial, kept: Layer) -> Trial:
+        layers = self.layers(trial.arm, trial.cell | trial.sampled)
+        config = build_config([*layers, kept, {"seed": trial.config.seed}])
+        return replace(trial, config=config, kept=kept)
+
     def warn_of_unused_keys(self, trials: list[Trial]) -> None:
         """Those of an arm that none of its trials reads, and those that no trial at all reads."""
         for arm in [*self.config.arms, None]:
             among = [each for each in trials if each.arm == arm or not arm]
-            layers = self._layers(among[0].arm, among[0].cell | among[0].sampled)
+            layers = self.layers(among[0].arm, among[0].cell | among[0].sampled)
             own = [layers[-3]] if arm else [*self.base, *layers[-2:]]
             keys = set.intersection(*(unused_keys(each.config.curriculum, own) for each in among))
             warn_of_unused(keys, among[0].config.curriculum, layers)
 
-    def _layers(self, arm: str, varied: Layer) -> list[Layer]:
+    def layers(self, arm: str, varied: Layer) -> list[Layer]:
         return [*self.base, self.config.arms[arm] or {}, varied, self.overrides]
 
 

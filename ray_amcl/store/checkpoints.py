@@ -48,7 +48,7 @@ def load(path: Path) -> dict[str, Any]:
     except UNREADABLE as error:
         cause = str(error).partition("\n")[0]
         raise Damaged(f"{path} is missing, cut off or damaged ({cause}).") from error
-    return check_version(state, path)
+    return migrations.saved_state(check_version(state, path), path, load)
 
 
 class Checkpoints:
@@ -78,11 +78,7 @@ class Checkpoints:
     def latest(self) -> dict[str, Any] | None:
         for path in self._newest_first():
             try:
-                state = load(path)
-                if state["format"] == 1:
-                    best = load(self._best) if state["best"]["round"] else None
-                    return migrations.run_checkpoint(state, best)
-                return state
+                return load(path)
             except Damaged as error:
                 log.warning("%s Going on from before it.", error)
                 path.replace(path.with_suffix(".damaged"))
@@ -98,7 +94,7 @@ def shared_state(run: RunFolder, step: int | None) -> dict[str, Any] | None:
     for path in [run.checkpoints / f"branch-{step}.pt"] if step else last:
         with suppress(Damaged):
             state = load(path)
-            return state if len(state.get("validations", ())) == len(state["rounds"]) else None
+            return state if migrations.can_be_replayed(state) else None
     return None
 
 
@@ -108,8 +104,12 @@ def write_pairs(run: Path, arrays: dict[str, np.ndarray]) -> None:
 
 def read_pairs(run: Path) -> dict[str, np.ndarray]:
     """[training pairs] each: how often it was `seen`, its `favour`, and the `hash` of its words."""
-    if not (run / "pairs.pt").exists():  # format 1 has the counts in its last checkpoint alone
-        for path in sorted(run.glob("checkpoints/step-*.pt"))[-1:]:
-            seen = np.frombuffer(load(path)["trainer"]["sampler"]["seen"], np.int64)
-            return {"seen": seen, "favour": seen}
+    if counts := migrations.pair_counts(run, load):
+        return counts
     return {name: each.numpy() for name, each in load(run / "pairs.pt").items() if name != "format"}
+
+
+def trained_hashes(run: Path) -> np.ndarray:
+    """The hash of each pair that the run could draw."""
+    known = migrations.pair_hashes(run)
+    return read_pairs(run)["hash"] if known is None else known

@@ -8,7 +8,7 @@ from typing import Any
 from ray_amcl.atomic import write_json
 from ray_amcl.errors import Damaged, UserError
 
-FORMAT = 2
+FORMAT = 3
 
 
 def versioned(record: dict[str, Any]) -> dict[str, Any]:
@@ -32,7 +32,7 @@ def write_record(path: Path, record: dict[str, Any]) -> None:
 
 
 def read_record(path: Path) -> dict[str, Any] | None:
-    """None if there is no such file. Records of format 1 have no digest."""
+    """None if there is no such file. A record that has a digest must agree with it."""
     try:
         record = json.loads(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError):

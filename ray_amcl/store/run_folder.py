@@ -15,6 +15,7 @@ from ray_amcl.config.layers import flatten, merge, nest, read_layer
 from ray_amcl.config.run import RunConfig
 from ray_amcl.config.section import Section
 from ray_amcl.errors import Damaged, RunError, UserError
+from ray_amcl.store import migrations
 from ray_amcl.store.formats import check_version, digest_of, read_record, write_record
 from ray_amcl.store.locks import MAY_DIFFER, changes, lock, refuse_changes
 
@@ -23,7 +24,6 @@ State = Literal["finished", "failed", "pruned", "unfinished"]
 
 _RECORDS: tuple[Record, ...] = ("result", "inputs", "timing", "draws")  # each has its own digest
 _SEALED = ("*.jsonl", "*.pt", "model/**/*", "checkpoints/best.pt")  # digests.json has theirs
-_IN_FORMAT_1 = ("rounds.jsonl", "generations.jsonl", "model/words.json")
 
 log = logging.getLogger(__name__)
 
@@ -54,20 +54,30 @@ class RunFolder:
         }
         return next((s for name, s in markers.items() if self._file(name).exists()), "unfinished")
 
+    @property
+    def enrolled(self) -> bool:
+        """Whether it says what it is for."""
+        return self.config_file.exists() or "config" in self._inputs
+
+    @property
+    def started(self) -> bool:
+        return self._file("inputs").exists()
+
     def lock(self, wait: float = 0) -> AbstractContextManager[None]:
         return lock(self.path, [self.config_file.name, "inputs.json"], "run", wait)
 
     def refuse_other_config(self, config: RunConfig) -> None:
-        if not (self.config_file.exists() or self._inputs):
+        if not (self.enrolled or self._inputs):
             return
-        # A key that an earlier release lacked was at its default.
+        # A key that was added since, such as by the user's own model, was at its default.
         defaults = {
             name: type(section).model_construct().model_dump(mode="json")
             for name, section in config
             if isinstance(section, Section)
         }
-        by_content = {"model.path"} & self._inputs.get("fingerprints", {}).keys()
-        refuse_changes(self.path, merge(defaults, self.settings()), config.plain(), *by_content)
+        free = {"model.path"} & self._inputs.get("fingerprints", {}).keys()  # compared by content
+        free |= set() if self.started else {"data.only"}  # it has read no source yet
+        refuse_changes(self.path, merge(defaults, self.settings()), config.plain(), *free)
 
     def changed(self, fingerprints: Mapping[str, str]) -> list[str]:
         """Which of these files and functions are not what the run was made from."""
@@ -96,13 +106,13 @@ class RunFolder:
         records = {name: self._whole(name) for name in _RECORDS}
         faults = [self._file(name).name for name, record in records.items() if record is None]
         sealed = (self._whole("digests") or {}).get("files")
-        if sealed is None and (records["result"] or {}).get("format") != 1:
+        if sealed is None:
             return [*faults, "digests.json"]
-        for name in (name for name in sealed or _IN_FORMAT_1 if name.startswith(prefixes)):
+        for name in (name for name in sealed if name.startswith(prefixes)):
             found = digest_of(self.path / name)
             if found is None and name.startswith("checkpoints/"):
                 continue
-            if found is None or (sealed and found != sealed[name]):
+            if found != sealed[name]:
                 faults.append(name)
         return faults
 
@@ -157,6 +167,7 @@ class RunFolder:
                 raise
             log.warning("%s The run's own copy of it is used.", error)
             return trained
+        written = migrations.run_settings(written, self._inputs.get("audit", {}))
         if trained and (found := changes(trained, written, "model.path")):
             log.warning("%s was edited, which changes nothing: %s.", self.config_file, found)
         known = flatten(trained or {}).keys() & flatten(written).keys()
@@ -173,14 +184,14 @@ class RunFolder:
         return None
 
     def read(self, name: Record) -> dict[str, Any] | None:
-        return read_record(self._file(name))
+        return migrations.run_record(self.path, name, read_record(self._file(name)))
 
     def write(self, name: Record, record: dict[str, Any]) -> None:
         write_record(self._file(name), record)
 
     def rounds(self) -> list[dict[str, Any]]:
         path = self.path / "rounds.jsonl"
-        return [check_version(line, path) for line in _whole_lines(path)]
+        return [migrations.round_line(check_version(line, path)) for line in _whole_lines(path)]
 
     def write_rounds(self, rounds: list[dict[str, Any]]) -> None:
         write_lines(self.path / "rounds.jsonl", rounds)

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
 from ray_amcl.errors import Damaged, UserError
+from ray_amcl.store import migrations
 from ray_amcl.store.formats import read_record, write_record
 from ray_amcl.store.locks import lock
 from ray_amcl.store.run_folder import RunFolder
@@ -58,10 +59,8 @@ class SweepFolder:
         if record is None:
             raise UserError(f"{self.path} is not a sweep folder: it has no sweep.json.")
         trials = [Entry(**entry) for entry in record["trials"]]
-        rest = {
-            key: record[key] for key in ("search", "looks", "note", "published") if key in record
-        }
-        return Manifest(record["baseline"], record["metric"], record["split"], trials, **rest)
+        values = migrations.manifest_record(record) | {"trials": trials}
+        return Manifest(**{each.name: values[each.name] for each in fields(Manifest)})
 
     def stored(self) -> Manifest | None:
         """None if it is lost or damaged: the trials' own folders are the truth."""
