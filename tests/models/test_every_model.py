@@ -40,6 +40,14 @@ def test_it_passes_check_model(checks, check):
     checks.run(check)
 
 
+def test_no_two_weights_share_a_gradient(checks):
+    model = checks.evaluator.model.train()
+    model.training_loss(checks.pairs, 0).scalar().backward()
+    places = [each.grad.data_ptr() for each in model.parameters() if each.grad is not None]
+    model.zero_grad()
+    assert len(set(places)) == len(places) > 0
+
+
 @torch.no_grad()
 def test_decoding_step_by_step_scores_as_teacher_forcing_does(checks):
     model, pairs = checks.evaluator.model.eval(), checks.mismatched

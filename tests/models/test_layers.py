@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 import numpy as np
 import pytest
 import torch
@@ -56,6 +58,19 @@ def test_the_kernels_equal_the_stock_path_that_a_gpu_takes(cell, bidirectional, 
     )
     stock = rnn.through_stock(tokens, packing, state[packing.order].transpose(0, 1))
     assert_same_gradients(rnn(tokens, packing, state), stock, [tokens, state, *rnn.parameters()])
+
+
+@pytest.mark.parametrize("cell", ["lstm", "gru"])
+@pytest.mark.parametrize("bidirectional", [False, True])
+def test_clipped_gradients_equal_plain_torchs(cell, bidirectional):
+    torch.manual_seed(0)
+    rnn, tokens = Recurrent(cell, 3, 4, layers=2, bidirectional=bidirectional), torch.randn(5, 2, 3)
+    plain = deepcopy(rnn.stock)
+    rnn(tokens.flatten(0, 1), Packing(np.array([5, 5]), CPU)).sum().backward()
+    plain(tokens)[0].sum().backward()
+    for each in (rnn, plain):
+        assert torch.nn.utils.clip_grad_norm_(each.parameters(), 0.5) > 1
+    torch.testing.assert_close(*([p.grad for p in each.parameters()] for each in (rnn, plain)))
 
 
 @pytest.mark.parametrize("cell", ["lstm", "gru"])

@@ -99,7 +99,9 @@ class Recurrent(nn.Module):
         if self.directions == 2:
             inputs = torch.stack([tokens, tokens.index_select(0, packing.reverse)])
         if self.is_lstm:
-            gates = product(inputs, w_input.mT, (b_input + b_hidden)[:, None])
+            # A bare sum gives both biases one tensor as their gradient, which clipping would
+            # then scale twice. The product makes a second.
+            gates = product(inputs, w_input.mT, (b_input + 1 * b_hidden)[:, None])
             outputs = Lstm.apply(gates, w_hidden, start, packing.sizes)
         else:
             gates = product(inputs, w_input.mT, b_input[:, None])
