@@ -2,32 +2,22 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import minimize
-from scipy.special import expit
 
 from ray_amcl.corpus.pairs import Pairs
 
 FEATURES = 2**18  # words and word pairs are hashed into these
-PENALTY = 0.25  # on the squared weights, beside a loss in which an own pair weighs 1
-ITERATIONS = 30
+LOSS_WEIGHT = 2  # scikit-learn's C, for a loss in which an own pair weighs 1
 
 
 def likeness(pairs: Pairs, own: np.ndarray) -> np.ndarray:
     """[pairs] The logit of a logistic regression that tells the pairs `own` from the rest."""
+    from sklearn.linear_model import LogisticRegression  # slow to import, and few runs need it
+
     features = _tf_idf(pairs)
     is_own = np.isin(np.arange(len(pairs)), own)
     weights = np.where(is_own, 1, len(own) / (len(pairs) - len(own)))  # both sides weigh alike
-
-    def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        bias, slopes = parameters[0], parameters[1:]
-        logits = features @ slopes + bias
-        errors = weights * (expit(logits) - is_own)
-        loss = weights @ (np.logaddexp(0, logits) - is_own * logits) + PENALTY * slopes @ slopes
-        return loss, np.append(errors.sum(), errors @ features + 2 * PENALTY * slopes)
-
-    start, options = np.zeros(FEATURES + 1), {"maxiter": ITERATIONS}
-    found = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options).x
-    return features @ found[1:] + found[0]
+    regression = LogisticRegression(C=LOSS_WEIGHT, tol=1e-6)
+    return regression.fit(features, is_own, weights).decision_function(features)
 
 
 def _tf_idf(pairs: Pairs) -> sparse.csr_array:
