@@ -12,6 +12,7 @@ from ray_amcl.config.loading import load_config
 from ray_amcl.config.models.base import ModelSettings
 from ray_amcl.curriculum.environment import CurriculumEnv
 from ray_amcl.curriculum.policies.base import start_policy
+from ray_amcl.curriculum.schedule import Timeline
 from ray_amcl.curriculum.status import Status, Validation
 from ray_amcl.errors import RunError
 from ray_amcl.models.base import DialogueModel, HeldOut, Update
@@ -25,7 +26,10 @@ class StandInTrainer:
 
     def __init__(self, best=2, count=5, steps=6000, noise=0.05):
         self.worth = np.where(np.arange(count) == best, 1.0, 0.2) / steps
-        self.noise = noise
+        self.steps, self.noise = steps, noise
+
+    def timeline(self):
+        return Timeline(self.steps)
 
     def curricula(self):
         return [f"c{i}" for i in range(len(self.worth))]

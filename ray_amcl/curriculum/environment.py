@@ -10,7 +10,6 @@ from gymnasium.spaces import Box
 
 from ray_amcl.config.run import RunConfig
 from ray_amcl.curriculum.policies.base import Policy
-from ray_amcl.curriculum.schedule import Timeline
 from ray_amcl.curriculum.scheduler import Scheduler, as_mixture
 from ray_amcl.curriculum.status import Trains, features
 
@@ -35,9 +34,7 @@ class CurriculumEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         self.action_space = Box(0, 1, (len(self.curricula),), np.float32)
         size = features(len(self.curricula), config.curriculum.reward)
         self.observation_space = Box(0, 1, (size,), np.float32)
-        self.timeline = Timeline.of(config.curriculum, config.train.steps)
-        if config.curriculum.closing or config.train.epochs:
-            self.timeline = trainer.timeline()  # its length depends on the corpus
+        self.timeline = trainer.timeline()
         heeded = new_policy is None or config.curriculum.learns
         self._probes = config.curriculum.reward == "agreement" and heeded
         self.probe_seconds = 0.0

@@ -96,6 +96,11 @@ class DialogueModel(nn.Module):
         """What else a cached pilot of this model depends on: by default, the model's source."""
         return {"source": file_digest(Path(inspect.getfile(cls)))}
 
+    @classmethod
+    def shows_tools(cls, settings: Any) -> bool:
+        """Whether it can be given tool calls and their results, and so learn what rests on them."""
+        return False
+
     def training_loss(self, pairs: Pairs, step: int) -> Loss:
         """Change nothing: the trainer takes the step, or only the gradient. `step` is from 0."""
         raise NotImplementedError
@@ -112,7 +117,7 @@ class DialogueModel(nn.Module):
         raise NotImplementedError
 
     def reply_text(self, pairs: Pairs, decoding: DecodingConfig, noise: Noise) -> list[str]:
-        """Likewise, for people to read."""
+        """Likewise, as text. Where a model gives its own, that is what is stored and scored."""
         return [detokenise(words) for words in self.reply(pairs, decoding, noise)]
 
     def loss_units(self) -> str:
@@ -137,7 +142,7 @@ class DialogueModel(nn.Module):
 
     def make_optimisers(self) -> dict[str, Optimiser]:
         """The trainer steps the first on `training_loss`."""
-        return self.make_descents()
+        return {"main": self.optimiser_of(self.parameters())}
 
     def optimiser_of(self, parameters: Iterable[nn.Parameter], **changes: Any) -> Optimiser:
         """An optimiser by the model's settings, with such `changes` as another learning rate."""
@@ -148,13 +153,6 @@ class DialogueModel(nn.Module):
     def optimisers(self) -> dict[str, Optimiser]:
         # Made at first use, when the parameters are on their device.
         return self.make_optimisers()
-
-    # Those three, under the other names that users' models know them by.
-    def make_descents(self) -> dict[str, Optimiser]:
-        return {"main": self.optimiser_of(self.parameters())}
-
-    descent_of = optimiser_of
-    descents = cached_property(lambda self: self.optimisers)
 
     def export(self) -> dict[str, bytes]:
         """The files of a run's `model/` folder, by name."""

@@ -31,8 +31,8 @@ class Optimiser:
         self.parameters = list(parameters)
         self.settings, self.steps, self.closing_rate = settings, steps, closing_rate
         groups: list[dict[str, Any]] = [{"params": self.parameters}]
-        if settings.adamw_decay and settings.optimiser == "adam":
-            adamw = {"weight_decay": settings.adamw_decay, "decoupled_weight_decay": True}
+        if settings.weight_decay and settings.optimiser == "adam":
+            adamw = {"weight_decay": settings.weight_decay, "decoupled_weight_decay": True}
             groups = [
                 {"params": [each for each in self.parameters if each.dim() > 1], **adamw},
                 {"params": [each for each in self.parameters if each.dim() <= 1]},

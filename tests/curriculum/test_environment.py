@@ -12,7 +12,7 @@ from tests.tiny import tiny_trainer
 
 def stand_in_env(**overrides):
     env = CurriculumEnv(
-        StandInTrainer(), load_config({"train": {"steps": 25, "validate_every": 10}}, overrides)
+        StandInTrainer(steps=25), load_config({"train.validate_every": 10}, overrides)
     )
     env.reset(seed=0)
     return env
