@@ -48,15 +48,20 @@ class Scorer:
         turns = np.flatnonzero(np.bincount(np.r_[corpus.train.last_turn, corpus.train.response]))
         self._surprisal = Surprisal(corpus.turns.words.take(turns))
 
-    def score_pairs(self, replies: Sequence[Sentences], pairs: Pairs) -> dict[str, float]:
-        """Every metric of each context's first reply; where it has several, the sampled ones."""
+    def score_pairs(
+        self, replies: Sequence[Sentences], pairs: Pairs, texts: Iterable[str] | None = None
+    ) -> dict[str, float]:
+        """Every metric of each context's first reply; where it has several, the sampled ones.
+
+        `texts` are the first replies as they were said, if they were not said as words.
+        """
         firsts, references = (
             [each[0] for each in replies],
             self._corpus.decode(pairs.response_words),
         )
         exchanges = (
-            (pairs.context_text(pair), detokenise(words), pairs.response_text(pair))
-            for pair, words in enumerate(firsts)
+            (pairs.context_text(pair), text, pairs.response_text(pair))
+            for pair, text in enumerate(map(detokenise, firsts) if texts is None else texts)
         )
         last_turns = self._corpus.decode(pairs.last_turn_words)
         scores = self.score(firsts, references, last_turns, exchanges)

@@ -10,7 +10,7 @@ from ray_amcl.cache import Arrays, cached
 from ray_amcl.config.metrics import METRICS
 from ray_amcl.config.run import RunConfig
 from ray_amcl.corpus.corpus import Corpus
-from ray_amcl.corpus.pairs import Pairs
+from ray_amcl.corpus.pairs import NO_TURN, Pairs
 from ray_amcl.metrics.scorer import Scorer
 from ray_amcl.seeds import generator
 from ray_amcl.training.prepared import HELD_OUT, code_fingerprints, fingerprints, held_out_pairs
@@ -28,29 +28,40 @@ def reference_scores(config: RunConfig, corpus: Corpus, vectors: WordVectors) ->
         scores: dict[str, Any] = defaultdict(dict)
         for split in HELD_OUT:
             pairs = held_out_pairs(corpus, split, cap, seed)
-            random = random_replies(corpus, len(pairs), samples, seed)
-            true = [[words] * samples for words in corpus.decode(pairs.response_words)]
-            scores["random"][split] = scorer.score_pairs(random, pairs)
+            turns = {"random": _random_turns(corpus, len(pairs), samples, seed)}
             if samples > 1:
-                retrieved = retrieved_replies(corpus, pairs, samples)
-                scores["retrieved"][split] = scorer.score_pairs(retrieved, pairs)
-            scores["true"][split] = scorer.score_pairs(true, pairs)
+                turns["retrieved"] = _retrieved_turns(corpus, pairs, samples)
+            turns["true"] = pairs.response[:, None].repeat(samples, 1)
+            for kind, said in turns.items():
+                texts = ("" if turn == NO_TURN else corpus.turns.texts[turn] for turn in said[:, 0])
+                scores[kind][split] = scorer.score_pairs(_words(corpus, said), pairs, texts)
         return {"json": np.array(json.dumps(scores))}
 
-    key = [fingerprints(corpus, vectors), samples, cap, seed, [*METRICS]]
+    key = [fingerprints(corpus, vectors), samples, cap, seed, [*METRICS], "as written"]
     key.append(code_fingerprints(config))
     return json.loads(str(cached("references", key, compute)["json"]))
 
 
 def random_replies(corpus: Corpus, count: int, samples: int, seed: int) -> list[list[list[str]]]:
     """For each of `count` contexts, `samples` training responses drawn with replacement."""
-    turns = generator(seed, "random replies").choice(corpus.train.response, count * samples)
-    replies = corpus.decode(corpus.turns.words.take(turns))
-    return [replies[context * samples : (context + 1) * samples] for context in range(count)]
+    return _words(corpus, _random_turns(corpus, count, samples, seed))
 
 
-def retrieved_replies(corpus: Corpus, pairs: Pairs, samples: int) -> list[list[list[str]]]:
-    """The responses of each pair's exemplars. Too few are repeated, and none is an empty reply."""
-    found = [row[row != NO_EXEMPLAR] for row in retrieve(corpus, pairs, samples)]
-    replies = [corpus.decode(corpus.train.take(row).response_words) or [[]] for row in found]
-    return [(each * samples)[:samples] for each in replies]
+def _random_turns(corpus: Corpus, count: int, samples: int, seed: int) -> np.ndarray:
+    """[count, samples]"""
+    return generator(seed, "random replies").choice(corpus.train.response, (count, samples))
+
+
+def _retrieved_turns(corpus: Corpus, pairs: Pairs, samples: int) -> np.ndarray:
+    """[pairs, samples] The responses of each one's exemplars. Too few are repeated."""
+    turns = np.full((len(pairs), samples), NO_TURN)
+    for pair, row in enumerate(retrieve(corpus, pairs, samples)):
+        if len(found := row[row != NO_EXEMPLAR]):
+            turns[pair] = np.resize(corpus.train.response[found], samples)
+    return turns
+
+
+def _words(corpus: Corpus, turns: np.ndarray) -> list[list[list[str]]]:
+    """Of `turns` [contexts, samples], where no turn is an empty reply."""
+    said = iter(corpus.decode(corpus.turns.words.take(turns[turns != NO_TURN])))
+    return [[[] if turn == NO_TURN else next(said) for turn in row] for row in turns.tolist()]

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -15,9 +15,15 @@ from ray_amcl.models.base import DialogueModel
 from ray_amcl.models.noise import FixedNoise, Noise
 from ray_amcl.progress import Progress, quiet
 from ray_amcl.training.hardware import Hardware
-from ray_amcl.words.tokeniser import detokenise
+from ray_amcl.words.tokeniser import detokenise, tokenise
 
 Reply = TypeVar("Reply")
+
+
+class Scored(NamedTuple):
+    metrics: dict[str, float]
+    texts: list[list[str]]  # [pairs][samples] what the model said
+    losses: dict[str, np.ndarray]  # as `Evaluator.losses` gives them
 
 
 class Evaluator:
@@ -40,9 +46,7 @@ class Evaluator:
         return dict(columns)
 
     def mean_losses(self, pairs: Pairs) -> dict[str, float]:
-        columns = self.losses(pairs)
-        tokens = columns.pop("tokens").sum()
-        return {name: float(values.sum() / tokens) for name, values in columns.items()}
+        return _per_token(self.losses(pairs))
 
     def replies(self, pairs: Pairs, samples: int = 1) -> list[list[list[str]]]:
         """[pairs][samples] replies, as words."""
@@ -51,14 +55,24 @@ class Evaluator:
     def texts(self, pairs: Pairs, samples: int = 1) -> list[list[str]]:
         return self._sample(self.model.reply_text, pairs, samples)
 
-    def score(
-        self, pairs: Pairs, scorer: Scorer, samples: int
-    ) -> tuple[dict[str, float], list[list[list[str]]]]:
-        """The losses, and the metrics of `samples` replies a context; and those replies."""
-        losses = self.mean_losses(pairs)
-        replies = self.replies(pairs, samples) if samples else []
-        scores = scorer.score_pairs(replies, pairs) if samples else {}
-        return {"loss": losses.pop("loss")} | scores | losses, replies
+    def score(self, pairs: Pairs, scorer: Scorer, samples: int) -> Scored:
+        """The losses, and the metrics of `samples` replies a context."""
+        means = _per_token(losses := self.losses(pairs))
+        if not samples:
+            return Scored({"loss": means.pop("loss")} | means, [], losses)
+        words, texts = self._words_and_texts(pairs, samples)
+        scores = scorer.score_pairs(words, pairs, [each[0] for each in texts])
+        return Scored({"loss": means.pop("loss")} | scores | means, texts, losses)
+
+    def _words_and_texts(
+        self, pairs: Pairs, samples: int
+    ) -> tuple[list[list[list[str]]], list[list[str]]]:
+        """Generated once, in the form that the model speaks, and the other made from that."""
+        if type(self.model).reply_text is DialogueModel.reply_text:
+            words = self.replies(pairs, samples)
+            return words, [[*map(detokenise, each)] for each in words]
+        texts = self.texts(pairs, samples)
+        return [[*map(tokenise, each)] for each in texts], texts
 
     def _sample(
         self,
@@ -93,15 +107,22 @@ class Evaluator:
             yield
 
 
-def generations(pairs: Pairs, replies: list[list[list[str]]]) -> list[dict[str, Any]]:
-    """The lines of generations.jsonl."""
+def _per_token(losses: dict[str, np.ndarray]) -> dict[str, float]:
+    tokens = losses["tokens"].sum()
+    return {name: float(sums.sum() / tokens) for name, sums in losses.items() if name != "tokens"}
+
+
+def generations(pairs: Pairs, scored: Scored) -> list[dict[str, Any]]:
+    """The lines of generations.jsonl. `nats` and `tokens` are of the true response."""
     lines = []
-    for pair, samples in enumerate(replies):
-        texts = [detokenise(words) for words in samples]
+    for pair, texts in enumerate(scored.texts):
         line = {
             "context": pairs.context_text(pair),
             "response": pairs.response_text(pair),
             "reply": texts[0],
+            "dialogue": int(pairs.dialogue[pair]),
+            "nats": float(scored.losses["loss"][pair]),
+            "tokens": int(scored.losses["tokens"][pair]),
         }
         lines.append(line | ({"samples": texts} if len(texts) > 1 else {}))
     return lines

@@ -37,10 +37,10 @@ WOBBLE = 0.1  # nats by which a few steps may raise a loss without harm
 class Trainer:
     """Call `reset` first. The same seed gives the same numbers, whatever else the process does."""
 
-    def __init__(self, config: RunConfig, materials: PreparedData, worker: Worker = ALONE) -> None:
+    def __init__(self, config: RunConfig, prepared: PreparedData, worker: Worker = ALONE) -> None:
         """Unless it is one `worker` of several, it does the work of all `train.workers` itself."""
         self.worker = worker
-        self.config, self.prepared, corpus = config, materials, materials.corpus
+        self.config, self.prepared, corpus = config, prepared, prepared.corpus
         self.hardware = Hardware.of(config.train)
         self.setup = Setup(
             vocabulary=corpus.words[: np.count_nonzero(corpus.counts)],
@@ -49,8 +49,8 @@ class Trainer:
             train=corpus.train,
             steps=self.timeline().end,
             phase_ends=phase_ends(config, corpus),
-            vectors=materials.vectors,
-            exemplars=materials.exemplars,
+            vectors=prepared.vectors,
+            exemplars=prepared.exemplars,
             closing_rate=config.curriculum.closing_rate,
             bf16=self.hardware.bf16,
         )
@@ -154,7 +154,7 @@ class Trainer:
         needs = {need for name in self.config.round_metrics for need in metric_named(name).needs}
         samples = self.config.samples if "samples" in needs else int("reply" in needs)
         with self.average.in_place():
-            metrics, _ = self.evaluator.score(self.validation_pairs, self.scorer, samples)
+            metrics = self.evaluator.score(self.validation_pairs, self.scorer, samples).metrics
         self._require_finite("validation loss", metrics["loss"])
         sampler = self.sampler
         details = {
@@ -172,14 +172,14 @@ class Trainer:
         """The final scores on `validation` or `test`, and the replies."""
         pairs = self._final_pairs(split)
         with self.average.in_place():
-            metrics, replies = self.evaluator.score(pairs, self.scorer, self.config.samples)
-        self._require_finite(f"{split} loss", loss := metrics["loss"])
+            scored = self.evaluator.score(pairs, self.scorer, self.config.samples)
+        self._require_finite(f"{split} loss", loss := scored.metrics["loss"])
         if loss > (uniform := self.model.uniform_loss()) and not self._began_as_high(loss, pairs):
             raise RunError(
                 f"Training diverged: the {split} loss ends at {loss:.3g}, and a uniform guess has "
                 f"{uniform:.3g}. Try a lower model.learning_rate, or train.select=loss."
             )
-        return metrics, generations(pairs, replies)
+        return scored.metrics, generations(pairs, scored)
 
     def untrained(self) -> dict[str, dict[str, float]]:
         """Before the first step: the final scores on each split, if the model came trained."""

@@ -13,7 +13,9 @@ from ray_amcl.api.local import train_here
 from ray_amcl.config.metrics import METRICS
 from ray_amcl.report.writing import write_report
 from ray_amcl.store.sweep_folder import Entry, Manifest, SweepFolder
-from tests.tiny import tiny_config
+from ray_amcl.words.tokeniser import tokenise
+from tests.stand_in import StandInModel
+from tests.tiny import STAND_IN, tiny_config
 
 OWN = f"train.metrics={__name__}:letters"
 
@@ -52,6 +54,35 @@ def test_it_is_scored_selects_and_rewards(corpus_file, tmp_path):
     assert result["selected_step"] == 3 * (1 + curve.index(max(curve)))
     assert run.rounds()[2]["reward"] == curve[2] - curve[1]
     assert "Letters" in write_report(tmp_path).tables[0].columns
+
+
+SAID = "```py\n  x=USA.get( 1 )\n```"
+
+
+class Speaker(StandInModel):
+    asked = 0
+
+    def reply_text(self, pairs, decoding, noise):
+        Speaker.asked += len(pairs)
+        return [SAID] * len(pairs)
+
+    def reply(self, pairs, decoding, noise):
+        return [*map(tokenise, self.reply_text(pairs, decoding, noise))]
+
+
+def verbatim(context, reply, reference):
+    return (reply == SAID) + 2 * (reply == reference)
+
+
+def test_a_models_own_text_is_generated_once_and_is_what_is_scored_and_stored(corpus_file):
+    keys = [f"model.name={__name__}:Speaker", f"train.metrics={__name__}:verbatim"]
+    config = tiny_config(corpus_file, *keys, base=STAND_IN)
+    (trainer := Trainer(config, prepared := prepare(config))).reset(0)
+    Speaker.asked = 0
+    metrics, lines = trainer.evaluate("test")
+    assert [line["reply"] for line in lines] == [SAID] * Speaker.asked
+    assert (metrics["verbatim"], metrics["length"]) == (1, 15)
+    assert prepared.references["true"]["test"]["verbatim"] == 2
 
 
 def test_it_decides_a_verdict_and_so_does_loss_under_other_vectors(corpus_file, tmp_path):

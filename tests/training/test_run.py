@@ -70,6 +70,19 @@ def test_the_files_of_a_run(finished):
         assert torch.load(path, weights_only=True)
 
 
+def test_each_held_out_line_has_its_conversation_and_its_part_of_the_loss(corpus_file, finished):
+    lines, talks = [*finished.generations("test")], corpus_file.read_text().splitlines()
+    nats, tokens = (np.array([line[key] for line in lines]) for key in ("nats", "tokens"))
+    assert nats.sum() / tokens.sum() == pytest.approx(finished.read("result")["test"]["loss"])
+    assert tokens.tolist() == [min(len(line["response"].split()), 7) + 1 for line in lines]
+    said = {}
+    for line in lines:
+        said.setdefault(line["dialogue"], []).append(line["response"])
+    assert 1 < len(said) < len(lines)
+    for responses in said.values():
+        assert any(all(each in talk for each in responses) for talk in talks)
+
+
 def test_one_seed_gives_the_same_numbers_and_another_does_not(corpus_file, finished, tmp_path):
     torch.rand(5)
     train_here(tiny_config(corpus_file), tmp_path / "same")
