@@ -11,7 +11,7 @@ from hypothesis import settings
 from ray_amcl.cli.main import main
 from ray_amcl.collector import collect_rarely
 from ray_amcl.config.data import DataConfig
-from ray_amcl.corpus.corpus import read_pairs
+from ray_amcl.corpus.audit import read_pairs
 
 collect_rarely()
 

@@ -22,18 +22,14 @@ def data(
     """Show what is read from a corpus: its format, counts and overlap."""
     from ray_amcl.cli.descriptions import show_audit
     from ray_amcl.config.loading import load_config
-    from ray_amcl.corpus.corpus import describe, read_pairs
-    from ray_amcl.corpus.mixing import load_with_sources
+    from ray_amcl.corpus.audit import describe, read_pairs
 
     config = load_config({"data.path": path}, changes or []).data
     if pairs:
         for pair in read_pairs(config):
             output.show_json(pair, indent=None)
     else:
-        audit = describe(config)
-        if config.sources:
-            audit["sources"] = load_with_sources(config).audit["sources"]
-        (output.show_json if as_json else show_audit)(audit)
+        (output.show_json if as_json else show_audit)(describe(config))
 
 
 def export(

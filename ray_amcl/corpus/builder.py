@@ -1,4 +1,4 @@
-"""Dialogues to flat arrays, one at a time, so that a corpus is never held as Python objects."""
+"""Conversations to flat arrays, one at a time, so that a corpus is never held as Python objects."""
 
 from array import array
 from collections import defaultdict
@@ -6,10 +6,12 @@ from itertools import chain, compress, count, repeat
 
 import numpy as np
 
-from ray_amcl.corpus.pairs import NO_TURN, SYSTEM, Pairs, Turns
+from ray_amcl.corpus.pairs import NO_TURN, Pairs, Turns
 from ray_amcl.corpus.texts import Texts
+from ray_amcl.corpus.turns import Turn, turns_of
 from ray_amcl.ragged import Ragged
-from ray_amcl.reading.dialogue import Dialogue, Turn
+from ray_amcl.reading.cast import SYSTEM
+from ray_amcl.reading.conversation import Conversation
 from ray_amcl.reading.layout import SPLITS
 from ray_amcl.reading.source import Audit, Source
 from ray_amcl.words.tokeniser import tokenise
@@ -34,20 +36,24 @@ class Builder:
         self._words, self._word_counts = array("i"), array("i")
         self._bytes, self._byte_counts = bytearray(), array("i")
         self._speakers = array("i")
+        self._exchanges: dict[int, str] = {}
         self._waiting: list[Turn] = []
         self._waiting_words: list[list[str]] = []
         # One entry a pair, beside the flat contexts.
         self._context, self._context_counts = array("q"), array("i")
         self._response, self._following, self._dialogue = array("q"), array("q"), array("q")
-        self._record = array("q")
+        self._record, self._places = array("q"), array("i")
+        self.grounds = array("b")
         self._numbers: dict[str, array[float]] = defaultdict(lambda: array("d"))
         self._name_ids: dict[tuple[str, str], int] = defaultdict(count().__next__)
 
-    def add(self, dialogue: Dialogue, source: Source, split: str = "train") -> None:
-        """Keep the dialogue if it has a pair."""
-        dialogue.check_limits()
-        turn_words = [tokenise(turn.text) for turn in dialogue.turns]
-        turns = list(compress(dialogue.turns, turn_words))
+    def add(
+        self, conversation: Conversation, source: Source, split: str = "train", number: int = 0
+    ) -> None:
+        """Keep the conversation if it has a pair. `number` is its place among its file's."""
+        every = turns_of(conversation, source.config, source.drop)
+        turn_words = [tokenise(turn.text) for turn in every]
+        turns = list(compress(every, turn_words))
         first = len(self._speakers) + len(self._waiting)
         system: list[int] = []
         spoken: list[int] = []
@@ -66,21 +72,26 @@ class Builder:
         if not answers:
             source.drop(
                 "pairs without a context or a response"
-                if dialogue.is_pair
+                if conversation.is_pair
                 else "dialogues in which no response follows a turn"
             )
             return
-        if len(turns) < len(dialogue.turns) or unprompted:
-            source.drop("turns without words", len(dialogue.turns) - len(turns))
+        if len(turns) < len(every) or unprompted:
+            source.drop("turns without words", len(every) - len(turns))
             source.drop("responses that follow no other speaker's turn", unprompted)
 
         spoken.append(NO_TURN)
         for response, prompts, place in answers:
-            if dialogue.numbers or response.numbers:
-                self._add_numbers({**dialogue.numbers, **(response.numbers or {})}, source)
+            if conversation.numbers or response.numbers:
+                self._add_numbers({**conversation.numbers, **(response.numbers or {})}, source)
             record = response.record or source.number
             context = system[:prompts] + spoken[max(0, place - self.history) : place]
             self._add_pair(context, spoken[place], spoken[place + 1], record)
+            self._places.fromlist([number, len(conversation.messages) - response.end])
+            self.grounds.append(response.ground)
+        self._exchanges |= {
+            i: turn.exchange for i, turn in enumerate(turns, first) if turn.exchange
+        }
         self._waiting += turns
         self._waiting_words += filter(None, turn_words)
         if len(self._waiting) > BLOCK:
@@ -89,10 +100,10 @@ class Builder:
         self._files.append(max(len(self.files) - 1, 0))
         self.splits.append(SPLITS.index(split))
         self.turn_counts.append(len(turns))
-        if dialogue.name is not None:
-            self.names.append(self._name_ids[split, dialogue.name])
+        if conversation.name is not None:
+            self.names.append(self._name_ids[split, conversation.name])
         else:
-            self.names.append(UNNAMED_PAIR if dialogue.is_pair else WHOLE_DIALOGUE)
+            self.names.append(UNNAMED_PAIR if conversation.is_pair else WHOLE_DIALOGUE)
 
     def _add_numbers(self, numbers: dict[str, float], source: Source) -> None:
         """To the next pair."""
@@ -132,6 +143,7 @@ class Builder:
             Ragged.from_lengths(np.asarray(self._words), np.asarray(self._word_counts)),
             Texts(np.frombuffer(self._bytes, np.uint8), np.stack([ends[:-1], ends[1:]], axis=1)),
             np.asarray(self._speakers),
+            self._exchanges,
         )
         return Pairs(
             turns,
@@ -146,4 +158,5 @@ class Builder:
             },
             np.asarray(self._record),
             np.asarray(self._files)[self._dialogue],
+            np.asarray(self._places).reshape(-1, 2),
         )

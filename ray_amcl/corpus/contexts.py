@@ -10,12 +10,15 @@ import numpy as np
 
 from ray_amcl.config.data import DataConfig
 from ray_amcl.corpus.builder import Builder
-from ray_amcl.corpus.pairs import SYSTEM, Pairs
+from ray_amcl.corpus.pairs import Pairs
+from ray_amcl.corpus.turns import turns_of
 from ray_amcl.errors import UserError
-from ray_amcl.reading.dialogue import BadRecord, Dialogue, Turn, single_pair, turns_of
-from ray_amcl.reading.fields import text_of
+from ray_amcl.reading.cast import ASSISTANT, SYSTEM
+from ray_amcl.reading.chat import message
+from ray_amcl.reading.content import message_of
+from ray_amcl.reading.conversation import BadRecord, Conversation, Message
+from ray_amcl.reading.prompts import context_of
 from ray_amcl.reading.readers import json
-from ray_amcl.reading.records import context_of
 from ray_amcl.reading.source import Source
 from ray_amcl.reading.turns import messages_of
 from ray_amcl.words.tokeniser import tokenise
@@ -24,7 +27,11 @@ PLACEHOLDER = "?"
 
 
 def pairs_for_contexts(
-    contexts: Iterable[Any], words: Sequence[str], history: int, merge_turns: bool = True
+    contexts: Iterable[Any],
+    words: Sequence[str],
+    history: int,
+    merge_turns: bool = True,
+    shows_tools: bool = False,
 ) -> Pairs:
     """A pair for each context, whose response is a placeholder from the next speaker.
 
@@ -35,12 +42,13 @@ def pairs_for_contexts(
     builder = Builder(history, source.audit)
     with source.naming_the_place():
         for context in source.numbered(contexts, "item"):
-            builder.add(_awaiting_reply(context, source), source)
+            builder.add(_awaiting_reply(messages_of(context, source), source), source)
     pairs = builder.finish()
     known = {word: index for index, word in enumerate(words)}
     ids = np.array([known.get(word, len(words)) for word in builder.word_ids], np.int32)
     spoken = pairs.turns.words
-    return replace(pairs, turns=replace(pairs.turns, words=spoken.with_values(ids[spoken.values])))
+    turns = replace(pairs.turns, words=spoken.with_values(ids[spoken.values]))
+    return replace(pairs, turns=turns if shows_tools else replace(turns, exchanges={}))
 
 
 def read_contexts(path: str | Path) -> list[Any]:
@@ -54,7 +62,8 @@ def read_contexts(path: str | Path) -> list[Any]:
             records = filter(None, map(str.strip, source.lines()))
         for record in records:
             contexts.append(_context_in(record, source) if isinstance(record, dict) else record)
-            _awaiting_reply(contexts[-1], source)  # refuses it here, where its line is known
+            # A bad one is refused here, where its line is known.
+            _awaiting_reply(messages_of(contexts[-1], source), source)
     if not contexts:
         raise UserError(f"{path} holds no context.")
     return contexts
@@ -65,23 +74,29 @@ def _context_in(record: Mapping[Any, Any], source: Source) -> Any:
     key = layout.history or layout.context or layout.turns or layout.text
     if key is None:
         raise BadRecord(f"expected a context or messages, but found {reprlib.repr(list(record))}.")
-    system = text_of(record.get(layout.system), source)
+    system = message_of("system", record.get(layout.system), source)
     if layout.context and (layout.history or layout.attachment):
-        turns = single_pair(context_of(record, layout, source), PLACEHOLDER).turns
-    elif system:
-        turns = _awaiting_reply(record[key], source).turns
+        messages = context_of(record, layout, source)
+    elif system.text:
+        messages = messages_of(record[key], source)
     else:
         return record[key]
-    roles = {SYSTEM: "system", 0: "user", 1: "assistant"}
-    turns = [Turn(system, SYSTEM, False), *turns[:-1]]
-    return [{"role": roles[turn.speaker], "content": turn.text} for turn in turns if turn.text]
+    turns = turns_of(
+        replace(_awaiting_reply(messages, source), system=system), source.config, source.drop
+    )
+    roles = {SYSTEM: "system", ASSISTANT: "assistant"}
+    return [message(roles.get(turn.speaker, "user"), turn.text) for turn in turns[:-1] if turn.text]
 
 
-def _awaiting_reply(context: Any, source: Source) -> Dialogue:
-    turns = turns_of(messages_of(context, source), source.config, source.drop)
-    turns = [turn for turn in turns if tokenise(turn.text)]
-    if all(turn.speaker == SYSTEM for turn in turns):
+def _awaiting_reply(context: list[Message], source: Source) -> Conversation:
+    if any(each.uses_tools for each in context):  # the assistant is in mid-turn
+        history = [replace(each, is_history=True) for each in context]
+        pair = Conversation([*history, Message("assistant", PLACEHOLDER)], is_pair=True)
+    else:
+        while context and not tokenise(context[-1].text):
+            context = context[:-1]
+        pair = Conversation([*context, Message("", PLACEHOLDER)], len(context), is_pair=True)
+    turns = turns_of(pair, source.config, source.drop)[:-1]
+    if not any(turn.speaker != SYSTEM and tokenise(turn.text) for turn in turns):
         raise BadRecord("the context has no words to reply to.")
-    dialogue = single_pair(turns, PLACEHOLDER)
-    dialogue.check_limits()
-    return dialogue
+    return pair

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -12,31 +13,23 @@ import numpy as np
 from ray_amcl.cache import digest
 from ray_amcl.config.data import DataConfig
 from ray_amcl.corpus.builder import Builder
-from ray_amcl.corpus.contexts import pairs_for_contexts, read_contexts
+from ray_amcl.corpus.contexts import pairs_for_contexts  # noqa: F401
 from ray_amcl.corpus.copies import copy_ids
 from ray_amcl.corpus.loading import load_prepared
-from ray_amcl.corpus.messages import context_messages
 from ray_amcl.corpus.noise import mismatch
 from ray_amcl.corpus.pairs import Pairs, Turns
 from ray_amcl.corpus.preparation import Prepared, no_pairs, prepare
+from ray_amcl.corpus.splitting import LEFT_OUT
 from ray_amcl.corpus.texts import Texts
+from ray_amcl.corpus.turns import Ground
 from ray_amcl.errors import UserError
 from ray_amcl.ragged import Ragged
 from ray_amcl.reading.layout import SPLITS
-from ray_amcl.reading.records import dialogues_from
+from ray_amcl.reading.records import conversations_from
 from ray_amcl.reading.source import Source
 
-__all__ = [
-    "Corpus",
-    "copy_ids",
-    "corpus_from_dialogues",
-    "describe",
-    "load_corpus",
-    "load_unsplit",
-    "pairs_for_contexts",
-    "read_contexts",
-    "read_pairs",
-]
+NEAR_COPIES = "pairs of conversations that nearly copy a held-out one"
+BLIND = "replies that rest on a tool or a picture which the model is not shown"
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,16 +58,23 @@ class Corpus:
         return [flat[start:end] for start, end in pairwise(rows.offsets.tolist())]
 
 
-def load_corpus(config: DataConfig) -> Corpus:
-    """The corpus that `config` names. No split is empty."""
-    corpus = _finish(load_prepared(config), config)
+def load_corpus(config: DataConfig, shows_tools: bool = False) -> Corpus:
+    """The corpus that `config` names, without its sources. No split is empty."""
+    corpus = finish(load_prepared(config), config, shows_tools)
     name, audit = config.path or "The embedded corpus", corpus.audit
     for split in SPLITS:
         if not audit["pairs"][split]:
             raise UserError(
                 f"{name} leaves the {split} split empty: it has "
                 f"{sum(audit['dialogues'].values()):,} dialogue(s), and each of training, "
-                "validation and test needs its own. Pairs that continue each other count as one."
+                "validation and test needs its own. Pairs that continue each other count as one, "
+                "and so do near-copies, unless you set data.drop_overlap=false."
+            )
+        if not audit["used_pairs"][split] and BLIND in audit["dropped"]:
+            raise UserError(
+                f"{name} leaves the {split} split empty: it has only {BLIND}. A pretrained model "
+                "whose template has tools is shown them. To learn such replies blind, set "
+                "data.blind_replies=true."
             )
         if not audit["used_pairs"][split]:
             raise UserError(
@@ -82,11 +82,6 @@ def load_corpus(config: DataConfig) -> Corpus:
                 "pairs also stand in training. Set data.drop_overlap=false to keep them."
             )
     return corpus
-
-
-def load_unsplit(config: DataConfig) -> Corpus:
-    """Every pair that `config` names in the training split, and nothing held out."""
-    return _finish(load_prepared(config, hold_out=False), config)
 
 
 def corpus_from_dialogues(dialogues: Iterable[Any], config: DataConfig) -> Corpus:
@@ -98,53 +93,41 @@ def corpus_from_dialogues(dialogues: Iterable[Any], config: DataConfig) -> Corpu
     builder = Builder(config.history, source.audit)
     builder.files.append(source.path.name)
     with source.naming_the_place():
-        for dialogue in dialogues_from(source.numbered(dialogues, "item"), source, copy=True):
-            builder.add(dialogue, source)
+        for each in conversations_from(source.numbered(dialogues, "item"), source, copy=True):
+            builder.add(each, source)
     if not builder.splits:
         raise no_pairs("The list of dialogues", source.audit)
-    return _finish(prepare(builder, config, "memory", hold_out=False), config)
-
-
-def describe(config: DataConfig) -> dict[str, Any]:
-    """The audit and a few training pairs, also of a corpus too small to fill three splits."""
-    corpus = _finish(load_prepared(config), config)
-    pairs = corpus.train
-    examples = [
-        {
-            "file": corpus.files[pairs.file[pair]],
-            "record": int(pairs.record[pair]),
-            "context": context_messages(pairs, pair),
-            "response": pairs.response_text(pair),
-        }
-        for pair in sorted({0, len(pairs) // 2, len(pairs) - 1})
-    ]
-    return corpus.audit | {"examples": examples}
+    corpus = finish(prepare(builder, config, "memory", hold_out=False), config, shows_tools=True)
+    if not len(corpus.train):
+        raise UserError(f"The list of dialogues has only {BLIND}.")
+    return corpus
 
 
 def read_pairs(config: DataConfig) -> Iterator[dict[str, Any]]:
-    """Every pair in the order and wording read, before overlap is dropped or noise added."""
-    prepared = load_prepared(config)
-    for index, split in enumerate(prepared.splits.tolist()):
-        yield {
-            "split": SPLITS[split],
-            "context": prepared.pairs.context_text(index),
-            "response": prepared.pairs.response_text(index),
-        }
+    return import_module("ray_amcl.corpus.audit").read_pairs(config)
 
 
-def _finish(prepared: Prepared, config: DataConfig) -> Corpus:
+def finish(prepared: Prepared, config: DataConfig, shows_tools: bool = False) -> Corpus:
     """Drop the copies, then add the noise, so that held-out pairs are the same at any noise."""
-    copies = {"held-out pairs that also stand in training": prepared.overlaps & config.drop_overlap}
+    if config.blind_replies or not shows_tools:
+        turns = replace(prepared.pairs.turns, exchanges={})
+        prepared = replace(prepared, pairs=replace(prepared.pairs, turns=turns))
+    seen = Ground.UNSEEN if config.blind_replies else Ground.TOOLS if shows_tools else Ground.WORDS
+    unwanted = {
+        "held-out pairs that also stand in training": prepared.overlaps & config.drop_overlap,
+        NEAR_COPIES: prepared.splits == LEFT_OUT,
+        BLIND: prepared.grounds > seen,
+    }
     if config.deduplicate:
-        copies["training pairs that repeat an earlier one"] = _repeats(prepared)
-    kept = ~np.any(list(copies.values()), axis=0)
+        unwanted["training pairs that repeat an earlier one"] = _repeats(prepared)
+    kept = ~np.any(list(unwanted.values()), axis=0)
     splits = {
         name: prepared.pairs.take(np.flatnonzero(kept & (prepared.splits == index)))
         for index, name in enumerate(SPLITS)
     }
     audit = prepared.audit | {"used_pairs": {name: len(splits[name]) for name in SPLITS}}
     audit["dropped"] = audit["dropped"] | {
-        reason: int(dropped.sum()) for reason, dropped in copies.items() if dropped.any()
+        reason: int(dropped.sum()) for reason, dropped in unwanted.items() if dropped.any()
     }
     if config.noise and len(splits["train"]) > 1:
         train = mismatch(splits["train"], config.noise, config.seed)
@@ -185,6 +168,7 @@ def _fingerprint(words: list[str], splits: Iterable[Pairs]) -> str:
         parts += [pairs.dialogue, *pairs.columns, *pairs.columns.values()]
     turns = pairs.turns
     assert isinstance(turns.texts, Texts)
+    parts += turns.exchanges.values()
     return digest(*parts, turns.words.values, turns.speakers, turns.texts.buffer, turns.texts.spans)
 
 

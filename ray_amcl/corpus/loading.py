@@ -20,16 +20,14 @@ from ray_amcl.reading.readers.chatterbot import embedded_corpus
 from ray_amcl.reading.source import Audit
 from ray_amcl.words.tokeniser import TOKENISER
 
-VERSION = 3  # raise it when the same files and settings would be prepared differently
-_APPLIED_LATER = ("vectors", "drop_overlap", "deduplicate", "noise")
+VERSION = 4  # raise it when the same files and settings would be prepared differently
+_APPLIED_LATER = ("vectors", "deduplicate", "noise", "blind_replies", "only", "sources")
 
 
 def load_prepared(config: DataConfig, hold_out: bool = True) -> Prepared:
     """Without `hold_out`, every pair is for training, whatever its file or record says."""
-    path = embedded_corpus() if config.path is None else Path(config.path).expanduser()
     audit = Audit()
-    files = corpus_files(path, audit.notes)
-    folder = path if path.is_dir() else path.parent
+    folder, files = files_of(config, audit.notes)
     prepare = partial(prepare_files, files, folder, config, audit, hold_out)
     if is_import_path(config.format):  # its code may have changed since the last reading
         return prepare()
@@ -46,17 +44,25 @@ def load_prepared(config: DataConfig, hold_out: bool = True) -> Prepared:
     return _unpack(cached("corpus", key, lambda: _pack(prepare())))
 
 
+def files_of(config: DataConfig, notes: list[str]) -> tuple[Path, dict[Path, str]]:
+    """The folder that a corpus's files are named within, and each of them with its split."""
+    path = embedded_corpus() if config.path is None else Path(config.path).expanduser()
+    return path if path.is_dir() else path.parent, corpus_files(path, notes)
+
+
 def _pack(prepared: Prepared) -> Arrays:
     pairs, texts = prepared.pairs, prepared.pairs.turns.texts
     assert isinstance(texts, Texts)
     plain = {"words": prepared.words, "audit": prepared.audit, "columns": list(pairs.columns)}
-    plain["files"] = prepared.files
+    plain |= {"files": prepared.files, "exchanges": list(pairs.turns.exchanges.items())}
     return {
         "plain": np.frombuffer(json.dumps(plain).encode(), np.uint8),
         "counts": prepared.counts,
         "training_turns": prepared.training_turns,
         "splits": prepared.splits,
         "overlaps": prepared.overlaps,
+        "grounds": prepared.grounds,
+        "turn_counts": prepared.turn_counts,
         "word_ids": pairs.turns.words.values,
         "word_offsets": pairs.turns.words.offsets,
         "text": texts.buffer,
@@ -69,6 +75,7 @@ def _pack(prepared: Prepared) -> Arrays:
         "dialogue": pairs.dialogue,
         "record": pairs.record,
         "file_index": pairs.file,
+        "place": pairs.place,
         "columns": np.array(list(pairs.columns.values())),
     }
 
@@ -79,6 +86,7 @@ def _unpack(arrays: Arrays) -> Prepared:
         Ragged(arrays["word_ids"], arrays["word_offsets"]),
         Texts(arrays["text"], arrays["text_spans"]),
         arrays["speakers"],
+        dict(plain["exchanges"]),
     )
     pairs = Pairs(
         turns,
@@ -89,6 +97,7 @@ def _unpack(arrays: Arrays) -> Prepared:
         dict(zip(plain["columns"], arrays["columns"], strict=True)),
         arrays["record"],
         arrays["file_index"],
+        arrays["place"],
     )
     return Prepared(
         plain["words"],
@@ -97,6 +106,8 @@ def _unpack(arrays: Arrays) -> Prepared:
         pairs,
         arrays["splits"],
         arrays["overlaps"],
+        arrays["grounds"],
+        arrays["turn_counts"],
         plain["audit"],
         plain["files"],
     )

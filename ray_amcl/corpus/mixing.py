@@ -1,73 +1,76 @@
 """The user's own corpus and `data.sources`, joined into one."""
 
-import re
+from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ray_amcl.cache import digest
-from ray_amcl.config.data import MAX_SOURCES, OWN, DataConfig, check_source_name, source_keys
+from ray_amcl.config.data import OWN, DataConfig
 from ray_amcl.corpus.copies import copy_ids
-from ray_amcl.corpus.corpus import Corpus, load_corpus, load_unsplit
+from ray_amcl.corpus.corpus import BLIND, NEAR_COPIES, Corpus, finish, load_corpus
+from ray_amcl.corpus.leaks import held_out_of, without_copies
+from ray_amcl.corpus.loading import load_prepared
 from ray_amcl.corpus.pairs import NO_TURN, Pairs, Turns
+from ray_amcl.corpus.preparation import Prepared
+from ray_amcl.corpus.sources import source_configs, unread_entries
 from ray_amcl.corpus.texts import Texts
 from ray_amcl.errors import UserError
 from ray_amcl.ragged import Ragged
-from ray_amcl.reading.files import corpus_entries
 
 TERM_DIALOGUES = 3  # of the own corpus, whose responses use a word
+STOCK_WORDS = 12  # the most in an exchange that anyone might say, punctuation included
 
 
-def load_with_sources(config: DataConfig) -> Corpus:
+def load_with_sources(config: DataConfig, shows_tools: bool = False) -> Corpus:
     """Validation and test are the own corpus's. Training has its pairs, and then each source's."""
-    own = load_corpus(config.model_copy(update={"sources": None}))
+    own = load_corpus(config, shows_tools)
     if config.sources is None:
         return own
-    sources = {}
+    sources, unread = {}, unread_entries(config)
+    for name, settings, prepared in prepared_sources(load_prepared(config), config):
+        corpus = finish(prepared, settings, shows_tools)
+        if len(corpus.train) or BLIND not in corpus.audit["dropped"]:
+            sources[name] = corpus
+        else:
+            unread[name] = f"a source of nothing but {BLIND}"
+    if not sources:
+        raise UserError(f"data.sources has only {BLIND}.")
+    own = replace(own, audit=own.audit | {"not_sources": unread})
+    return _join(own, sources, spare_stock=config.copies == "near")
+
+
+def prepared_sources(
+    own: Prepared, config: DataConfig
+) -> Iterator[tuple[str, DataConfig, Prepared]]:
+    """Each source's name, settings and pairs, without near-copies of what `own` holds out."""
+    held_out = held_out_of(own) if config.copies == "near" else None
     for name, settings in source_configs(config).items():
         try:
-            sources[name] = load_unsplit(settings)
+            prepared = load_prepared(settings, hold_out=False)
         except UserError as error:
             raise UserError(f"The source {name}: {error}") from error
-    return _join(own, sources)
+        yield name, settings, without_copies(prepared, held_out) if held_out else prepared
 
 
-def source_configs(config: DataConfig) -> dict[str, DataConfig]:
-    if (given := config.sources) is None:
-        raise UserError("This needs data.sources: a folder of other corpora, beside your own.")
-    entries = _entries(Path(given), beside=config.path) if isinstance(given, str) else given
-    shared = {"history": config.history, "seed": config.seed}
-    return {name: DataConfig(**shared | source_keys(each)) for name, each in entries.items()}
-
-
-def _entries(path: Path, beside: str | None) -> dict[str, str]:
-    """A folder's entries by their stems, less the own corpus; or a single file."""
-    if not path.exists():
-        raise UserError(f"data.sources: there is no file or folder {path}.")
-    found: dict[str, str] = {}
-    for entry in corpus_entries(path) if path.is_dir() else [path]:
-        name = entry.name if entry.is_dir() else Path(re.sub(r"(?i)\.gz$", "", entry.name)).stem
-        if str(entry) != beside and found.setdefault(name, str(entry)) != str(entry):
-            raise UserError(f"data.sources: {found[name]} and {entry.name} would both be {name}.")
-    if not 0 < len(found) <= MAX_SOURCES:
-        raise UserError(f"data.sources: {path} holds {len(found)} sources, not 1 to {MAX_SOURCES}.")
-    return {check_source_name(name): entry for name, entry in found.items()}
-
-
-def _join(own: Corpus, sources: dict[str, Corpus]) -> Corpus:
+def _join(own: Corpus, sources: dict[str, Corpus], spare_stock: bool) -> Corpus:
     corpora, names = [own, *sources.values()], [OWN, *sources]
     words, counts, new_ids = _shared_words(corpora)
-    turns = _shared_turns(corpora, new_ids)
     firsts = np.cumsum([0, *(len(each.turns.words) for each in corpora)])
+    turns = _shared_turns(corpora, new_ids, firsts)
     held_out = [replace(split, turns=turns) for split in (own.validation, own.test)]
     train = _shared_pairs(corpora, turns, firsts)
     source = np.repeat(np.arange(len(corpora)), [len(each.train) for each in corpora])
 
     # A copy of a held-out pair would flatter the scores, and one of an own pair agree with itself.
-    copies, *held = np.split(_copy_ids([train, *held_out]), [len(train)])
-    leaks = (source > 0) & np.isin(copies, held)
-    twins = (source > 0) & np.isin(copies, copies[source == 0]) & ~leaks
+    copies, held = np.split(_copy_ids([train, *held_out]), [len(train)])
+    owned = np.append(held, copies[source == 0])
+    is_copy = (source > 0) & np.isin(copies, owned)
+    if spare_stock:
+        is_copy &= ~_are_stock(train, is_copy, copies, owned)
+    leaks = is_copy & np.isin(copies, held)
+    twins = is_copy & ~leaks
     kept, leaked, doubled = (
         np.bincount(source[each], minlength=len(names)).tolist()
         for each in (~leaks & ~twins, leaks, twins)
@@ -75,9 +78,7 @@ def _join(own: Corpus, sources: dict[str, Corpus]) -> Corpus:
     if 0 in kept:
         raise UserError(f"The source {names[kept.index(0)]} holds only copies of your own pairs.")
     accounts = {
-        name: {"pairs": kept[i], "copies_of_held_out": leaked[i], "copies_of_own": doubled[i]}
-        | {key: corpora[i].audit[key] for key in ("format", "dropped", "unused", "notes")}
-        for i, name in enumerate(names)
+        name: _account(corpora[i], kept[i], leaked[i], doubled[i]) for i, name in enumerate(names)
     }
     return replace(
         own,
@@ -95,6 +96,29 @@ def _join(own: Corpus, sources: dict[str, Corpus]) -> Corpus:
         files=[file for each in corpora for file in each.files],
         sources=dict(zip(names, np.split(np.arange(sum(kept)), np.cumsum(kept)), strict=False)),
     )
+
+
+def _are_stock(
+    train: Pairs, is_copy: np.ndarray, copies: np.ndarray, owned: np.ndarray
+) -> np.ndarray:
+    """[pairs] Short, and said in another conversation, or said often in the user's own."""
+    lengths = train.turns.words.lengths
+    is_short = lengths[train.last_turn] + lengths[train.response] <= STOCK_WORDS
+    in_other_talk = np.isin(train.dialogue, train.dialogue[~is_copy])
+    is_common = np.bincount(owned, minlength=copies.max() + 1)[copies] > 2
+    return is_short & (in_other_talk | is_common)
+
+
+def _account(corpus: Corpus, kept: int, leaked: int, doubled: int) -> dict[str, Any]:
+    audit, dropped = corpus.audit, dict(corpus.audit["dropped"])
+    return {key: audit[key] for key in ("format", "layout", "unused", "notes")} | {
+        "conversations": audit["conversations"],
+        "pairs": kept,
+        "copies_of_held_out": leaked + dropped.pop(NEAR_COPIES, 0),
+        "copies_of_own": doubled,
+        "dropped": dropped,
+        "reply": corpus.train.response_text(0)[:200],
+    }
 
 
 def _shared_words(corpora: list[Corpus]) -> tuple[list[str], np.ndarray, list[np.ndarray]]:
@@ -120,7 +144,7 @@ def _shared_words(corpora: list[Corpus]) -> tuple[list[str], np.ndarray, list[np
     return [spelt[index] for index in order], (own + others)[order], [rank[each] for each in ids]
 
 
-def _shared_turns(corpora: list[Corpus], new_ids: list[np.ndarray]) -> Turns:
+def _shared_turns(corpora: list[Corpus], new_ids: list[np.ndarray], firsts: np.ndarray) -> Turns:
     tables = [each.turns for each in corpora]
     texts = [each.texts for each in tables if isinstance(each.texts, Texts)]
     starts = np.cumsum([0, *(len(each.buffer) for each in texts)])
@@ -132,6 +156,11 @@ def _shared_turns(corpora: list[Corpus], new_ids: list[np.ndarray]) -> Turns:
         Ragged.joined(words),
         Texts(np.concatenate([each.buffer for each in texts]), np.concatenate(spans)),
         np.concatenate([each.speakers for each in tables]),
+        {
+            turn + first: exchange
+            for table, first in zip(tables, firsts.tolist(), strict=False)
+            for turn, exchange in table.exchanges.items()
+        },
     )
 
 
@@ -157,6 +186,7 @@ def _shared_pairs(corpora: list[Corpus], turns: Turns, firsts: np.ndarray) -> Pa
         },
         column("record", 0 * firsts),
         column("file", np.cumsum([0, *(len(each.files) for each in corpora)])),
+        np.concatenate([each.place for each in parts]),
     )
 
 

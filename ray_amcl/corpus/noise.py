@@ -30,6 +30,7 @@ def mismatch(pairs: Pairs, share: float, seed: int) -> Pairs:
         ),
         turns.texts.take(np.concatenate([np.arange(len(turns.texts)), donors])),
         np.concatenate([turns.speakers, turns.speakers[pairs.response[chosen]]]),
+        turns.exchanges,
     )
     response = pairs.response.copy()
     response[chosen] = len(turns.words) + np.arange(size)

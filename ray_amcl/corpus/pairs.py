@@ -1,13 +1,12 @@
 """Context and response pairs, as indices into one table of turns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from ray_amcl.ragged import Ragged
 
-SYSTEM = -1  # the speaker of a system prompt or a persona
 NO_TURN = -1
 
 
@@ -18,6 +17,8 @@ class Turns:
     words: Ragged  # [turns] ids into the corpus's vocabulary
     texts: Sequence[str]  # [turns] as read
     speakers: np.ndarray  # [turns] equal within a dialogue for the same speaker, or SYSTEM
+    # For a model that is shown tools: a turn's id, to the JSON of the messages that lead to it.
+    exchanges: Mapping[int, str] = field(default_factory=dict)
 
 
 def _unset() -> np.ndarray:
@@ -37,12 +38,16 @@ class Pairs:
     # Where each pair stands. Unless they are given, the pairs count from 1 in a single file.
     record: np.ndarray = field(default_factory=_unset)  # [pairs] its line, or else its row, from 1
     file: np.ndarray = field(default_factory=_unset)  # [pairs] index into the corpus's `files`
+    # [pairs, 2] which of its file's conversations it is in, and how many messages follow it there
+    place: np.ndarray = field(default_factory=_unset)
 
     def __post_init__(self) -> None:
         if not len(self.record):
             object.__setattr__(self, "record", np.arange(1, len(self) + 1))
         if not len(self.file):
             object.__setattr__(self, "file", np.zeros(len(self), np.int32))
+        if not len(self.place):
+            object.__setattr__(self, "place", np.zeros((len(self), 2), np.int32))
 
     def __len__(self) -> int:
         return len(self.response)
@@ -57,6 +62,7 @@ class Pairs:
             {name: values[indices] for name, values in self.columns.items()},
             self.record[indices],
             self.file[indices],
+            self.place[indices],
         )
 
     @property

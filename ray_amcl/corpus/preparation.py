@@ -12,12 +12,19 @@ from ray_amcl.config.data import DataConfig
 from ray_amcl.corpus.builder import Builder
 from ray_amcl.corpus.copies import copy_ids
 from ray_amcl.corpus.pairs import Pairs
-from ray_amcl.corpus.splitting import TRAIN, dialogue_ids, fill_missing_splits
+from ray_amcl.corpus.splitting import (
+    LEFT_OUT,
+    TRAIN,
+    conversation_texts,
+    dialogue_ids,
+    fill_missing_splits,
+)
 from ray_amcl.errors import UserError
 from ray_amcl.reading import readers
-from ray_amcl.reading.dialogue import NoDialogues
+from ray_amcl.reading.conversation import NoDialogues
 from ray_amcl.reading.layout import SPLITS
 from ray_amcl.reading.source import Audit, Source
+from ray_amcl.selection.copies import near_copies
 from ray_amcl.words.tokeniser import TOKENISER
 
 MOST_NAMED = 50  # fields, in the audit
@@ -31,10 +38,17 @@ class Prepared:
     counts: np.ndarray  # [words] in training
     training_turns: np.ndarray  # the ids of the turns that `counts` counts
     pairs: Pairs
-    splits: np.ndarray  # [pairs] index into SPLITS
+    splits: np.ndarray  # [pairs] index into SPLITS, or LEFT_OUT
     overlaps: np.ndarray  # [pairs] held out, and also in training
+    grounds: np.ndarray  # [pairs] what each response rests on, as a `Ground`
+    turn_counts: np.ndarray  # [conversations]
     audit: dict[str, Any]
     files: list[str]
+
+    @property
+    def conversations(self) -> np.ndarray:
+        """[pairs] The conversation that each is from."""
+        return np.searchsorted(np.cumsum(self.turn_counts), self.pairs.response, "right")
 
 
 def prepare_files(
@@ -42,7 +56,7 @@ def prepare_files(
 ) -> Prepared:
     """`files` has each one's split. They are known by their names within `folder`."""
     builder = Builder(config.history, audit)
-    formats: dict[Path, str] = {}
+    formats: dict[Path, tuple[str, str]] = {}
     for split in SPLITS:
         paths = [path for path in files if files[path] == split]
         before, strangers = len(builder.splits), []
@@ -58,19 +72,22 @@ def prepare_files(
                 audit.note(f"Not read: {name}{str(error).removeprefix(str(path))}")
         if paths and len(builder.splits) == before:
             raise strangers[0] if strangers else no_pairs(str(paths[0]), audit)
-    prepared = prepare(builder, config, ", ".join(sorted(set(formats.values()))), hold_out)
+    kinds, layouts = (
+        sorted(set(filter(None, each))) for each in zip(*formats.values(), strict=True)
+    )
+    prepared = prepare(builder, config, ", ".join(kinds), hold_out)
     names = {split: [path.name for path in formats if files[path] == split] for split in SPLITS}
-    return replace(prepared, audit=prepared.audit | {"files": names})
+    return replace(prepared, audit=prepared.audit | {"files": names, "layout": "; ".join(layouts)})
 
 
-def _add_file(source: Source, split: str, builder: Builder) -> str:
-    """Gives the name of its format."""
+def _add_file(source: Source, split: str, builder: Builder) -> tuple[str, str]:
+    """Gives the name of its format, and the keys that it was read by."""
     with source.naming_the_place():
         name = readers.format_of(source)
-        for dialogue in readers.read(source, name):
+        for number, each in enumerate(readers.read(source, name)):
             # A record's own split counts only in a file that is not held out as a whole.
-            builder.add(dialogue, source, (split == "train" and dialogue.split) or split)
-    return name
+            builder.add(each, source, (split == "train" and each.split) or split, number)
+    return name, source.layout
 
 
 def no_pairs(name: str, audit: Audit) -> UserError:
@@ -82,9 +99,13 @@ def no_pairs(name: str, audit: Audit) -> UserError:
 def prepare(builder: Builder, config: DataConfig, format_name: str, hold_out: bool) -> Prepared:
     pairs, audit = builder.finish(), builder.audit
     splits, turn_counts = np.asarray(builder.splits), np.asarray(builder.turn_counts)
-    dialogues = dialogue_ids(pairs.turns, turn_counts, np.asarray(builder.names), splits)
+    alike = np.zeros((2, 0), int)
+    if hold_out and config.copies == "near" and config.drop_overlap:
+        alike = near_copies(conversation_texts(pairs.turns, turn_counts))
+    dialogues = dialogue_ids(pairs.turns, turn_counts, np.asarray(builder.names), splits, alike)
     if hold_out:
         splits = fill_missing_splits(splits, dialogues, config, audit.notes)
+        splits = _without_leaks(splits, alike, pairs)
     else:
         splits = np.full_like(splits, TRAIN)
 
@@ -102,12 +123,13 @@ def prepare(builder: Builder, config: DataConfig, format_name: str, hold_out: bo
     splits = splits[pairs.dialogue]
     pairs = replace(pairs, turns=turns, dialogue=dialogues[pairs.dialogue])
     copies = copy_ids(pairs)
-    overlaps = (splits != TRAIN) & np.isin(copies, copies[splits == TRAIN])
-    members = {name: splits == index for index, name in enumerate(SPLITS)}
+    overlaps = (splits > TRAIN) & np.isin(copies, copies[splits <= TRAIN])
+    members = {name: np.maximum(splits, TRAIN) == index for index, name in enumerate(SPLITS)}
     unused = {name: place for name, place in audit.unused.items() if name not in pairs.columns}
     summary = {
         "format": format_name,
         "tokeniser": TOKENISER,
+        "conversations": len(turn_counts),
         "dialogues": {name: len(np.unique(pairs.dialogue[held])) for name, held in members.items()},
         "pairs": {name: int(held.sum()) for name, held in members.items()},
         "distinct_training_pairs": len(np.unique(copies[members["train"]])),
@@ -122,9 +144,26 @@ def prepare(builder: Builder, config: DataConfig, format_name: str, hold_out: bo
     }
     words = [words[index] for index in order]
     training_turns = np.flatnonzero(in_training)
+    of_pairs = pairs, splits, overlaps, np.asarray(builder.grounds)
     return Prepared(
-        words, counts[order], training_turns, pairs, splits, overlaps, summary, builder.files
+        words, counts[order], training_turns, *of_pairs, turn_counts, summary, builder.files
     )
+
+
+def _without_leaks(splits: np.ndarray, alike: np.ndarray, pairs: Pairs) -> np.ndarray:
+    """[records] Where the files give the splits, training loses its near-copies of held-out ones.
+
+    A held-out conversation whose every pair stands in training is left out itself, as overlap.
+    """
+    links = np.hstack([alike, alike[::-1]])
+    training, held = links[:, (splits[links[0]] == TRAIN) & (splits[links[1]] > TRAIN)]
+    if not len(held):
+        return splits
+    copies = copy_ids(pairs)
+    is_new = ~np.isin(copies, copies[splits[pairs.dialogue] == TRAIN])
+    splits = splits.copy()
+    splits[training[np.isin(held, pairs.dialogue[is_new])]] = LEFT_OUT
+    return splits
 
 
 def _overlap(overlaps: np.ndarray) -> dict[str, float]:

@@ -1,5 +1,8 @@
 """Held-out splits for a corpus that comes without them, drawn by whole dialogues."""
 
+from collections.abc import Iterator
+from itertools import islice
+
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
@@ -8,29 +11,43 @@ from ray_amcl.config.data import DataConfig
 from ray_amcl.corpus.builder import UNNAMED_PAIR
 from ray_amcl.corpus.copies import wording_ids
 from ray_amcl.corpus.pairs import Turns
+from ray_amcl.reading.cast import SYSTEM
 from ray_amcl.reading.layout import SPLITS
 from ray_amcl.seeds import generator
 
 TRAIN = SPLITS.index("train")
+LEFT_OUT = -1  # in place of a split, for a near-copy of a held-out conversation
 DEFAULT_SHARE, DEFAULT_MOST = 0.1, 5_000
 
 
 def dialogue_ids(
-    turns: Turns, turn_counts: np.ndarray, names: np.ndarray, splits: np.ndarray
+    turns: Turns, turn_counts: np.ndarray, names: np.ndarray, splits: np.ndarray, copies: np.ndarray
 ) -> np.ndarray:
     """[records] The dialogue of each record, numbered as they first appear.
 
     A record is a dialogue of its own unless it is a pair. Pairs of one split belong together if
-    they name the same dialogue or, naming none, if one continues the other.
+    they name the same dialogue or, naming none, if one continues the other. So do the records
+    of `copies` [2, links].
     """
     named = np.flatnonzero(names >= 0)
     _, firsts, inverse = np.unique(names[named], return_index=True, return_inverse=True)
     loose = np.flatnonzero(names == UNNAMED_PAIR)
     chained = _continuations(turns, np.cumsum(turn_counts)[loose] - 1, turn_counts[loose])
-    links = np.hstack([np.stack([named, named[firsts][inverse]]), loose[chained]])
+    links = np.hstack([np.stack([named, named[firsts][inverse]]), loose[chained], copies])
     links = links[:, splits[links[0]] == splits[links[1]]]
     graph = coo_array((np.ones(links.shape[1]), tuple(links)), shape=(len(names), len(names)))
     return connected_components(graph, directed=False)[1].astype(np.int64)
+
+
+def conversation_texts(
+    turns: Turns, turn_counts: np.ndarray, with_system: bool = False
+) -> Iterator[str]:
+    """Each record's turns as one text."""
+    said = (
+        text if with_system or speaker != SYSTEM else ""
+        for text, speaker in zip(turns.texts, turns.speakers.tolist(), strict=True)
+    )
+    return (" ".join(islice(said, count)) for count in turn_counts.tolist())
 
 
 def _continuations(turns: Turns, responses: np.ndarray, turn_counts: np.ndarray) -> np.ndarray:

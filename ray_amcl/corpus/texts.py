@@ -1,6 +1,6 @@
 """Many strings as one buffer, which pickles at the speed of a copy."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import overload
 
@@ -24,6 +24,11 @@ class Texts(Sequence[str]):
             return Texts(self.buffer, self.spans[index])
         start, end = self.spans[index]
         return self.buffer[start:end].tobytes().decode()
+
+    def __iter__(self) -> Iterator[str]:
+        view = self.buffer.data
+        for at in range(0, len(self), 4096):
+            yield from (str(view[a:b], "utf-8") for a, b in self.spans[at : at + 4096].tolist())
 
     def take(self, indices: np.ndarray) -> "Texts":
         return Texts(self.buffer, self.spans[indices])

@@ -12,7 +12,7 @@ from ray_amcl.config.loading import Overrides, load_config
 from ray_amcl.corpus.corpus import corpus_from_dialogues, load_corpus
 from ray_amcl.errors import UserError
 from ray_amcl.metrics.scorer import Scorer
-from ray_amcl.reading.dialogue import BadRecord
+from ray_amcl.reading.conversation import BadRecord
 from ray_amcl.reading.source import Source
 from ray_amcl.words.tokeniser import tokenise
 from ray_amcl.words.vectors import load_vectors, read_vectors

@@ -1,4 +1,4 @@
-"""The values of a record as text, numbers, times and marks."""
+"""The values of a record as names, numbers, times and marks."""
 
 import math
 import re
@@ -6,72 +6,17 @@ import reprlib
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
-from numbers import Real
 from typing import Any
 from unicodedata import normalize
 
-import numpy as np
-
-from ray_amcl.reading.dialogue import BadRecord
+from ray_amcl.reading.content import LISTS, text_of
+from ray_amcl.reading.conversation import BadRecord
 from ray_amcl.reading.layout import Layout, Record
 from ray_amcl.reading.source import Source
 
-LISTS = (list, tuple, np.ndarray)
-
 _NO_NUMBER = frozenset({"", "na", "n/a", "nan", "null", "none", "-", "#n/a"})
-_NOT_SAID = re.compile(r"tool|function|think|thought|reasoning")
 _NO = ("false", "bad", "rejected")
-_STYLES = frozenset({"style", "styles", "marks", "bold", "italic"})
 _FIRST_TIME = 10**8  # seconds since 1970. A smaller number is more likely a duration
-
-
-def text_of(value: Any, source: Source) -> str:
-    """From a string, a number, nothing, or parts of which the text is kept."""
-    if not isinstance(value, str):
-        value = _joined(value, source)
-    if not value.isascii():
-        try:
-            value.encode()
-        except UnicodeEncodeError as error:
-            raise BadRecord(f"{value[error.start]!r} is half of a character.") from error
-    # EmpatheticDialogues' escape. A name such as `split_comma_list` does not show that it is used.
-    if "_comma_" in value and (source.habits.get("commas") or re.search(r"_comma_\b", value)):
-        source.habits["commas"] = True
-        source.audit.note("_comma_ is read as a comma.")
-        value = value.replace("_comma_", ",")
-    return value.strip()
-
-
-def _joined(value: Any, source: Source) -> str:
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return ""
-    if isinstance(value, str | Real) and not isinstance(value, bool):
-        return str(value)
-    if isinstance(value, Mapping):
-        part, layout = source.layouts.of(value)
-        kind = str(part.get("type") or "text").lower()
-        is_text = layout.text == "text" or (layout.text and "text" in kind)
-        if is_text and not _NOT_SAID.search(kind) and part.get("thought") is not True:
-            return _joined(part[layout.text], source)
-        source.drop("parts of a message that are not text")
-        return ""
-    if not isinstance(value, LISTS):
-        raise BadRecord(f"expected text, but found {reprlib.repr(value)}.")
-    pieces = [(part, text) for part in value if (text := _joined(part, source))]
-    parts = [part for part, _ in pieces if isinstance(part, Mapping)]
-    # Styles may change within a word, so styled pieces bring their own spaces.
-    if 0 < len(parts) < len(pieces) or any(map(_is_styled, parts)):
-        return "".join(text for _, text in pieces)
-    return " ".join(filter(None, (text.strip() for _, text in pieces)))
-
-
-def _is_styled(part: Record) -> bool:
-    return not str(part.get("type") or "text").lower().endswith("text") or bool(_STYLES & {*part})
-
-
-def is_said(message: Record) -> bool:
-    """Not so for the code that ChatGPT sends to its tools."""
-    return message.get("content_type") != "code"
 
 
 def name_of(value: Any, source: Source) -> str:
@@ -139,10 +84,21 @@ def numbers_of(record: Record, layout: Layout, source: Source) -> dict[str, floa
     return numbers
 
 
-def name_unused(layout: Layout, parts: str, source: Source, *keys: str | None) -> None:
-    """Enter in the audit every key but those that were read: of `parts`, and `keys`."""
-    if parts not in layout.accounted:
-        layout.accounted.add(parts)
-        used = {getattr(layout, part) for part in parts.split()}.union(keys)
-        for key in (key for key in layout.names if key not in used):
-            source.audit.unused.setdefault(layout.names[key], source.place)
+def is_given(value: Any) -> bool:
+    """As against an empty cell or list."""
+    if isinstance(value, str):
+        return value.strip().lower() not in (*_NO_NUMBER, "[]", "{}")
+    return len(value) > 0 if isinstance(value, (Mapping, *LISTS)) else False
+
+
+def others_of(
+    record: Record, layout: Layout, said: str, source: Source, *used: str | None
+) -> dict[str, Any]:
+    """The fields beside the parts that are `said`. The audit names those that play no part."""
+    if said not in layout.beside:
+        taken = {getattr(layout, part) for part in said.split()}
+        layout.beside[said] = [key for key in layout.names if key not in taken]
+        for key in layout.beside[said]:
+            if key not in (*used, layout.split, layout.weight, layout.label, layout.mask):
+                source.audit.unused.setdefault(layout.names[key], source.place)
+    return {key: record[key] for key in layout.beside[said]}

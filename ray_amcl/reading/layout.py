@@ -12,7 +12,7 @@ import jmespath
 
 from ray_amcl.config.data import DataConfig
 from ray_amcl.errors import did_you_mean
-from ray_amcl.reading.dialogue import BadRecord, NoDialogues
+from ray_amcl.reading.conversation import BadRecord, NoDialogues
 
 # Each part's usual names, best first, and then patterns for other names, without underscores.
 # A column found by a pattern can also serve as a numeric column.
@@ -26,7 +26,8 @@ _NAMES = {
     "response": (
         "response responses reply answer completion output output_text assistant bot target "
         "target_text tgt",
-        r"(chosen|preferred)(response|output|answer|completion|reply|text)?|outputs|targets"
+        r"(chosen|preferred)(response|output|answer|completion|reply|text|messages?|conversations?)?"
+        r"|outputs|targets"
         r"|(assistant|bot|model|ai|gold)(response|reply|output|message)|groundtruthutterance",
     ),
     "turns": (
@@ -67,6 +68,10 @@ _NAMES = {
     "replies": ("", r"replies|children|comments"),
     "current": ("", r"(current|active|selected)(node|leaf)?(message)?(id|uuid)?"),
     "system": ("system system_prompt persona", r"system(prompt|instruction|message)s?|preamble"),
+    "tools": ("", r"tools|functions|availabletools"),
+    "calls": ("", r"toolcalls|functioncall"),
+    "reasoning": ("", r"reasoning(content)?|thinking"),
+    "media": ("", r"(image|audio|video)(url|path)?s?"),
     "split": ("split", r"(data|dataset)?(split|partition)(name)? set(name)? subset fold dataset"),
     "weight": ("", r"(loss|train|training)?weight|loss(mask|scale)|train|training|trainable"),
     "label": ("", r"label|ktotag|loss|learn|(is)?(good|desirable|approved)|thumbsup"),
@@ -75,6 +80,7 @@ _NAMES = {
 _SETTINGS = ("context", "response", "text", "dialogue", "speaker", "order")
 # Beside a history, these say where it is from, or repeat it.
 _NO_REQUESTS = ("post", "source", "source_text", "src", "text", "messages", "utterances")
+_DOLLY = ["context", "instruction"]
 # Unlike `answer` or `target`, these can only be the next turn.
 IS_REPLY = re.compile(r"(?i:response|reply|chosen|preferred|completion)").search
 
@@ -94,10 +100,11 @@ class Layout:
 
     names: dict[str, str]  # every key, with its normal name
     others: dict[str, str]  # those of them that may be numeric columns
-    accounted: set[str]  # the shapes under which the audit has named the unused keys
+    beside: dict[str, list[str]]  # for each way of reading the record, the keys that say nothing
     history: str | None = None
     context: str | None = None
     attachment: str | None = None  # the `input` that goes with an `instruction`
+    passage: str | None = None  # likewise its `context`, unless that holds turns
     response: str | None = None
     turns: str | None = None
     text: str | None = None
@@ -111,6 +118,10 @@ class Layout:
     replies: str | None = None
     current: str | None = None  # the id of the last message of the branch that counts
     system: str | None = None
+    tools: str | None = None
+    calls: str | None = None
+    reasoning: str | None = None
+    media: str | None = None
     split: str | None = None
     weight: str | None = None
     label: str | None = None
@@ -154,9 +165,14 @@ class Layouts:
     def of(self, record: Record) -> tuple[Record, Layout]:
         """`record` with what the settings' paths lead to, and its layout."""
         for name, path in self.paths.items():
-            with suppress(jmespath.exceptions.JMESPathError):
-                if (value := path.search(record)) is not None:
-                    record = {**record, name: value}
+            try:
+                value = path.search(record)
+            except jmespath.exceptions.JMESPathTypeError:  # in a record that the path is not for
+                continue
+            except (ValueError, TypeError, ArithmeticError) as error:
+                raise BadRecord(f"the path {name!r} cannot be applied: {error}.") from error
+            if value is not None:
+                record = {**record, name: value}
         layout = self.of_keys(tuple(record))
         if layout.response in layout.others and _is_score(record[layout.response]):
             layout = self.of_keys(tuple(record), score=layout.response)  # as `chosen` may be
@@ -203,6 +219,8 @@ class Layouts:
         _settle(found, usual, names)
         if "input" in by_name and names.get(found.get("context", "")) == "instruction":
             usual["attachment"] = found["attachment"] = by_name["input"]
+        if [names.get(found.get(part, "")) for part in ("history", "context")] == _DOLLY:
+            found["passage"] = found["history"]
 
         is_pair = "response" in usual and usual.keys() & {"context", "history"}
         if is_pair and named.keys() & {"context", "response"}:
@@ -210,7 +228,7 @@ class Layouts:
         free = ("turns", "text", "speaker", "order") if is_pair else ()
         taken = {key for part, key in usual.items() if part in found and part not in free}
         others = {key: name for key, name in names.items() if key not in taken}
-        return Layout(names, others, set(), **found)
+        return Layout(names, others, {}, **found)
 
 
 def _settle(found: dict[str, str], usual: dict[str, str], names: dict[str, str]) -> None:

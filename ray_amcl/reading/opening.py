@@ -1,17 +1,21 @@
-"""The one place that opens input, which may be a pipe and may be gzipped."""
+"""The one place that opens input, which may be a pipe and may be compressed."""
 
-import gzip
 import hashlib
-import zlib
+import re
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
-from tempfile import NamedTemporaryFile
-from typing import IO, Any
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from xopen import xopen
 
 from ray_amcl.errors import UserError
 
+STANDARD_INPUT = Path("-")
+_CODECS = ("zlib", "isal", "igzip", "lzma", "zstd", "backports.zstd", "compression")
 MAX_PIPE_BYTES = 6 * 10**9
 MAX_UNPACKING, FREELY_UNPACKED = 100, 10**8  # times a file's size; bytes that any file may give
 
@@ -20,28 +24,43 @@ MAX_UNPACKING, FREELY_UNPACKED = 100, 10**8  # times a file's size; bytes that a
 def opened(path: Path, unpack: bool = True) -> Iterator[Any]:
     """The file's bytes, from the start, as often as they are asked for."""
     try:
-        with on_disk(path).open("rb") as file:
-            is_packed = unpack and file.peek().startswith(b"\x1f\x8b")
-            yield gzip.GzipFile(fileobj=file) if is_packed else file
-    except (OSError, EOFError, zlib.error) as error:
+        # By its descriptor, so that the content decides and not a misleading name.
+        with (
+            on_disk(path).open("rb") as named,
+            open(named.fileno(), "rb", closefd=False) as file,
+            xopen(file, "rb", threads=0) if unpack else nullcontext(file) as content,
+        ):
+            yield content
+    except Exception as error:
+        # Each decompressor has an error class of its own.
+        is_codec = type(error).__module__.lstrip("_").startswith(_CODECS)
+        if not (is_codec or isinstance(error, OSError | EOFError)):
+            raise
         cause = str(getattr(error, "strerror", None) or error).rstrip(". \n")
         raise UserError(f"Cannot read {path}: {cause}.") from error
 
 
+def unpacked_name(path: Path) -> str:
+    return re.sub(r"(?i)\.(gz|bz2|xz|zst)$", "", path.name)
+
+
 def on_disk(path: Path) -> Path:
     """A pipe can be read only once, so a copy stands in for it until this process ends."""
-    return path if path.is_file() else Path(_copy(path, path.stat().st_ino).name)
+    if path != STANDARD_INPUT and path.is_file():
+        return path
+    identity = sys.stdin if path == STANDARD_INPUT else path.stat().st_ino
+    return Path(_copy(path, identity).name) / "copy"
 
 
 @cache
-def _copy(pipe: Path, inode: int) -> IO[bytes]:
-    with pipe.open("rb") as file:
-        copy = NamedTemporaryFile(prefix="ray-amcl-")  # noqa: SIM115
+def _copy(pipe: Path, identity: object) -> TemporaryDirectory[str]:
+    folder = TemporaryDirectory(prefix="ray-amcl-")
+    stream = nullcontext(sys.stdin.buffer) if pipe == STANDARD_INPUT else pipe.open("rb")
+    with stream as file, (Path(folder.name) / "copy").open("wb") as copy:
         while block := file.read(2**20):
             if copy.write(block) + copy.tell() > MAX_PIPE_BYTES:
                 raise UserError(f"{pipe} gives over {MAX_PIPE_BYTES:,} bytes. Save it as a file.")
-    copy.flush()
-    return copy
+    return folder
 
 
 def most_unpacked(path: Path) -> int:

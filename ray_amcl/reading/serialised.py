@@ -6,7 +6,9 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from ray_amcl.reading.dialogue import ASSISTANTS, ROLES, USERS, BadRecord, Message
+from ray_amcl.reading.content import message_of, tool_message
+from ray_amcl.reading.conversation import ASSISTANTS, ROLES, USERS, BadRecord, Message, is_tool
+from ray_amcl.reading.source import Source
 
 END_OF_UTTERANCE, END_OF_TURN = "__eou__", "__eot__"
 
@@ -16,12 +18,26 @@ _ROLE = re.compile(rf""": ?["']({"|".join(ROLES)})["']""", re.IGNORECASE)
 _NUMPY = re.compile(
     r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|[}\])])(\s+(?=['"{\[a]))?|array|,\s*dtype=[^)]*"""
 )
+# What else ends a turn, in a file where many records have it.
+_SEPARATOR = re.compile(
+    r"\s*(?:\|\|\||\|[A-Z]{3}\||\[(?:SEP|EO[A-Z])\]|<(?i:sep|eo[a-z])>"
+    r"|<\|endoftext\|>|</s>| EOS )\s*"
+)
+_TOOL = r"(?:function|tool)(?:[ _](?:call|response|result|output))?|observation|ipython"
 # A role stands at a line's start, after ###, in capitals, or among a chat template's tokens.
-_ROLE_MARK = re.compile(
-    r"(?:(?:^|(?<!#)##)[ \t<#*]*+(?=\w+[>*]*:)|(?-i:(?<= )(?=[A-Z]+:))"
+_MARKED = (
+    r"(?:(?:^|(?<!#)##)[ \t<#*]*+(?=\w+(?: \w+)?[>*]*:)|(?-i:(?<= )(?=[A-Z]+:))"
     r"|<\|im_start\|>|<\|start_header_id\|>|<start_of_turn>|<\|)"
-    rf"({'|'.join(ROLES)})(?:[>*]*:\**|\|>|\n|<\|end_header_id\|>)",
-    re.IGNORECASE | re.MULTILINE,
+    r"({})(?:[>*]*:\**|\|>|\n|<\|end_header_id\|>)"
+)
+_ROLE_MARK, _ROLE_OR_TOOL_MARK = (
+    re.compile(_MARKED.format("|".join(names)), re.IGNORECASE | re.MULTILINE)
+    for names in (ROLES, [*ROLES, _TOOL])
+)
+_USES_TOOLS = re.compile(
+    r"<(?:function|tool)_?call>|(?i:^\W*(?:function|tool)[ _](?:call|response|result|output):)"
+    r"|^\W*(?:TOOL|FUNCTION|OBSERVATION):|[|>](?:tool|ipython|observation)[\n|<]",
+    re.MULTILINE,
 )
 _NAME_MARK = re.compile(r"^[ \t]*#* ?(\w[\w.'-]{0,19}(?: \w{1,20})?)#?:(?!//)", re.MULTILINE)
 _ENDS = re.compile(r"</?s>|<\|(im_end|eot_id|end|endoftext|begin_of_text)\|>|<end_of_turn>|<bos>")
@@ -29,54 +45,83 @@ _ENDS = re.compile(r"</?s>|<\|(im_end|eot_id|end|endoftext|begin_of_text)\|>|<en
 
 def parsed(value: Any, messages_only: bool = False) -> Any:
     """A list as JSON, Python or NumPy prints it. Anything else is left as it is."""
-    if not isinstance(value, str) or not value.startswith(("[", "{")):
+    if not isinstance(value, str) or not value.lstrip().startswith(("[", "{")):
         return value
+    text, value = value, value.strip()
     has_messages = value.endswith(("]", "}")) and _ROLE.search(value)
     if not has_messages and (messages_only or not _LIST.fullmatch(value)):
-        return value
+        return text
     with suppress(ValueError):
         return json.loads(value)
     with suppress(ValueError, TypeError, SyntaxError, MemoryError):
         return ast.literal_eval(_NUMPY.sub(lambda m: (m[1] or "") + "," * bool(m[2]), value))
     if messages_only:
-        return value
+        return text
     raise BadRecord("a cell looks like a list of turns, but is neither JSON nor Python's spelling.")
 
 
-def split_turns(text: str) -> list[str]:
+def turns_in(text: str, source: Source, any_names: bool = False) -> list[Message]:
+    """The messages of one text. With `any_names`, each `Name:` may be a speaker."""
+    pieces = split_turns(text, source)
+    if len(pieces) == 1 and not has_marks(text):
+        return transcript(text, source, any_names) or [message_of("", text, source)]
+    # Where a mark ends each turn, only what opens a turn can be its speaker.
+    named = [_NAME_MARK.match(piece) for piece in pieces]
+    if has_marks(text) or not all(named):
+        found = [] if has_marks(text) else transcript(text, source)
+        return found or [message_of("", piece, source) for piece in pieces]
+    return [_message(name[1], name.string[name.end() :], source) for name in named if name]
+
+
+def has_marks(text: str) -> bool:
+    return END_OF_UTTERANCE in text or END_OF_TURN in text
+
+
+def split_turns(text: str, source: Source) -> list[str]:
     """The turns between marks, the last of which is optional. With `__eot__`, that is the mark."""
     if END_OF_TURN in text:
         turns = [without_marks(turn) for turn in text.split(END_OF_TURN)]
-    else:
+    elif END_OF_UTTERANCE in text:
         turns = [turn.strip() for turn in text.split(END_OF_UTTERANCE)]
+    elif not source.config.verbatim and source.often_has(_SEPARATOR):
+        turns = _SEPARATOR.split(text.strip())
+    else:
+        return [text]
     return turns if turns[-1] or len(turns) == 1 else turns[:-1]
 
 
 def without_marks(turn: str) -> str:
-    if "__" not in turn:
+    if not has_marks(turn):
         return turn.strip()
     parts = turn.replace(END_OF_TURN, END_OF_UTTERANCE).split(END_OF_UTTERANCE)
     return " ".join(filter(None, map(str.strip, parts)))
 
 
-def transcript(text: str, any_names: bool = False) -> list[Message]:
+def transcript(text: str, source: Source, any_names: bool = False) -> list[Message]:
     """The messages of `Human: ... Assistant: ...` or of a chat template; none, if it is neither."""
     if "[/INST]" in text:
         text = text.replace("[INST]", "\nuser:").replace("[/INST]", "\nassistant:")
     if (":" not in text and "<" not in text) or END_OF_UTTERANCE in text:
         return []
     text = _ENDS.sub("\n", text).strip()
-    for mark in (_ROLE_MARK, _NAME_MARK):
+    # `Function:` may well open a line of a reply, so tools speak only where one is called.
+    has_tools = not source.config.verbatim and _USES_TOOLS.search(text)
+    for mark in (_ROLE_OR_TOOL_MARK if has_tools else _ROLE_MARK, _NAME_MARK):
         opening, *pieces = map(str.strip, mark.split(text))
         roles, texts = [role.lower() for role in pieces[::2]], pieces[1::2]
         # A prompt ends with the name of whoever is to answer. What stands above is a system prompt.
         is_cued = bool(texts) and not texts[-1]
         has_user = not {*USERS, "customer"}.isdisjoint(roles)
-        if mark is _ROLE_MARK:
-            fits = has_user and not ASSISTANTS.isdisjoint(roles)
-        else:
+        if mark is _NAME_MARK:
             fits = bool(roles) and (any_names or (has_user and is_cued and len(set(roles)) == 2))
+        else:
+            fits = has_user and not ASSISTANTS.isdisjoint(roles)
         if fits and (is_cued or not opening):
-            messages = map(Message, ["system", *roles], [opening, *texts])
-            return [message for message in messages if message.text]
+            said = zip(["system", *roles], [opening, *texts], strict=True)
+            return [_message(role, each, source) for role, each in said if each]
     return []
+
+
+def _message(name: str, text: str, source: Source) -> Message:
+    role, text = name.lower(), text.strip()
+    return tool_message(role, text) if is_tool(role) else message_of(role, text, source)

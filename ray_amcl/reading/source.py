@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,9 +13,9 @@ from typing import Any
 
 from ray_amcl.config.data import DataConfig
 from ray_amcl.errors import UserError
-from ray_amcl.reading.dialogue import BadRecord
+from ray_amcl.reading.conversation import BadRecord
 from ray_amcl.reading.layout import Layouts
-from ray_amcl.reading.opening import check_unpacked, most_unpacked, opened
+from ray_amcl.reading.opening import check_unpacked, most_unpacked, opened, unpacked_name
 
 MAX_LINE_CHARACTERS = 10_000_000
 MAX_BLANK_LINES = 2_000_000  # beyond ten for each other line; a spreadsheet may add a million
@@ -29,8 +29,8 @@ _BINARY = {
     ),
     rb"PK\x03\x04": "a ZIP archive. Unpack it",
     rb".{257}ustar[ \0]": "a tar archive. Unpack it",
-    rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18|\x1f\x8b": (
-        "compressed with bzip2, xz, Zstandard or the like. Unpack it"
+    rb"7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18|\x1f\x8b": (
+        "compressed with 7-Zip, RAR or LZ4, or twice over. Unpack it"
     ),
     rb"\x80[\x02-\x05]|\x93NUMPY": "a pickle or a NumPy array. Export it as JSON Lines",
     rb"SQLite format 3\0": "an SQLite database. Export the table as CSV",
@@ -61,7 +61,12 @@ class Source:
     unit: str = "line"
     number: int = 0  # of the line or record reached, from 1
     sample: list[Any] = field(default_factory=list)  # the first records
+    layout: str = ""  # the keys that its first record was read by
     habits: dict[str, bool] = field(default_factory=dict)  # what was decided for the whole file
+
+    def __post_init__(self) -> None:
+        # Twice the history, as one speaker's messages in a row form one turn.
+        self.deepest = 2 * self.config.history + 1  # messages above a branch that it repeats
 
     @cached_property
     def layouts(self) -> Layouts:
@@ -91,6 +96,22 @@ class Source:
     @property
     def place(self) -> str:
         return f"{self.path.name}, {self.unit} {self.number}"
+
+    def often_has(self, mark: re.Pattern[str]) -> bool:
+        """Whether a third of the first records have it between two words."""
+        if mark.pattern not in self.habits:
+            self._decide(mark, 1 / 3, lambda text: len(list(filter(None, mark.split(text)))) > 1)
+        return self.habits[mark.pattern]
+
+    def mostly_ends_with(self, mark: re.Pattern[str]) -> bool:
+        if mark.pattern not in self.habits:
+            self._decide(mark, 0.9 if len(self.sample) > 1 else 2, mark.search)
+        return self.habits[mark.pattern]
+
+    def _decide(self, mark: re.Pattern[str], share: float, shows: Callable[[str], Any]) -> None:
+        records = (each.values() if isinstance(each, Mapping) else [] for each in self.sample)
+        having = sum(any(shows(v) for v in values if isinstance(v, str)) for values in records)
+        self.habits[mark.pattern] = having >= max(share * len(self.sample), 1)
 
     def drop(self, reason: str, count: int = 1) -> None:
         if count:
@@ -153,5 +174,5 @@ class Source:
 
 
 def plain_suffix(path: Path) -> str:
-    """The suffix before any `.gz`, in lower case."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+    """The suffix before that of any compression, in lower case."""
+    return Path(unpacked_name(path)).suffix.lower()

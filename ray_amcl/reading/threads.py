@@ -6,7 +6,7 @@ from dataclasses import replace
 from heapq import heappop, heappush
 from itertools import islice
 
-from ray_amcl.reading.dialogue import BadRecord, Message
+from ray_amcl.reading.conversation import BadRecord, Message
 from ray_amcl.reading.source import Source
 
 
@@ -62,9 +62,9 @@ def branches(
     for root, place in walk:
         if last and last[1] != parents[place]:
             yield last[0], line
-            # Twice the history, as one speaker's messages in a row form one turn.
-            above = islice(lineage(parents[place]), 2 * source.config.history + 1)
-            line = [replace(message, learnt=False) for message in above if message.text][::-1]
+            above = islice(lineage(parents[place]), source.deepest)
+            line = [replace(each, is_history=True) for each in above if each.text or each.aside]
+            line.reverse()
         line.append(messages[place])
         last = root, place
     yield root, line

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ray_amcl.reading import fields
-from ray_amcl.reading.dialogue import ROLES, BadRecord, Message, check_turns, is_tool
-from ray_amcl.reading.fields import LISTS, text_of
+from ray_amcl.reading.content import LISTS, aside_of, message_of, tool_message
+from ray_amcl.reading.conversation import ROLES, Aside, BadRecord, Message, check_turns, is_tool
 from ray_amcl.reading.layout import Layout, Record
-from ray_amcl.reading.serialised import parsed, split_turns, transcript
+from ray_amcl.reading.serialised import parsed, turns_in
 from ray_amcl.reading.source import Source
 
 _SPEAKER = re.compile(r"#?\w{1,20}#?( \w{1,20})?")
-_OF_A_TURN = "text speaker dialogue order id replies split weight label mask"
+_OF_A_TURN = "text speaker replies calls reasoning weight mask"
 
 
 def messages_of(value: Any, source: Source) -> list[Message]:
@@ -21,12 +21,15 @@ def messages_of(value: Any, source: Source) -> list[Message]:
     if not isinstance(value, LISTS):
         if not isinstance(value, str) and isinstance(value, Mapping):
             return _from_mapping(value, source)
-        text = text_of(value, source)
-        return transcript(text) or [Message("", turn) for turn in split_turns(text)]
+        return (
+            turns_in(value, source) if isinstance(value, str) else [message_of("", value, source)]
+        )
     check_turns(len(value))
+    value = [parsed(item, messages_only=True) for item in value]
     if all(isinstance(item, str) or not isinstance(item, (Mapping, *LISTS)) for item in value):
-        return [Message("", text_of(item, source)) for item in value]
+        return [message_of("", item, source) for item in value]
     messages = [message for item in value for message in _from_item(item, value, source)]
+    _name_by_one_key(messages, source)
     if not any(message.text for message in messages) and not any(
         isinstance(item, LISTS) or source.layouts.of(item)[1].text or "tool_calls" in item
         for item in value
@@ -36,6 +39,18 @@ def messages_of(value: Any, source: Source) -> list[Message]:
             "Name its key with data.text_column."
         )
     return messages
+
+
+def _name_by_one_key(messages: list[Message], source: Source) -> None:
+    """The key under which one message has a role names the other speakers too."""
+    if not messages or messages[0].role or all(message.name for message in messages):
+        return
+    for message in messages:
+        for key, value in (message.fields or {}).items():
+            if message.name in ROLES and isinstance(value, str) and value.lower() == message.name:
+                for each in messages:
+                    each.name = _speaker((each.fields or {}).get(key), source)
+                return
 
 
 def _from_mapping(value: Record, source: Source) -> list[Message]:
@@ -59,18 +74,20 @@ def _from_item(item: Any, among: Iterable[Any], source: Source) -> Iterator[Mess
         if not layout.is_pair or (layout.text and layout.speaker):
             yield from thread_of(record, layout, source)
             return
-        fields.name_unused(layout, "system history context response", source)
+        others = fields.others_of(record, layout, "system history context response", source)
         keys = (layout.system, layout.context or layout.history, layout.response)
         for role, key in zip(("system", "user", "assistant"), keys, strict=True):
             if key:
-                yield Message(role, text_of(record[key], source))
+                message = message_of(role, record[key], source)
+                message.fields = others if role == "assistant" else None
+                yield message
     elif isinstance(item, LISTS) and len(item) == 2 and _are_exchanges(among, source):
-        yield Message("user", text_of(item[0], source))
-        yield Message("assistant", text_of(item[1], source))
+        yield message_of("user", item[0], source)
+        yield message_of("assistant", item[1], source)
     elif isinstance(item, LISTS) and len(item) > 1 and _is_speaker(item[0], source):
         if len(item) > 2 and "items after a turn's text" not in source.audit.unused:
             source.audit.unused["items after a turn's text"] = source.place
-        yield Message(fields.name_of(item[0], source).lower(), text_of(item[1], source))
+        yield message_of(fields.name_of(item[0], source).lower(), item[1], source)
     else:
         raise BadRecord(f"expected a turn with a role and content, but found {reprlib.repr(item)}.")
 
@@ -113,32 +130,27 @@ def _turns_held(record: Any, source: Source) -> Any:
 
 def thread_of(item: Record, layout: Layout, source: Source, is_row: bool = False) -> list[Message]:
     """A message, and then the replies that are nested in it."""
-    while isinstance(inner := item.get(layout.text), dict):
+    while isinstance(inner := item.get(layout.text), dict) and not _is_result(item, layout):
         outer = {key: value for key, value in item.items() if key != layout.text}
         item, layout = source.layouts.of({**inner, **outer})
     role = _speaker(item.get(layout.speaker), source)
-    text = text_of(item.get(layout.text), source) if fields.is_said(item) else ""
+    message = _content(role, item, layout, source)
     if bad := fields.marked_bad(item, layout, zero=layout.weight):
-        source.drop(f"turns that {bad!r} marks, as responses", bool(text))
+        source.drop(f"turns that {bad!r} marks, as responses", bool(message.text))
     has_order = layout.order and (is_row or "order" in source.layouts.named)
     time = fields.time_of(item[layout.time]) if layout.time else None
     if layout.time and time is None and isinstance(item[layout.time], str | float):
         source.audit.note(f"{layout.time!r} orders no turn where it is no ISO date or Unix time.")
     name_key = None if role else _role_key(item, layout) or layout.name
     used = (name_key, layout.time if time else None, layout.id and layout.parent)
-    fields.name_unused(layout, _OF_A_TURN, source, *used)
-    message = Message(
-        role,
-        text,
-        fields.numbers_of(item, layout, source),
-        source.number if is_row else 0,
-        not bad,
-        _speaker(item[name_key], source) if name_key else "",
-        fields.order_of(item, layout.order) if layout.order and has_order else None,
-        time,
-        fields.id_of(item[layout.id]) if layout.id else "",
-        fields.id_of(item[layout.parent]) if layout.parent else "",
-    )
+    places = (layout.dialogue, layout.order, layout.id)
+    message.fields = fields.others_of(item, layout, _OF_A_TURN, source, *used, *places)
+    message.numbers, message.masked = fields.numbers_of(item, layout, source), bool(bad)
+    message.record, message.time = source.number if is_row else 0, time
+    message.name = _speaker(item[name_key], source) if name_key else ""
+    message.order = fields.order_of(item, layout.order) if layout.order and has_order else None
+    message.id = fields.id_of(item[layout.id]) if layout.id else ""
+    message.parent = fields.id_of(item[layout.parent]) if layout.parent else ""
     if not layout.replies or not isinstance(replies := item[layout.replies], LISTS):
         return [message]
     message.id = message.id or f"{source.number} {id(replies)}"
@@ -148,6 +160,26 @@ def thread_of(item: Record, layout: Layout, source: Source, is_row: bool = False
         below[0].parent = message.id
         thread += below
     return thread
+
+
+def _is_result(item: Record, layout: Layout) -> bool:
+    return bool(is_tool(str(item.get(layout.speaker)).lower()))
+
+
+def _content(role: str, item: Record, layout: Layout, source: Source) -> Message:
+    content = item.get(layout.text)
+    if role not in ROLES and is_tool(role):
+        return tool_message(role, content)
+    if item.get("content_type") == "code":  # what ChatGPT sends to its tools
+        return Message(role, "", aside=Aside(calls=[content]))
+    message = message_of(role, content, source)
+    if layout.calls and fields.is_given(calls := item[layout.calls]):
+        aside_of(message).calls += list(calls) if isinstance(calls, LISTS) else [calls]
+    if layout.reasoning and isinstance(item[layout.reasoning], str):
+        aside_of(message).reasoning += item[layout.reasoning]
+    if layout.media and fields.is_given(item[layout.media]):
+        aside_of(message).has_media = True
+    return message
 
 
 def is_message(item: Any, source: Source) -> bool:

@@ -13,7 +13,8 @@ from rank_bm25 import BM25Okapi
 from scipy.linalg.blas import sgemm
 from scipy.sparse import csr_array
 
-from ray_amcl.corpus.corpus import Corpus, copy_ids
+from ray_amcl.corpus.copies import copy_ids
+from ray_amcl.corpus.corpus import Corpus
 from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.ragged import Ragged
 from ray_amcl.words.rare_words import NO_EXEMPLAR, search_by_rare_words, word_counts

@@ -14,7 +14,7 @@ from ray_amcl.config.data import DataConfig
 from ray_amcl.corpus.corpus import Corpus
 from ray_amcl.errors import UserError
 from ray_amcl.ragged import Ragged
-from ray_amcl.reading.dialogue import BadRecord
+from ray_amcl.reading.conversation import BadRecord
 from ray_amcl.reading.opening import file_digest
 from ray_amcl.reading.source import Source
 from ray_amcl.seeds import generator

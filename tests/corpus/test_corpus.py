@@ -10,21 +10,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ray_amcl.config.data import DataConfig
-from ray_amcl.corpus.corpus import (
-    copy_ids,
-    corpus_from_dialogues,
-    describe,
-    load_corpus,
-    load_unsplit,
-    pairs_for_contexts,
-    read_contexts,
-    read_pairs,
-)
-from ray_amcl.corpus.pairs import NO_TURN, SYSTEM
+from ray_amcl.corpus.audit import describe, read_pairs
+from ray_amcl.corpus.contexts import pairs_for_contexts, read_contexts
+from ray_amcl.corpus.copies import copy_ids
+from ray_amcl.corpus.corpus import corpus_from_dialogues, finish, load_corpus
+from ray_amcl.corpus.loading import load_prepared
+from ray_amcl.corpus.pairs import NO_TURN
 from ray_amcl.errors import UserError
+from ray_amcl.reading.cast import SYSTEM
 
 TURNS = st.lists(st.sampled_from(["a", "b", "c", "D"]), min_size=1, max_size=3).map(" ".join)
 DIALOGUES = st.lists(st.lists(TURNS, min_size=2, max_size=6), min_size=1, max_size=6)
+
+
+def load_unsplit(config):
+    return finish(load_prepared(config, hold_out=False), config)
 
 
 def talks(count, name="t"):
@@ -239,7 +239,7 @@ def test_dailydialog(shared):
     audit = corpus.audit
     assert list(audit["pairs"].values()) == [76_052, 7_069, 6_740]
     assert audit["distinct_training_pairs"] == pytest.approx(67_167, abs=10)
-    assert audit["training_words"] == pytest.approx(17_740, abs=20)
+    assert 0.95 < audit["used_pairs"]["train"] / 76_052 < 0.99  # less near-copies of held-out ones
     assert [round(each["share"], 2) for each in audit["overlap"].values()] == [0.19, 0.22]
 
 

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from pyarrow import feather, parquet
 
 from ray_amcl.config.data import DataConfig
-from ray_amcl.corpus.corpus import corpus_from_dialogues, describe, load_corpus, read_pairs
+from ray_amcl.corpus.audit import describe, read_pairs
+from ray_amcl.corpus.corpus import corpus_from_dialogues, load_corpus
 from ray_amcl.errors import UserError
 
 INPUTS = Path(__file__).with_name("inputs")

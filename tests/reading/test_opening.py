@@ -16,7 +16,8 @@ import pytest
 from pyarrow import feather, parquet
 
 from ray_amcl.config.data import DataConfig
-from ray_amcl.corpus.corpus import describe, read_contexts
+from ray_amcl.corpus.audit import describe
+from ray_amcl.corpus.contexts import read_contexts
 from ray_amcl.errors import UserError
 from ray_amcl.words.vectors import read_vectors
 
@@ -40,7 +41,7 @@ def pipe():
         os.close(end)
 
 
-@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, bz2.compress, lzma.compress])
 @pytest.mark.parametrize(
     "name", ["comma_escape.csv", "reply_tree.json", "parlai_text.txt", "turns_by_column.parquet"]
 )
@@ -79,8 +80,7 @@ def tar_archive():
 BINARIES = {
     "a ZIP archive. Unpack it": (INPUTS / "binary_named_wrongly.zip").read_bytes(),
     "a tar archive. Unpack it": tar_archive(),
-    "bzip2.*Unpack it": bz2.compress(b"a __eou__ b\n"),
-    "xz.*Unpack it": lzma.compress(b"a __eou__ b\n"),
+    "7-Zip.*Unpack it": b"7z\xbc\xaf\x27\x1c",
     "a pickle": pickle.dumps([["a", "b"]]),
     "a workbook.*CSV": b"PK\3\4" + bytes(26) + b"[Content_Types].xml",
 }

@@ -15,9 +15,10 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 from ray_amcl.config.data import DataConfig
-from ray_amcl.corpus.corpus import corpus_from_dialogues, describe, load_corpus, read_pairs
+from ray_amcl.corpus.audit import describe, read_pairs
+from ray_amcl.corpus.corpus import corpus_from_dialogues, load_corpus
 from ray_amcl.corpus.loading import load_prepared
-from ray_amcl.corpus.pairs import SYSTEM
+from ray_amcl.reading.cast import SYSTEM
 
 DIALOGUES = [
     ["Hello, you.", 'I\'m fine; "really".', "Café?", "NA"],
@@ -177,7 +178,7 @@ def test_chat_with_tools_images_and_runs_of_one_speaker():
         {"role": "tool", "content": "{}"},
         {"role": "assistant", "content": "A cat."},
     ]
-    corpus = corpus_from_dialogues([messages], DataConfig())
+    corpus = corpus_from_dialogues([messages], DataConfig(blind_replies=True))
     assert list(corpus.turns.texts) == ["Be brief.", "Look. What is it?", "A cat."]
     assert corpus.turns.speakers.tolist() == [SYSTEM, 0, 1]
     assert corpus.audit["dropped"] == {
@@ -224,7 +225,7 @@ def test_a_turns_number_goes_before_its_dialogues():
     [
         ("switchboard/valid.jsonl", 21, 1466),
         ("personachat", 1000, 7801),
-        ("opensubtitles", 4000, 24908),
+        ("opensubtitles", 3998, 24908),
         ("formats/switchboard_zhao_valid.jsonl", 20, 1040),
         ("formats/xdailydialog_zh.txt", 200, 1146),
         ("formats/context_response.csv", 91, 600),

@@ -23,7 +23,7 @@ BROKEN = {
     "triples.jsonl": (GOOD + '[["How are you?", "a", "b"]]\n', "line 2: expected a turn with"),
     "split.jsonl": ('{"turns": ["a", "b"], "split": "x"}', "line 1: the split is 'x'"),
     "record.json": (f"[\n{GOOD},\n7\n]", "line 4: expected a list of turns or an object"),
-    "cut.json": (f"[\n{GOOD}", "line 3: this is not valid JSON"),
+    "cut.json": (f"[\n{GOOD}", "line 2: this is not valid JSON"),
     "wide.csv": ('context,response\n"a\nb",c\nwell, then,yes\n', "line 4: the row has 3 cell"),
     "short.csv": ("context,response\na,b\nc\n", "line 3: the row has 1 cell"),
     "quote.csv": ('context,response\na,"b\nc,d\n', "line 2: a quote is not closed"),

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ray_amcl.plugins import is_import_path, resolve
-from ray_amcl.reading.dialogue import Dialogue, NoDialogues
+from ray_amcl.reading.conversation import Conversation, NoDialogues
+from ray_amcl.reading.misreading import checked
 from ray_amcl.reading.opening import on_disk
 from ray_amcl.reading.readers import cornell, parallel
-from ray_amcl.reading.records import dialogues_from
+from ray_amcl.reading.records import conversations_from
 from ray_amcl.reading.source import Source
 
 # In the order in which they are asked whether they recognise a file.
@@ -32,13 +33,13 @@ def format_of(source: Source) -> str:
     )
 
 
-def read(source: Source, name: str) -> Iterator[Dialogue]:
+def read(source: Source, name: str) -> Iterator[Conversation]:
     """A user's own reader is a function from a path to records, such as JSON would hold."""
     reader = resolve("format", name, FORMATS)
     if is_import_path(name):
         records = source.numbered(reader(on_disk(source.path)), "record")
-        return dialogues_from(records, source, copy=True)
-    return dialogues_from(reader.read(source), source)
+        return checked(conversations_from(records, source, copy=True), source)
+    return checked(conversations_from(reader.read(source), source), source)
 
 
 def files_read_with(path: Path) -> tuple[Path, ...]:

@@ -1,10 +1,11 @@
 """Arrow streams and files, as Hugging Face's `save_to_disk` and Feather write them."""
 
+import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ray_amcl.reading.dialogue import BadRecord
+from ray_amcl.reading.conversation import BadRecord
 from ray_amcl.reading.opening import check_unpacked, opened
 from ray_amcl.reading.source import Source
 
@@ -46,7 +47,30 @@ def rows(batches: Iterable[Any], source: Source) -> Iterator[Any]:
         for batch in batches
         for start in range(0, len(batch), BATCH_ROWS)
     )
-    return source.numbered((row for each in slices for row in each.to_pylist()), "row")
+    return source.numbered((row for each in slices for row in _as_records(each)), "row")
+
+
+def _as_records(batch: Any) -> list[dict[str, Any]]:
+    from pyarrow import struct
+
+    records = batch.to_pylist(maps_as_pydicts="lossy")
+    kind = struct(list(batch.schema))
+    return [_decoded(each, kind) for each in records] if "arrow.json" in str(kind) else records
+
+
+def _decoded(value: Any, kind: Any) -> Any:
+    """With the texts of Arrow's JSON type, as `datasets` writes mixed fields, as their values."""
+    if value is not None and getattr(kind, "extension_name", "") == "arrow.json":
+        try:
+            return json.loads(value)
+        except ValueError as error:
+            raise BadRecord(f"a JSON column holds {value!r:.60}, which is not JSON.") from error
+    if isinstance(value, list):
+        return [_decoded(item, kind.value_type) for item in value]
+    if isinstance(value, dict):
+        item = getattr(kind, "item_type", None)  # of a map
+        return {key: _decoded(each, item or kind[key].type) for key, each in value.items()}
+    return value
 
 
 def within_limit(batches: Iterable[Any], source: Source) -> Iterator[Any]:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import yaml
 
-from ray_amcl.reading.dialogue import BadRecord, NoDialogues
-from ray_amcl.reading.fields import text_of
+from ray_amcl.reading.content import text_of
+from ray_amcl.reading.conversation import BadRecord, NoDialogues
 from ray_amcl.reading.source import Source
 
 MAX_CHARACTERS = 10_000_000

@@ -6,7 +6,7 @@ from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 
-from ray_amcl.reading.dialogue import BadRecord
+from ray_amcl.reading.conversation import BadRecord
 from ray_amcl.reading.opening import opened
 from ray_amcl.reading.readers.parallel import lines_of
 from ray_amcl.reading.source import Source
@@ -17,7 +17,11 @@ _IDS = re.compile(r"\[['\"][\w'\", -]*\d['\"]\]")
 
 def both_files(path: Path) -> tuple[Path, Path] | None:
     """The file of conversations, if `path` is one, and the file of lines."""
-    if len(fields := _first_fields(path)) != 4 or not _IDS.fullmatch(fields[3]):
+    if (
+        not path.is_file()
+        or len(fields := _first_fields(path)) != 4
+        or not _IDS.fullmatch(fields[3])
+    ):
         return None
     beside = (file for file in path.parent.iterdir() if file.suffix == path.suffix)
     names = [file.name for file in beside if file.is_file() and len(_first_fields(file)) == 5]

@@ -7,13 +7,14 @@ from contextlib import suppress
 from itertools import islice, zip_longest
 from typing import NamedTuple
 
-from ray_amcl.reading.dialogue import BadRecord
+from ray_amcl.reading.conversation import BadRecord
 from ray_amcl.reading.layout import normal_name, unreadable
 from ray_amcl.reading.serialised import END_OF_UTTERANCE
 from ray_amcl.reading.source import HEAD_LINES, MAX_LINE_CHARACTERS, Source
 
 SEPARATORS = ",\t;|"
 
+_OPENS_A_CELL = re.compile(rf'(^|[{SEPARATORS}]) *"')
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
@@ -56,13 +57,16 @@ def read(source: Source) -> Iterator[dict[str, str]]:
 
 
 def _candidates(source: Source) -> Iterator[Header]:
-    """Each of the first lines, cut at each separator."""
+    """Each of the first lines that starts a row, cut at each separator."""
     lines = ((number, line) for number, line in enumerate(source.lines(), 1) if line.strip())
+    in_cell = False
     for number, line in islice(lines, HEAD_LINES):
-        for separator in SEPARATORS:
+        for separator in () if in_cell else SEPARATORS:
             with suppress(csv.Error):
                 cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
                 yield Header([cell.strip() for cell in cells], separator, number)
+        if line.count('"') % 2 and (in_cell or _OPENS_A_CELL.search(line)):
+            in_cell = not in_cell
 
 
 def _width(header: Header) -> int:
@@ -70,13 +74,19 @@ def _width(header: Header) -> int:
 
 
 def _find_header(source: Source, least_width: int = 2) -> Header | None:
-    """The first line whose cells name the columns that are needed."""
+    """The first line whose cells name the columns that are needed, under nothing but titles."""
+    widest = dict.fromkeys(SEPARATORS, 0)
     for header in _candidates(source):
         names = tuple(filter(None, header.names))
         if len(names) >= least_width and not any(END_OF_UTTERANCE in name for name in names):
             layout = source.layouts.of_keys((*names, *source.layouts.paths))
-            if layout.is_readable or (layout.text and least_width == 1):
+            # One cell of any row may happen to be "Chat" or "Text". Under a full row, it takes two.
+            is_first = max(len(names), 2) > widest[header.separator]
+            is_sure = is_first or layout.is_pair or layout.is_turn or layout.dialogue
+            if is_sure and (layout.is_readable or (layout.text and least_width == 1)):
                 return header
+        for separator in SEPARATORS if len(names) > 2 else header.separator:
+            widest[separator] = max(widest[separator], len(names))
     return None
 
 
@@ -146,7 +156,8 @@ def _rows(source: Source, header: Header, quoted: bool) -> Iterator[list[str]]:
             return
         source.number = number
         if any(cells := [cell.strip() for cell in row]):
-            yield cells
+            # Spaces round a cell mean nothing, but for the indentation of its first line.
+            yield [cell if "\n" in bare else bare for cell, bare in zip(row, cells, strict=True)]
 
 
 def _with_decimal_points(record: dict[str, str], keys: Iterable[str], separator: str) -> None:

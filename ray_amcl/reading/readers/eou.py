@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ray_amcl.reading.dialogue import Dialogue, Turn
+from ray_amcl.reading.conversation import Conversation, Message
 from ray_amcl.reading.serialised import END_OF_TURN, END_OF_UTTERANCE, split_turns
 from ray_amcl.reading.source import Source
 
@@ -15,10 +15,11 @@ def recognises(source: Source) -> bool:
     return any(END_OF_UTTERANCE in line or END_OF_TURN in line for line in source.head)
 
 
-def read(source: Source) -> Iterator[Dialogue]:
+def read(source: Source) -> Iterator[Conversation]:
     for line in filter(str.strip, source.lines()):
         turns, mark, rest = line.rpartition(END_OF_UTTERANCE)
         if mark and _LABELS.fullmatch(rest):
             source.drop("lists of labels after a dialogue")
             line = turns + mark
-        yield Dialogue([Turn(text, i % 2, i > 0) for i, text in enumerate(split_turns(line))])
+        turns = [turn.strip() for turn in split_turns(line, source)]
+        yield Conversation([Message("", turn) for turn in turns], original=[turns])

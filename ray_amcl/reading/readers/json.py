@@ -3,19 +3,24 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
-from ray_amcl.reading.dialogue import BadRecord
+import ijson
+
+from ray_amcl.reading.conversation import BadRecord
 from ray_amcl.reading.nesting import is_turn, unwrapped
 from ray_amcl.reading.source import MAX_LINE_CHARACTERS, Source
 
 MAX_DOCUMENT_CHARACTERS = 200_000_000
-MAX_VALUES = 15_000_000  # in a document that must be held whole
+MAX_VALUES = 15_000_000  # in what must be held whole
+MAX_OPEN_BRACKETS = 5_000  # in one value, texts included. The parser's memory goes with the square
+PIECE = 4096  # characters given to the parser at once
 
 _OPENING = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*("|$)|\[\s*(["{\[]|$))')
-_DECODER = json.JSONDecoder()
-_SPACE = re.compile(r"\s*")
-_LIST_OF_RECORDS = re.compile(r"\s*\[\s*(?=[{\[])")
+_LIST_OF_RECORDS = re.compile(rb"(\xef\xbb\xbf)?\s*\[\s*([{\[]|$)")
+_NOT_A_NUMBER = re.compile(r'("(?:[^"\\]|\\.)*+")|NaN|-?Infinity')  # as Python writes them
+_TOO_DEEP = "the JSON is nested too deeply: the limit is about 900 levels."
 
 
 def recognises(source: Source) -> bool:
@@ -25,29 +30,26 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> Iterator[Any]:
     if _has_a_record_a_line(source):
         yield from map(_line, filter(None, map(str.strip, source.lines())))
-        return
-    text = source.text(MAX_DOCUMENT_CHARACTERS)
-    start = _LIST_OF_RECORDS.match(text)
-    if start and not is_turn(_decode(text, start.end(), source)[0], source):
-        records = _values(text, start.end(), source, in_list=True)
-        yield from records if text.count("\n", 0, -2) else source.numbered(records, "record")
-    elif sum(map(text.count, (",", "[", "{"))) > MAX_VALUES:
-        raise BadRecord(
-            f"the document has over {MAX_VALUES:,} commas and brackets, the limit. "
-            "Save it as JSON Lines."
-        )
+    elif _LIST_OF_RECORDS.match(source.start) and not _opens_with_a_turn(source):
+        has_lines = _has_several_lines(source)
+        records = _values(source, "item")
+        yield from records if has_lines else source.numbered(records, "record")
     else:
-        values = _values(text, 0, source, in_list=False)
-        yield from source.numbered((r for v in values for r in unwrapped(v, source)), "record")
+        records = (each for value in _values(source, "") for each in unwrapped(value, source))
+        yield from source.numbered(records, "line" if source.suffix == ".jsonl" else "record")
+
+
+def _has_several_lines(source: Source, limit: int = MAX_DOCUMENT_CHARACTERS) -> bool:
+    lines = filter(str.strip, source.lines(limit))
+    return next(lines, None) is not None and next(lines, None) is not None
 
 
 def _has_a_record_a_line(source: Source) -> bool:
     is_named_so = source.suffix in (".jsonl", ".ndjson")
     limit = MAX_LINE_CHARACTERS if is_named_so else MAX_DOCUMENT_CHARACTERS
-    lines = filter(None, map(str.strip, source.lines(limit)))
-    first = next(lines, "")
-    if next(lines, None) is None:
+    if not _has_several_lines(source, limit):
         return False
+    first = next(filter(None, map(str.strip, source.lines(limit))))
     if is_named_so:
         return first not in ("[", "{")
     try:
@@ -57,48 +59,55 @@ def _has_a_record_a_line(source: Source) -> bool:
     return True
 
 
+def _opens_with_a_turn(source: Source) -> bool:
+    return is_turn(next(_values(source, "item"), None), source)
+
+
 def _line(line: str) -> Any:
     try:
         return json.loads(line)
-    except (ValueError, RecursionError) as error:
-        raise _invalid(error) from error
+    except json.JSONDecodeError as error:
+        raise BadRecord(f"this is not valid JSON, at column {error.colno}: {error.msg}.") from error
+    except RecursionError as error:
+        raise BadRecord(_TOO_DEEP) from error
+    except ValueError as error:
+        raise BadRecord("the JSON holds a number with too many digits.") from error
 
 
-def _decode(text: str, position: int, source: Source) -> tuple[Any, int]:
-    try:
-        return _DECODER.raw_decode(text, position)
-    except (ValueError, RecursionError) as error:
-        line = getattr(error, "lineno", None) or text.count("\n", 0, position) + 1
-        source.unit, source.number = "line", line
-        raise _invalid(error) from error
+def _values(source: Source, prefix: str) -> Iterator[Any]:
+    """One at a time, each under the line on which it starts, so that only one is in memory."""
+    found = ijson.sendable_list()
+    parser = ijson.items_coro(found, prefix, use_float=True, multiple_values=True)
+    start = line = held = opened = 0
+    for line, piece in chain(_pieces(source), [(0, "")]):
+        start = start or (line if piece.strip(" \t\n,[") else 0)
+        brackets = piece.count("[") + piece.count("{")
+        held += brackets + piece.count(",")
+        opened += brackets - piece.count("]") - piece.count("}")
+        if opened > MAX_OPEN_BRACKETS:
+            raise BadRecord(_TOO_DEEP)
+        if held > MAX_VALUES:
+            raise BadRecord(
+                f"the document has over {MAX_VALUES:,} commas and brackets, the limit. "
+                "Save it as JSON Lines."
+            )
+        try:
+            parser.send(piece.encode()) if piece else parser.close()
+        except ijson.JSONError as error:
+            source.unit, source.number = "line", line or source.number
+            cause = str(error).partition("\n")[0].rpartition("error: ")[2].rstrip(".")
+            raise BadRecord(f"this is not valid JSON: {cause}.") from error
+        for value in found:
+            source.number, start, held, opened = start, line, 0, 0
+            yield value
+        if found and not piece.rstrip().endswith(("{", "[")):
+            start = 0
+        found.clear()
 
 
-def _invalid(error: Exception) -> BadRecord:
-    if isinstance(error, json.JSONDecodeError):
-        return BadRecord(f"this is not valid JSON, at column {error.colno}: {error.msg}.")
-    if isinstance(error, RecursionError):
-        return BadRecord("the JSON is nested too deeply: the limit is about 900 levels.")
-    return BadRecord("the JSON holds a number with too many digits.")
-
-
-def _values(text: str, position: int, source: Source, in_list: bool) -> Iterator[Any]:
-    """One value at a time, so that each has a line and only one is in memory."""
-    line, counted = 1, 0
-
-    def next_mark(start: int) -> int:
-        nonlocal line, counted
-        end = _SPACE.match(text, start).end()  # type: ignore[union-attr]
-        line, counted = line + text.count("\n", counted, end), end
-        source.unit, source.number = "line", line
-        return end
-
-    while (position := next_mark(position)) < len(text) or in_list:
-        value, position = _decode(text, position, source)
-        yield value
-        if in_list:
-            position = next_mark(position) + 1
-            mark = text[position - 1 : position]
-            if mark == "]" and next_mark(position) == len(text):
-                return
-            if mark != ",":
-                raise BadRecord("this is not valid JSON: expected a comma or the list's end.")
+def _pieces(source: Source) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(source.lines(MAX_DOCUMENT_CHARACTERS), 1):
+        if "NaN" in line or "Infinity" in line:
+            line = _NOT_A_NUMBER.sub(lambda found: found[1] or "null", line)
+        for at in range(0, len(line), PIECE):
+            yield number, line[at : at + PIECE]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ray_amcl.reading.dialogue import BadRecord, Dialogue, Message, check_turns, turns_of
+from ray_amcl.reading.conversation import BadRecord, Conversation, Message, check_turns
 from ray_amcl.reading.source import Source
 
 SILENCE = "__SILENCE__"  # stands for the other's turn when the responder speaks first
@@ -19,7 +19,7 @@ def recognises(source: Source) -> bool:
     return 2 * len(fitting) > len(source.head) and any("\t" in line for line in fitting)
 
 
-def read(source: Source) -> Iterator[Dialogue]:
+def read(source: Source) -> Iterator[Conversation]:
     messages: list[Message] = []
     previous, is_done = 0, False
     for line in filter(str.strip, source.lines()):
@@ -62,8 +62,9 @@ def _unescaped(text: str) -> str:
     return text.replace("\\n", "\n").replace("\\t", "\t").replace("__PIPE__", "|").strip()
 
 
-def _dialogue(messages: list[Message], source: Source) -> Iterator[Dialogue]:
+def _dialogue(messages: list[Message], source: Source) -> Iterator[Conversation]:
     """A dialogue is known to be over a line late, so its place is put back to its start."""
     if messages:
         source.number = messages[0].record
-        yield Dialogue(turns_of(messages, source.config, source.drop))
+        original = [{"role": each.role, "content": each.text} for each in messages]
+        yield Conversation(messages, original=[original])
