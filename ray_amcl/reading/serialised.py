@@ -63,14 +63,13 @@ def parsed(value: Any, messages_only: bool = False) -> Any:
 def turns_in(text: str, source: Source, any_names: bool = False) -> list[Message]:
     """The messages of one text. With `any_names`, each `Name:` may be a speaker."""
     pieces = split_turns(text, source)
-    if len(pieces) == 1 and not has_marks(text):
-        return transcript(text, source, any_names) or [message_of("", text, source)]
-    # Where a mark ends each turn, only what opens a turn can be its speaker.
-    named = [_NAME_MARK.match(piece) for piece in pieces]
-    if has_marks(text) or not all(named):
-        found = [] if has_marks(text) else transcript(text, source)
-        return found or [message_of("", piece, source) for piece in pieces]
-    return [_message(name[1], name.string[name.end() :], source) for name in named if name]
+    if not has_marks(text):
+        if found := transcript("\n".join(pieces), source, any_names and len(pieces) == 1):
+            return found
+        # Where a mark ends each turn, only what opens a turn can be its speaker.
+        if len(pieces) > 1 and all(named := [_NAME_MARK.match(piece) for piece in pieces]):
+            return [_message(name[1], name.string[name.end() :], source) for name in named if name]
+    return [message_of("", piece, source) for piece in pieces]
 
 
 def has_marks(text: str) -> bool:

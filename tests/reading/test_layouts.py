@@ -73,7 +73,8 @@ def test_each_input_in_other_containers(kind, write, tmp_path):
     records = records_of(input_of(kind))
     paths = [write("a.jsonl", records), write("b.json", json.dumps({"data": records}))]
     keys = list(dict.fromkeys(key for record in records for key in record))
-    for name, spell in [("c.csv", json.dumps), ("d.csv", repr)][: 2 * (kind != "keyed_by_id")]:
+    has_usual_names = kind not in ("keyed_by_id", "instruction_instances")  # as a header needs
+    for name, spell in [("c.csv", json.dumps), ("d.csv", repr)][: 2 * has_usual_names]:
         cells = [[record.get(key, "") for key in keys] for record in records]
         rows = [[spell(c) if isinstance(c, list | dict) else c for c in row] for row in cells]
         csv.writer(text := io.StringIO()).writerows([keys, *rows])
@@ -131,7 +132,7 @@ LAYOUTS = {
         [
             [
                 user(Q),
-                bot([{"type": "thinking", "thinking": "Hm."}, {"type": "tool_use", "input": {}}]),
+                bot([{"type": "thinking", "thinking": "Hm."}, {"type": "tool_use", "name": "f"}]),
                 user([{"type": "tool_result", "content": "2"}]),
                 bot([{"type": "reasoning", "text": "So."}, {"type": "text", "text": A}]),
             ]

@@ -79,8 +79,11 @@ def _values(source: Source, prefix: str) -> Iterator[Any]:
     found = ijson.sendable_list()
     parser = ijson.items_coro(found, prefix, use_float=True, multiple_values=True)
     start = line = held = opened = 0
+    between = " \t\n["  # what may stand before a value: first the list's bracket, then commas
     for line, piece in chain(_pieces(source), [(0, "")]):
-        start = start or (line if piece.strip(" \t\n,[") else 0)
+        if not start and piece.strip(between):
+            start = line
+        between = " \t\n," if piece.strip() else between
         brackets = piece.count("[") + piece.count("{")
         held += brackets + piece.count(",")
         opened += brackets - piece.count("]") - piece.count("}")
