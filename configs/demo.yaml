@@ -1,4 +1,4 @@
-# Cai et al.'s scheduler on the embedded corpus, in seconds.
+# Cai et al.'s scheduler on a tiny model, in seconds.
 data:
   history: 2
 model:

@@ -1,4 +1,5 @@
-# `mix`, small enough for the embedded corpus. scripts/demo makes the files that it reads.
+# `mix`, small enough for the embedded corpus.
+# scripts/demo makes the files that it reads.
 base: mix
 model:
   vocabulary: 2000

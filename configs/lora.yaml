@@ -1,4 +1,4 @@
-# Trains LoRA adapters on a Hugging Face model, on shuffled epochs.
+# LoRA adapters on a Hugging Face model.
 data:
   history: 5
 model:
@@ -14,6 +14,5 @@ train:
   validation_pairs: 128
   evaluation_pairs: 1000
   round_metrics: needed
-  select: loss
 decoding:
   max_words: 48

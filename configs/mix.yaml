@@ -1,5 +1,6 @@
-# `study` under a learnt mixture of `data.sources`, steered by your own pairs in `data.path`, and
-# ending on those. Its batches are half the size, since the sources that matter are soon used up.
+# A learnt mixture of data.sources, then your own pairs.
+# The mixture is steered by the own pairs in `data.path`. Its batches are half the size of `study`'s,
+# since the sources that matter are soon used up.
 base: study
 curriculum:
   policy: bandit
@@ -10,4 +11,3 @@ train:
   batch_size: 32
   round_metrics: needed
   average: 100
-  select: loss

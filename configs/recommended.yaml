@@ -1,5 +1,6 @@
-# Shuffled epochs, and then a last quarter on the pairs whose response clearly belongs to its
-# context. docs/results.md says what to expect of it.
+# Shuffled epochs, then the pairs that fit best.
+# The last quarter is on the pairs whose response clearly belongs to its context. The manual's
+# results say what to expect of it.
 base: study
 curriculum:
   policy: fixed

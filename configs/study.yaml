@@ -1,4 +1,5 @@
-# A Seq2Seq that learns DailyDialog in a few minutes on one core: the base of the studies.
+# A small Seq2Seq on shuffled epochs, in minutes.
+# It learns DailyDialog on one core, and is the base of the studies.
 data:
   history: 1
 model:

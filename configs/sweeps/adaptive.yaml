@@ -1,4 +1,5 @@
-# On noisy data, does a policy that learns beat a random one, or a fixed schedule of its choices?
+# On noisy data, does a policy that learns do better?
+# It is set against a random one, and a fixed schedule of its choices.
 base:
   base: recommended
   data.noise: 0.4

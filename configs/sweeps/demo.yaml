@@ -1,4 +1,5 @@
-# A small real sweep on the embedded corpus: enough to see the tool work, and no more.
+# A small real sweep on the embedded corpus.
+# It is enough to see the tool work, and no more.
 base: demo
 arms:
   none: {curriculum.policy: none}

@@ -1,4 +1,4 @@
-# The main job in a minute or two: what scripts/demo runs.
+# `mix` in a minute or two, as scripts/demo runs it.
 base: demo_mix
 arms:
   shuffled_then_own: {curriculum.policy: none}

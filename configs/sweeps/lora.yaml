@@ -1,4 +1,4 @@
-# Do adapters help at all, and does leaving out the pairs that fit worst help them further?
+# Do adapters learn more from the pairs that fit best?
 base: lora
 arms:
   shuffled: {}

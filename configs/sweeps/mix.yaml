@@ -1,4 +1,4 @@
-# Does a learnt mixture beat what a careful user does today: shuffle everything, then fine-tune?
+# Does a learnt mixture beat shuffling, then fine-tuning?
 base: mix
 arms:
   own: {curriculum: {policy: fixed, pools: own, closing: 0}}

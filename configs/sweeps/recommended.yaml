@@ -1,4 +1,5 @@
-# `recommended` against shuffled epochs: on the corpus as it is, and with 40% of it mismatched.
+# `recommended` against shuffled epochs.
+# Both run on the corpus as it is, and with 40% of it mismatched.
 base: recommended
 arms:
   none: {curriculum.policy: none}

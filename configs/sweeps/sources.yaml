@@ -1,4 +1,4 @@
-# What each source is worth: the learnt mixture, with each left out in turn.
+# What is each source worth? Leaves each out in turn.
 base: mix
 arms:
   all: {}

@@ -92,7 +92,7 @@ def generate(
     """Reply to each context in a file, a reply a line."""
     from ray_amcl.corpus.contexts import read_contexts
 
-    file, changes = source_and_changes(words, default="/dev/stdin")
+    file, changes = source_and_changes(words, default="-")
     items = read_contexts(contexts or file)
     from ray_amcl.api.finished import Responder
 

@@ -3,16 +3,28 @@
 import json
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
 
 from ray_amcl.cli import output
 from ray_amcl.cli.arguments import AsJson, Out, Words, source_and_changes
+from ray_amcl.config.presets import describe_presets
 from ray_amcl.errors import RunError, Terminated, UserError, stopping_on_sigterm
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+
+def _with_presets(kind: str) -> Callable[[Command], Command]:
+    def add_to_help(command: Command) -> Command:
+        # Click does not wrap a paragraph that opens with \b.
+        command.__doc__ = "\n\n\b\n".join([command.__doc__ or "", *describe_presets(kind)])
+        return command
+
+    return add_to_help
 
 
 def score(out: Out, words: Words = None) -> None:
@@ -29,6 +41,7 @@ def score(out: Out, words: Words = None) -> None:
     report(out)
 
 
+@_with_presets("run")
 def train(out: Out, words: Words = None) -> None:
     """Train one model. The same command again resumes it."""
     from ray_amcl.config.loading import checked_config
@@ -44,6 +57,7 @@ def train(out: Out, words: Words = None) -> None:
     report(out)
 
 
+@_with_presets("sweep")
 def sweep(
     words: Words = None,
     out: Annotated[
@@ -59,7 +73,7 @@ def sweep(
 ) -> None:
     """Train every arm on every seed under Ray Tune. The same command again resumes it."""
     from ray_amcl.cluster.search import waves
-    from ray_amcl.config.loading import as_layer
+    from ray_amcl.config.loading import as_layer, require_files
     from ray_amcl.config.sweep import load_sweep
     from ray_amcl.store.migrations import retired_preset
     from ray_amcl.store.sweep_folder import SweepFolder
@@ -77,9 +91,13 @@ def sweep(
     trials = next(waves(plan, folder))
     plan.warn_of_unused_keys(trials)
     _say_what_is_kept(out, {key: value for each in trials for key, value in each.kept.items()})
+    require_files(trial.config for trial in trials)
     if dry_run:
         from ray_amcl.cli.descriptions import show_trials
+        from ray_amcl.store.manifests import refuse_other_settings
 
+        if folder:
+            refuse_other_settings(trials, plan, folder)
         show_trials(plan, trials, folder)
         return
     if out is None:

@@ -16,8 +16,8 @@ from ray_amcl.errors import UserError, stopping_on_sigterm
 from ray_amcl.plugins import is_import_path
 from ray_amcl.preparation.preparation import Preparation
 from ray_amcl.progress import Progress, quiet
-from ray_amcl.store.locks import refuse_changes
-from ray_amcl.store.sweep_folder import Entry, Manifest, SweepFolder
+from ray_amcl.store.manifests import manifest_with, refuse_other_settings, siblings
+from ray_amcl.store.sweep_folder import SweepFolder
 from ray_amcl.training.hardware import Hardware
 
 log = logging.getLogger(__name__)
@@ -101,57 +101,9 @@ def check(
             Hardware.of(trial.config.train)
         preparation.check(trial.config)
         made_from[trial.setting] = preparation.fingerprints(trial.config)
+    refuse_other_settings(trials, sweep, folder)
     for trial, entry in siblings(trials, manifest):
-        run = folder.run(entry.name)
-        run.refuse_other_config(trial.config.model_copy(update={"seed": entry.seed}))
-        run.refuse_other_data(made_from[trial.setting])
-
-
-def manifest_with(trials: Sequence[Trial], sweep: Sweep, folder: SweepFolder) -> Manifest:
-    """The folder's trials and these. Seeds, arms and grid values may be added, not changed."""
-    config = sweep.config
-    search = (
-        config.search.model_dump(mode="json", include={"method", "space"})
-        if config.search
-        else None
-    )
-    entries: dict[str, Entry] = {}
-    if stored := folder.stored():
-        _refuse_another_sweep(sweep, search, stored, folder)
-        entries = {entry.name: entry for entry in stored.trials}
-    for trial in trials:
-        entries[trial.name] = Entry(
-            trial.name, trial.setting, trial.arm, trial.config.seed, trial.cell, trial.sampled
-        )
-    # Looks that were taken stay taken, whatever a later command says.
-    looks = [len(config.seeds), config.max_seeds] if config.max_seeds else None
-    if stored and stored.looks:
-        counts = [*stored.looks, *(looks or ()), len({entry.seed for entry in entries.values()})]
-        looks = [min(counts), max(counts)]
-    verdict = sweep.baseline, config.metric, config.split
-    return Manifest(*verdict, [*entries.values()], search, looks, config.note, config.published)
-
-
-def siblings(trials: Sequence[Trial], manifest: Manifest) -> list[tuple[Trial, Entry]]:
-    """Each setting among `trials`, with every entry that has it, whatever its seed."""
-    settings = {trial.setting: trial for trial in trials}
-    return [
-        (settings[entry.setting], entry) for entry in manifest.trials if entry.setting in settings
-    ]
-
-
-def _refuse_another_sweep(
-    sweep: Sweep, search: object, stored: Manifest, folder: SweepFolder
-) -> None:
-    arms = list(dict.fromkeys(entry.arm for entry in stored.trials))
-    was = {"grid": sorted(stored.trials[0].cell), "search": str(stored.search)}
-    now = {"grid": sorted(sweep.config.grid), "search": str(search)}
-    refuse_changes(folder.path, was, now)
-    if not set(arms) & set(sweep.config.arms):
-        raise UserError(
-            f"{folder.path} holds a different sweep, with the arms {', '.join(arms)}. "
-            "Choose another --out."
-        )
+        folder.run(entry.name).refuse_other_data(made_from[trial.setting])
 
 
 def own_modules(configs: Sequence[RunConfig]) -> list[Path]:

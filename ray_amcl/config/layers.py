@@ -7,28 +7,13 @@ from typing import Any
 
 import yaml
 
+from ray_amcl.config.presets import TWINS, presets
 from ray_amcl.errors import UserError, did_you_mean
 
 Layer = dict[str, Any]
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 20
-
-_PACKAGE = Path(__file__).parents[1]
-# A wheel carries the checkout's configs/ as presets/.
-PRESETS = _PACKAGE / "presets" if (_PACKAGE / "presets").is_dir() else _PACKAGE.parent / "configs"
-_FOLDERS = {"run": PRESETS, "sweep": PRESETS / "sweeps"}
-# Presets that are gone, and the corrected one that stands for each.
-TWINS = {
-    "run": {"wae_study": "wae_diverse"},
-    "sweep": {
-        "wae_ablation": "ablation_diverse",
-        "exemplars": "exemplars_diverse",
-        "phases": "phases_diverse",
-        "cai2020_table3": "cai2020_protocol",
-        "lei2020_table1": "lei2020_protocol",
-    },
-}
 
 
 class Preset(Layer):
@@ -53,10 +38,6 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def presets(kind: str) -> dict[str, Path]:
-    return {path.stem: path for path in sorted(_FOLDERS[kind].glob("*.yaml"))}
-
-
 def locate(kind: str, name: str | Path, beside: Path = Path()) -> Path:
     """The file that `name` means: a path, or else a preset of this kind (`run` or `sweep`)."""
     path, known = beside / Path(name).expanduser(), presets(kind)
@@ -64,6 +45,8 @@ def locate(kind: str, name: str | Path, beside: Path = Path()) -> Path:
         return path
     if str(name) in known:
         return known[str(name)]
+    if twin := TWINS[kind].get(str(name)):
+        raise UserError(f"The preset {name} has been replaced. Did you mean {twin}?")
     other = "sweep" if kind == "run" else "run"
     if str(name) in presets(other):
         raise UserError(f"{name} is a {other} preset, but this needs one of: {', '.join(known)}.")
@@ -81,7 +64,7 @@ def read_layer(path: Path) -> Layer:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
     if not isinstance(layer, dict):
         raise UserError(f"{path} must hold settings, as lines of `key: value`.")
-    if path.parent == PRESETS:
+    if path == presets("run").get(path.stem):
         layer = Preset(layer)
         layer.name = path.stem
     return layer

@@ -1,7 +1,10 @@
 """A run's config, from its layers."""
 
+import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
+from glob import iglob
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +28,7 @@ from ray_amcl.errors import UserError
 Source = str | Path | Mapping[str, Any]
 Overrides = Mapping[str, Any] | Iterable[str]
 
+_URL = re.compile(r"(\w+::)*[a-zA-Z][\w+.-]+://")  # fsspec chains them, as in zip::https://
 _PATHS = (*(("data", key) for key in ("path", "sources", "vectors")), ("curriculum", "policy_from"))
 
 
@@ -68,7 +72,7 @@ def run_layers(source: Source, beside: Path = Path()) -> list[Layer]:
 
 
 def build_config(layers: Iterable[Layer]) -> RunConfig:
-    values: Layer = {"model": {"name": DEFAULT_MODEL}}
+    values: Layer = {"model": {"name": DEFAULT_MODEL}, "train": {"select": "auto"}}
     for layer in map(nest, layers):
         # A heading with nothing under it changes nothing.
         layer = {k: v for k, v in layer.items() if v is not None or k not in RunConfig.model_fields}
@@ -91,6 +95,33 @@ def build_config(layers: Iterable[Layer]) -> RunConfig:
     )
 
 
+def require_files(configs: Iterable[RunConfig]) -> None:
+    """Refuse a path that leads nowhere, without waiting to read anything."""
+    for config in configs:
+        for name, (section, key) in _places(config.plain()).items():
+            if _is_local(path := section[key]) and not _exists(path):
+                raise UserError(f"{name}: there is no file or folder {path}.")
+
+
+def _exists(path: str) -> bool:
+    return os.path.exists(path) or any(iglob(path, recursive=True))  # noqa: PTH110, PTH207
+
+
+def _places(values: Layer) -> dict[str, tuple[Layer, str]]:
+    """Each key that may hold a path: the mapping that has it, and its name there."""
+    places = {f"{section}.{key}": (_section(values, section), key) for section, key in _PATHS}
+    for name, entry in (sources := _section(_section(values, "data"), "sources")).items():
+        place = (entry, "path") if isinstance(entry, dict) else (sources, name)
+        places[f"data.sources.{name}"] = place
+    return places
+
+
+def _is_local(path: Any) -> bool:
+    """`-` is standard input, and a URL is elsewhere."""
+    is_path = path and not isinstance(path, dict | list)
+    return bool(is_path) and path != "-" and not _URL.match(str(path))
+
+
 def _absolute(path: Path) -> str:
     """A pipe such as /dev/stdin links to a name that cannot be opened, so it keeps its own."""
     return str(path.absolute() if path.is_fifo() else path.resolve())
@@ -103,11 +134,8 @@ def _section(values: Layer, name: str) -> Layer:
 def _with_absolute_paths(values: Layer) -> Layer:
     """Trials and later commands start elsewhere."""
     values = deepcopy(values)
-    places = [(_section(values, section), key) for section, key in _PATHS]
-    for name, entry in (sources := _section(_section(values, "data"), "sources")).items():
-        places.append((entry, "path") if isinstance(entry, dict) else (sources, name))
-    for section, key in places:
-        if (path := section.get(key)) and not isinstance(path, dict | list):
+    for section, key in _places(values).values():
+        if _is_local(path := section.get(key)):
             try:
                 section[key] = _absolute(Path(str(path)).expanduser())
             except (OSError, RuntimeError, ValueError) as error:  # such as too long a name

@@ -53,13 +53,13 @@ class TrainConfig(Section):
     """`needed` measures only the loss and what `metrics`, `select` and the reward name, so that a
     round may not have to decode."""
     select: MetricKey | None = None
-    """Score the weights that were best on this validation metric, not the last ones. `auto` is
-    `reconstruction` for a WAE, and else `loss`."""
+    """Keep the weights that were best on this validation metric. By default it is `auto`:
+    `reconstruction` for a WAE, and else `loss`. `null` keeps the last weights."""
     average: Count | None = None
     """Validate and keep a running average of the weights over about this many steps. It shows in
     mid-run what stopping there would give."""
     patience: Count | None = None
-    """Stop after this many rounds without a better `select`, or without one a lower loss."""
+    """Stop after this many rounds without a better `select`, or if that is `null` a lower loss."""
     checkpoint_every: Count = 5
     """Rounds between checkpoints."""
 

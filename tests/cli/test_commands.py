@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import subprocess
 import sys
 import tomllib
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from ray_amcl.cluster.search import waves
+from ray_amcl.config.presets import presets
 from ray_amcl.config.sweep import load_sweep
 from tests.tiny import TINY, write_yaml
 
@@ -29,7 +31,7 @@ finally:
         ("train trian.steps=1 --out x", 2, ""),
         ("sweep policies train.steps=0 --out x", 2, ""),
         ("sweep policies --dry-run", 0, ""),
-        ("sweep data.path=missing --out x", 2, " torch"),
+        ("sweep data.path=missing --dry-run", 2, ""),
     ],
 )
 def test_help_and_mistakes_do_not_wait_for_torch_or_ray(tmp_path, words, status, imported):
@@ -114,6 +116,35 @@ def test_a_dry_run_lists_trials_and_their_needs(command, tmp_path):
         "anti-seed4": True,
     }
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    "word",
+    [
+        "data.path=missing",
+        "data.sources=missing",
+        "data.sources.a=missing*.txt",
+        "data.sources={a: {path: missing}}",
+        "grid.data.vectors=null,missing",
+    ],
+)
+def test_a_dry_run_refuses_a_path_that_leads_nowhere(command, word):
+    assert re.search(r"no file or folder \S+missing", command("sweep", word, "--dry-run", status=2))
+
+
+@pytest.mark.parametrize("path", ["-", "hf://datasets/a/b", "*.txt"])
+def test_a_dry_run_takes_standard_input_a_url_or_a_pattern(command, tmp_path, path):
+    (tmp_path / "one.txt").touch()
+    assert "6 trials" in command("sweep", f"data.path={path}", "--dry-run")
+
+
+@pytest.mark.parametrize(("verb", "kind"), [("train", "run"), ("sweep", "sweep")])
+def test_help_says_in_a_line_what_each_preset_is_for(command, verb, kind):
+    listed = re.findall(
+        r"^    (\w+)  +[A-Z`].*[.?]$", text := command(verb, "--help"), re.MULTILINE
+    )
+    assert listed == list(presets(kind))
+    assert max(map(len, text.splitlines())) <= 80
 
 
 def test_the_version(command):

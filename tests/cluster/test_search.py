@@ -5,10 +5,10 @@ import pytest
 
 from ray_amcl.cluster.asha import Milestones, SettingHalving
 from ray_amcl.cluster.search import waves
-from ray_amcl.cluster.sweep import manifest_with
 from ray_amcl.config.sweep import Asha, load_sweep
 from ray_amcl.errors import UserError
 from ray_amcl.preparation.preparation import prepare
+from ray_amcl.store.manifests import manifest_with
 from ray_amcl.store.sweep_folder import SweepFolder
 from tests.tiny import tiny_config
 

@@ -17,7 +17,7 @@ import yaml
 
 from ray_amcl.cluster.session import connected, environment
 from ray_amcl.cluster.sweep import run_sweep
-from ray_amcl.config.layers import PRESETS
+from ray_amcl.config.presets import PRESETS
 from ray_amcl.config.sweep import load_sweep
 from ray_amcl.errors import UserError
 from ray_amcl.store.sweep_folder import SweepFolder

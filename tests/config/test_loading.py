@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ray_amcl.config.layers import flatten, nest, presets
+from ray_amcl.config.layers import flatten, nest
 from ray_amcl.config.loading import load_config
+from ray_amcl.config.presets import TWINS, presets
 from ray_amcl.config.sweep import load_sweep
 from ray_amcl.errors import UserError
 
@@ -51,6 +52,9 @@ def test_every_sweep_preset_has_trials_that_differ(name):
         ("data.responder=no", "no"),
         ("data.responder=007", "007"),
         ("data.path=/a: b #1=c", "/a: b #1=c"),
+        ("data.path=-", "-"),
+        ("data.sources=hf://datasets/a/b@main/*.parquet", "hf://datasets/a/b@main/*.parquet"),
+        ("data.sources.a=zip::https://host/a.zip", "zip::https://host/a.zip"),
         ("train.patience=null", None),
         ("model.name=Transformer", "transformer"),
         ("curriculum.policy=PPO", "ppo"),
@@ -139,10 +143,10 @@ def test_a_file_from_windows(tmp_path, encoding):
 
 
 def test_another_model_inherits_only_what_it_has():
-    model = load_config("wae_study", ["model.name=hred"]).model
-    assert (model.name, model.hidden) == ("hred", load_config("wae_study").model.hidden)
+    model = load_config("wae_diverse", ["model.name=hred"]).model
+    assert (model.name, model.hidden) == ("hred", load_config("wae_diverse").model.hidden)
     with pytest.raises(UserError, match="no setting of hred"):
-        load_config("wae_study", ["model.name=hred", "model.exemplars=2"])
+        load_config("wae_diverse", ["model.name=hred", "model.exemplars=2"])
     with pytest.raises(UserError, match=r"model\.hiden"):
         load_config({"model.hiden": 3}, ["model.name=hred"])
 
@@ -201,6 +205,27 @@ def test_the_command_line_can_add_an_arm_or_a_grid():
 def test_a_mistake_in_a_sweep_is_named(overrides, message):
     with pytest.raises(UserError, match=re.escape(message)):
         trials(load_sweep("demo", overrides))
+
+
+@pytest.mark.parametrize(("kind", "load"), [("run", load_config), ("sweep", load_sweep)])
+def test_a_preset_that_is_gone_leads_to_its_twin(kind, load):
+    for name, twin in TWINS[kind].items():
+        assert twin in presets(kind)
+        with pytest.raises(UserError, match=rf"Did you mean {twin}\?"):
+            load(name)
+
+
+@pytest.mark.parametrize(
+    ("keys", "select"),
+    [
+        ([], "loss"),
+        (["model.name=dialogwae"], "reconstruction"),
+        (["model.name=cvae"], "loss"),
+        (["train.select=null"], None),
+    ],
+)
+def test_the_best_weights_are_kept_by_the_metric_that_suits_the_model(keys, select):
+    assert load_config("demo", keys).train.select == select
 
 
 def test_a_preset_of_the_other_kind_is_named():

@@ -13,7 +13,7 @@ def arms_of(preset):
 
 
 def test_cai_table_3_trains_each_model_alike_with_and_without_the_curriculum():
-    arms = arms_of("cai2020_table3")
+    arms = arms_of("cai2020_protocol")
     for plain, taught in zip(arms["none"], arms["curriculum"], strict=True):
         assert plain.curriculum.policy == "none"
         assert plain.model_copy(update={"curriculum": taught.curriculum}) == taught
@@ -23,7 +23,7 @@ def test_cai_table_3_trains_each_model_alike_with_and_without_the_curriculum():
 
 
 def test_cai_table_3_has_the_papers_sizes():
-    models = {config.model.name: config.model for config in arms_of("cai2020_table3")["none"]}
+    models = {config.model.name: config.model for config in arms_of("cai2020_protocol")["none"]}
     assert [*models] == ["seq2seq", "cvae", "transformer", "hred", "dialogwae"]
     assert {model.hidden for model in models.values()} == {512}
     assert [models[name].layers for name in ("seq2seq", "cvae", "transformer")] == [2, 2, 6]
@@ -31,7 +31,7 @@ def test_cai_table_3_has_the_papers_sizes():
 
 
 def test_lei_table_1_has_its_eleven_rows():
-    arms = {arm: config for arm, (config,) in arms_of("lei2020_table1").items()}
+    arms = {arm: config for arm, (config,) in arms_of("lei2020_protocol").items()}
     assert len({config.model for config in arms.values()}) == 11
     names = {config.model.name for config in arms.values()}
     assert names == MODELS.keys() - {"seq2seq", "cvae", "transformer", "pretrained"}

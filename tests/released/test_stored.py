@@ -7,8 +7,16 @@ from pathlib import Path
 import pytest
 import torch
 
-from ray_amcl import CurriculumSampler
+from ray_amcl import CurriculumSampler, UserError, load_config
+from ray_amcl.api.local import train_here
+from ray_amcl.cluster.search import waves
+from ray_amcl.config.layers import flatten
+from ray_amcl.config.sweep import load_sweep
+from ray_amcl.store import checkpoints
+from ray_amcl.store.formats import FORMAT
+from ray_amcl.store.locks import changes
 from ray_amcl.store.run_folder import RunFolder
+from ray_amcl.store.sweep_folder import SweepFolder
 
 
 @pytest.fixture(
@@ -16,6 +24,9 @@ from ray_amcl.store.run_folder import RunFolder
 )
 def stored(request, command, tmp_path):
     shutil.unpack_archive(request.param, tmp_path)
+    # Format 2's was made relative after it was written, so its digest is wrong.
+    settings = json.loads((scoring := tmp_path / "scoring/scoring.json").read_text())
+    scoring.write_text(json.dumps({key: settings[key] for key in settings if key != "digest"}))
 
 
 def test_a_finished_model_gives_its_stored_loss(command):
@@ -43,9 +54,51 @@ def test_a_sweep_is_recognised_and_gives_its_verdict_again(command):
     assert (again["difference"], again["verdict"]) == (stored["difference"], stored["verdict"])
 
 
-def test_a_scoring_gives_its_page(command):
+def test_a_seed_that_is_added_compares_with_the_stored_one():
+    folder = SweepFolder(Path("sweep"))
+    trials = next(waves(load_sweep("sweep.yaml", ["seeds=0,1"]), folder))
+    (added,) = (trial for trial in trials if trial.name == "none-seed1")
+    new, old = train_here(added.config, folder.path / added.name), folder.run("none-seed0")
+    assert new.read("result")["signature"] == old.read("result")["signature"]
+    assert changes(old.settings(), new.settings()) == "seed (0 there, 1 here)"
+
+
+@pytest.mark.parametrize("change", ["train.select=bleu", "data.noise=0.1", "model.name=hred"])
+def test_another_command_is_refused(command, change):
+    for words in ("train run.yaml --out unfinished", "score run.yaml --out scoring"):
+        assert change.partition("=")[0] in command(*words.split(), change, status=2)
+    words = ["sweep", "sweep.yaml", change, "--out", "sweep", "--dry-run"]
+    assert "different config" in command(*words, status=2)
+
+
+def test_opening_a_run_writes_nothing_and_gives_todays_shape(tmp_path):
+    def files():
+        return {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
+
+    before, run = files(), RunFolder(Path("sweep/rl-seed0"))
+    records = [run.read(name) for name in ("inputs", "result", "timing", "draws", "digests")]
+    states = [checkpoints.load(path) for path in run.checkpoints.glob("*.pt")]
+    assert {each["format"] for each in (*records, *states, *run.rounds())} == {FORMAT}
+    assert records[0]["config"] == run.settings()
+    assert flatten(run.settings()).keys() <= flatten(load_config("run.yaml").plain()).keys()
+    assert checkpoints.load(run.path / "policy.pt")["agreement"] is False
+    assert checkpoints.read_pairs(run.path)["seen"].sum() == 12 * 8
+    assert run.damaged("") == []
+    assert files() == before
+    (run.path / "generations.jsonl").unlink()
+    with pytest.raises(UserError, match=r"generations\.jsonl is missing"):
+        run.require_whole("")
+
+
+def test_a_scoring_gives_its_page_and_is_made_again(command):
     command("report", "scoring")
     assert "fit" in Path("scoring/report.html").read_text()
+    stored = Path("scoring/scores.jsonl").read_text().splitlines()
+    command("score", "run.yaml", "--out", "scoring")
+    again = Path("scoring/scores.jsonl").read_text().splitlines()
+    assert [json.loads(line)["length"] for line in again] == [
+        json.loads(line)["length"] for line in stored
+    ]
 
 
 def test_a_samplers_state_gives_the_rest_of_its_batches():

@@ -166,16 +166,16 @@ class ExemplarWaeSettings(WaeSettings):
     """k. The posterior and the prior have k + 1 components."""
     retrieve: bool = True
     """False is the paper's "w/o exemplar": every component is of the gold reply."""
-    near_copies: bool = True
+    near_copies: bool = False
     """Allow exemplars whose response shares 60% of its words with the gold one."""
-    search: Literal["exact", "auto"] = "exact"
-    """The exact search takes time with the square of the corpus. Above 250,000 pairs, `auto` goes
-    by rare words, and finds about 98% of the same exemplars."""
+    search: Literal["exact", "auto"] = "auto"
+    """Above 250,000 pairs, `auto` goes by rare words, and finds about 98% of the same exemplars.
+    The `exact` search takes time with the square of the corpus."""
     phase_epochs: Annotated[tuple[Amount, Amount], Listed] = (0.2, 0.1)
     """The lengths of phases I and II. Fractions and 0 are allowed."""
-    posterior: Literal["choose", "sum", "own"] = "choose"
-    """In phase III: reconstruct the gold reply from one drawn component, or from the weighted sum
-    of them all; or reconstruct the drawn component's `own` reply."""
+    posterior: Literal["choose", "sum", "own"] = "own"
+    """In phase III, `own` draws a component and reconstructs its own reply. `choose` reconstructs
+    the gold reply from that component, and `sum` from the weighted sum of them all."""
 
     def exemplars_needed(self) -> int:
         return self.exemplars if self.retrieve else 0

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ray_amcl.config.data import OWN
-from ray_amcl.config.layers import TWINS, Layer, Preset, flatten, merge, nest, read_layer
+from ray_amcl.config.layers import Layer, Preset, flatten, merge, nest, read_layer
+from ray_amcl.config.presets import TWINS
 
 # How corpora were read before these keys existed.
 _READING = {"data.copies": "exact", "data.blind_replies": True, "data.verbatim": True}

@@ -1,5 +1,5 @@
-# Cai et al.'s Seq2Seq and scheduler. It is meant for a GPU.
-# What the paper leaves open follows their released scripts; docs/models.md lists the differences.
+# Cai et al.'s Seq2Seq and scheduler, for a GPU.
+# What the paper leaves open follows their released scripts. The manual lists the differences.
 data:
   history: 3
 model:

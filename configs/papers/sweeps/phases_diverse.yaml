@@ -1,4 +1,5 @@
-# The epochs in phases I and II, at an equal number of updates in all.
+# The lengths of the exemplar WAE's phases I and II.
+# Each cell has an equal number of updates in all.
 base: wae_diverse
 grid:
   model.phase_epochs: [[0, 0], [0, 0.05], [0, 0.2], [0.5, 0], [0.5, 0.05], [0.5, 0.2]]

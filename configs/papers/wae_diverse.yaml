@@ -1,4 +1,5 @@
-# Lei et al.'s model, small enough to learn DailyDialog in a few minutes on one core.
+# A small exemplar WAE, in minutes.
+# It is Lei et al.'s model, and learns DailyDialog on one core.
 data:
   history: 1
 model:
@@ -10,7 +11,6 @@ model:
   latent_size: 16
   exemplars: 4
   phase_epochs: [0.5, 0.05]
-  posterior: sum
 curriculum:
   policy: none
 train:

@@ -1,5 +1,6 @@
-# The ablations of Lei et al.'s Table 1, and two of its baselines, at an equal number of updates.
-base: wae_study
+# The ablations of Lei et al.'s Table 1, on a small model.
+# Two of its baselines run too, at an equal number of updates.
+base: wae_diverse
 arms:
   full: {}
   without_i: {model.phase_epochs: [0, 0.05]}

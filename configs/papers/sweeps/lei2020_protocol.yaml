@@ -1,4 +1,5 @@
-# Lei et al.'s Table 1 as they ran it: six baselines, their model, and four ablations. For GPUs.
+# Lei et al.'s Table 1 as they ran it, for GPUs.
+# Six baselines, their model, and four ablations.
 base: lei2020_protocol
 arms:
   hred: {model: {name: hred, optimiser: adam}}

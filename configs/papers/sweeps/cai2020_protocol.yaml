@@ -1,5 +1,6 @@
-# Cai et al.'s Table 3 as they ran it: five models, with and without the curriculum. It is meant for
-# GPUs. The models are a grid, so that the verdict compares each with itself on shuffled epochs.
+# Cai et al.'s Table 3 as they ran it, for GPUs.
+# Five models, with and without the curriculum. They are a grid, so that the verdict compares each
+# with itself on shuffled epochs.
 base: cai2020_protocol
 arms:
   none: {curriculum.policy: none}

@@ -1,5 +1,5 @@
-# `cai2020` on the paper's own pairs, with its Eq. 4 as printed. For PersonaChat, add
-# data.responder=all.
+# `cai2020` on the paper's pairs, with Eq. 4 as printed.
+# For PersonaChat, add data.responder=all.
 base: cai2020
 data:
   deduplicate: true

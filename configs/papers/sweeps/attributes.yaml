@@ -1,4 +1,4 @@
-# Cai et al.'s Table 5: each attribute alone, against all five.
+# Cai et al.'s Table 5: each attribute against all five.
 base: study
 arms:
   all: {curriculum.policy: reinforce}

@@ -1,5 +1,6 @@
-# Lei et al.'s settings, and DialogWAE's where they give none. It is meant for a GPU.
-# They start from 200-wide GloVe vectors: add data.vectors=FILE model.from_vectors=true.
+# Lei et al.'s exemplar WAE at their size, for a GPU.
+# Where they give no setting, it is DialogWAE's. They start from 200-wide GloVe vectors: add
+# data.vectors=FILE model.from_vectors=true.
 data:
   history: 10
 model:

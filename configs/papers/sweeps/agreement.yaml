@@ -1,4 +1,5 @@
-# Cai et al.'s own setting: does a reward for every curriculum let REINFORCE beat a random policy?
+# Does a reward for every curriculum help REINFORCE?
+# It is set against a random policy, over Cai et al.'s curricula.
 base: study
 arms:
   random: {curriculum.policy: random}

@@ -1,4 +1,5 @@
-# Cai et al.'s Table 6: the learnt policy, a random one and the anti-curriculum, against none.
+# Cai et al.'s Table 6: learnt, random and hard first.
+# Each is set against shuffled epochs.
 base: study
 arms:
   none: {curriculum.policy: none}

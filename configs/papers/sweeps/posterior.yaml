@@ -1,4 +1,5 @@
-# Three readings of the exemplar WAE's phase III, against DialogWAE-GMP.
+# Three readings of the exemplar WAE's phase III.
+# Each is set against DialogWAE-GMP.
 base: wae_diverse
 arms:
   dialogwae_gmp: {model.name: dialogwae, model.prior_components: 5}

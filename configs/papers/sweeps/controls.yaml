@@ -1,4 +1,5 @@
-# What is it about a curriculum that helps? Each control has one more of its ingredients.
+# What is it about a curriculum that helps?
+# Each control has one more of its ingredients.
 base: study
 arms:
   none: {curriculum.policy: none}  # shuffled epochs

@@ -1,7 +1,0 @@
-# The epochs in phases I and II, at an equal number of updates in all.
-base: wae_study
-grid:
-  model.phase_epochs: [[0, 0], [0, 0.05], [0, 0.2], [0.5, 0], [0.5, 0.05], [0.5, 0.2]]
-seeds: [0, 1, 2]
-metric: bleu_f1
-split: validation
