@@ -4,6 +4,7 @@ import inspect
 import io
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -100,6 +101,15 @@ class DialogueModel(nn.Module):
     def shows_tools(cls, settings: Any) -> bool:
         """Whether it can be given tool calls and their results, and so learn what rests on them."""
         return False
+
+    @classmethod
+    def words_read(cls, settings: Any) -> int | None:
+        """How many of a response's first words it learns from, if not from them all."""
+        return None
+
+    def reading_anywhere(self, seed: int) -> AbstractContextManager[None]:
+        """Within this, `training_loss` takes a random part of a response that it has to cut."""
+        return nullcontext()
 
     def training_loss(self, pairs: Pairs, step: int) -> Loss:
         """Change nothing: the trainer takes the step, or only the gradient. `step` is from 0."""

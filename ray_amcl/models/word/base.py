@@ -1,6 +1,7 @@
 """The common part of models that learn the corpus's own words from scratch."""
 
 import math
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,13 @@ class WordModel(DialogueModel):
             raise UserError(
                 f"model.from_vectors needs model.embedding={width}, the vectors' width."
             )
+
+    @classmethod
+    def words_read(cls, settings: WordModelSettings) -> int:
+        return settings.max_words
+
+    def reading_anywhere(self, seed: int) -> AbstractContextManager[None]:
+        return self.encoding.anywhere(seed)
 
     def fit(self, pairs: Pairs, noise: Noise) -> Fit:
         """Predict each response from its context alone."""

@@ -1,6 +1,7 @@
 """How the word models read pairs: a capped vocabulary, cut turns, packed token ids."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +43,16 @@ class Encoding:
             [*(known.get(word, UNKNOWN) for word in words), UNKNOWN], np.int32
         )
         self._turns: Turns | None = None
+        self._windows: np.random.Generator | None = None
+
+    @contextmanager
+    def anywhere(self, seed: int) -> Iterator[None]:
+        """Within this, `targets` covers a long turn with windows, and takes one at random."""
+        self._windows = np.random.default_rng(seed)
+        try:
+            yield
+        finally:
+            self._windows = None
 
     def words(self, tokens: Sequence[int]) -> list[str]:
         return [self.vocabulary[token - SPECIALS] for token in tokens]
@@ -60,7 +71,14 @@ class Encoding:
     def targets(self, turns: Turns, ids: np.ndarray) -> Targets:
         """A turn that was cut has no END: the model must not learn to stop in mid-sentence."""
         self._hold(turns)
-        places = self._rows.take(ids).head(self.max_words + 2)
+        places, width = self._rows.take(ids), self.max_words + 1
+        if self._windows is not None:
+            spare = np.maximum(places.lengths - 1 - width, 0)  # tokens that one window leaves out
+            window = self._windows.integers(-(-spare // width) + 1)
+            places = places.where(
+                places.positions >= np.minimum(window * width, spare)[places.rows]
+            )
+        places = places.head(width + 1)
         places = places.where(places.positions > 0)
         packing = Packing(places.lengths, self.device)
         packed = packing.pack(places.values)
