@@ -1,12 +1,9 @@
 """Batches of pair indices for a torch `DataLoader`, drawn by a curriculum and its policy."""
 
-import logging
 import math
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, SupportsFloat
 
 import numpy as np
@@ -15,29 +12,29 @@ from numpy.typing import ArrayLike
 from pydantic import NonNegativeInt, PositiveInt
 from torch import distributed
 
-from ray_amcl.api.scoring import BuiltInScores, as_scores
+from ray_amcl.api.sampler_inputs import (
+    Texts,
+    alike,
+    curriculum_of,
+    difficulty_of,
+    packed,
+    supply_of,
+)
 from ray_amcl.cache import digest
 from ray_amcl.config.curriculum import REWARDS, CurriculumConfig
-from ray_amcl.config.data import OWN
 from ray_amcl.config.metrics import REPLY_METRICS
 from ray_amcl.config.section import Section, Seed
-from ray_amcl.config.unused import unused_keys, warn_of_unused
 from ray_amcl.config.validation import validate
 from ray_amcl.curriculum.agreement import probe, values_of
 from ray_amcl.curriculum.policies.base import start_policy
-from ray_amcl.curriculum.pools import Pool
 from ray_amcl.curriculum.sampler import Sampler
-from ray_amcl.curriculum.schedule import Supply, Timeline, make_stages
+from ray_amcl.curriculum.schedule import Timeline, make_stages
 from ray_amcl.curriculum.scheduler import Scheduler
 from ray_amcl.curriculum.status import Validation
-from ray_amcl.difficulty.attributes import as_difficulty
-from ray_amcl.difficulty.relevance import with_own_column
-from ray_amcl.errors import UserError, did_you_mean
+from ray_amcl.errors import UserError
 from ray_amcl.seeds import generator
 from ray_amcl.store import migrations
-from ray_amcl.store.formats import check_version, versioned
-
-log = logging.getLogger(__name__)
+from ray_amcl.store.formats import versioned
 
 
 class _Loop(Section):
@@ -52,12 +49,13 @@ class CurriculumSampler(torch.utils.data.Sampler[list[int]]):
     """A `batch_sampler`. Call `step` after each batch, and `feedback` after each validation.
 
     `scores` has an array [pairs] for each attribute. Low is easy, except for `relatedness`,
-    `continuity`, `confidence`, `fit` and our own `relevance`. One pass gives all `steps` batches of
+    `continuity`, `confidence`, `fit` and `relevance`. One pass gives all `steps` batches of
     a run. Other keywords are the keys of the `curriculum` section: `attributes` is by default all
     of `scores`, `reward` is `loss`, and `duration` must be a number.
 
     With `sources`, a label [pairs], the pools are the labels other than "own". Under
-    `reward="agreement"`, call `probe` every few dozen batches.
+    `reward="agreement"`, call `probe` every few dozen batches, and give each item's dialogue as
+    `texts`, by which a source of mismatched replies is found out.
 
     Each of `world_size` processes gets `batch_size` indices of one draw. They never talk, so all
     must be given the same numbers. `rank` and `world_size` default to `torch.distributed`'s.
@@ -72,6 +70,7 @@ class CurriculumSampler(torch.utils.data.Sampler[list[int]]):
         scores: Mapping[str, ArrayLike] | None = None,
         *,
         sources: Sequence[str] | None = None,
+        texts: Texts = None,
         steps: int,
         batch_size: int,
         seed: int = 0,
@@ -83,17 +82,23 @@ class CurriculumSampler(torch.utils.data.Sampler[list[int]]):
         self._loop = loop = validate(_Loop, given | _place(rank, world_size))
         if loop.rank >= loop.world_size:
             raise UserError(f"rank is {loop.rank}, but world_size is {loop.world_size}.")
-        difficulty = _difficulty(scores) if scores is not None or sources is None else {}
-        self._config = config = _curriculum(curriculum, difficulty, sources is not None)
-        pairs = len(next(iter(difficulty.values())) if sources is None else sources)
-        self._supply = supply = _supply(config, difficulty, sources, pairs)
+        difficulty = difficulty_of(scores) if scores is not None or sources is None else {}
+        self._pairs = len(next(iter(difficulty.values())) if sources is None else sources)
+        labels = np.array([""] * self._pairs if sources is None else sources, str)
+        config = curriculum_of(curriculum, difficulty, labels)
+        self._closing_given = "closing" in curriculum
+        self._supply = supply = supply_of(config, difficulty, labels, texts)
+        members = [pool.pairs for pool in supply.pools]
+        self._sources_digest = digest(supply.own, *members)
+        self._scores_digest = digest(*(difficulty[name] for name in sorted(difficulty)), *members)
+        self._start(config)
+
+    def _start(self, config: CurriculumConfig) -> None:
+        self._config, loop, supply = config, self._loop, self._supply
         together = loop.batch_size * loop.world_size
         timeline = Timeline.of(config, loop.steps, -(-len(supply.own) // together))
-        if scores and not isinstance(scores.get("relevance", BuiltInScores(0)), BuiltInScores):
-            config, own = with_own_column(config, ["relevance"]), -difficulty["relevance"]
-            supply = replace(supply, difficulty={**difficulty, "column.relevance": own})
         stages = make_stages(config, supply, together, loop.seed)
-        self._sampler = Sampler(stages, timeline, pairs, together, loop.seed)
+        self._sampler = Sampler(stages, timeline, self._pairs, together, loop.seed)
         sizes = [len(pool.pairs) for pool in supply.pools]
         new_policy = partial(start_policy, config, self._sampler.names, loop.seed, sizes)
         self._scheduler = Scheduler(config, self._sampler.names, timeline, new_policy)
@@ -103,12 +108,8 @@ class CurriculumSampler(torch.utils.data.Sampler[list[int]]):
         self._waiting: deque[tuple[list[float], list[int]]] = deque()
         self._losses = 0  # how many `step` was given
         self._drawn_by_feedback = math.inf
-        self._scores_digest = digest(
-            *(difficulty[name] for name in sorted(difficulty)),
-            *(pool.pairs for pool in supply.pools),
-        )
         self._settings = config.model_dump(mode="json", exclude={"policy_from"}) | {
-            "pairs": pairs,
+            "pairs": self._pairs,
             "batch_size × world_size": together,
             "seed": loop.seed,
         }
@@ -170,7 +171,7 @@ class CurriculumSampler(torch.utils.data.Sampler[list[int]]):
         random state changes. Returns the values.
         """
         wanted = self._supply.own if target is None else np.array(target)
-        if self._config.reward != "agreement" or not len(wanted):
+        if not self._config.reward_kind.probes or not len(wanted):
             raise UserError('probe() needs reward="agreement", and a target or the source "own".')
         sampler, sizes = self._sampler, (self._config.probe_pairs, self._loop.batch_size)
         pools = [sampler.admitted(pool) for pool in range(len(sampler.pools))]
@@ -208,6 +209,8 @@ class CurriculumSampler(torch.utils.data.Sampler[list[int]]):
             {
                 "settings": dict(self._settings),
                 "scores": self._scores_digest,
+                "sources": self._sources_digest,
+                "sorted_by": {name: packed(each) for name, each in self._sorted_by().items()},
                 "sampler": self._sampler.state_dict(),
                 "waiting": list(self._waiting),
                 "losses": self._losses,
@@ -217,25 +220,43 @@ class CurriculumSampler(torch.utils.data.Sampler[list[int]]):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Before the loader's pass begins. `steps` may have changed, and so may the ranks."""
-        if check_version(dict(state), Path("The sampler's state"))["format"] == 1:
-            state = migrations.loop_state(dict(state), self._sampler.timeline.begin)
+        state = migrations.loop_state(dict(state), self._sampler.timeline.begin)
+        closing = state["settings"].get("closing", self._config.closing)
+        if closing != self._config.closing and len(self._supply.own) and not self._closing_given:
+            self._start(self._config.model_copy(update={"closing": closing}))
         for key, was in state["settings"].items():
             if was != (now := self._settings.get(key)):
                 raise UserError(f"The sampler was saved with {key} = {was}, but now it is {now}.")
-        # Not refused, since another machine may round the same scores otherwise.
-        if state["scores"] != self._scores_digest:
-            log.warning("The sampler was saved with other scores, so its order may differ now.")
+        self._refuse_other_pairs(state)
         self._sampler.load_state_dict(state["sampler"])
         self._scheduler.load_state_dict(state["scheduler"])
         self._waiting, self._drawn_by_feedback = deque(state["waiting"]), math.inf
         self._losses = state["losses"]
+
+    def _sorted_by(self) -> dict[str, np.ndarray]:
+        names = (each.attribute for each in self._config.listed())
+        return {name: self._supply.difficulty[name] for name in names}
+
+    def _refuse_other_pairs(self, state: Mapping[str, Any]) -> None:
+        if state["scores"] == self._scores_digest:
+            return
+        changed = "scores or sources"
+        if state.get("sources") == self._sources_digest:
+            saved, now = state["sorted_by"], self._sorted_by()
+            if not (names := [name for name in now if not alike(saved[name], now[name])]):
+                return
+            changed = f"scores of {' and '.join(names)}"
+        raise UserError(
+            f"The sampler was saved with other {changed}, so it cannot go on from there. "
+            "Give it those that it had, or start again."
+        )
 
     def _validation(
         self, loss: SupportsFloat | None, metrics: Mapping[str, SupportsFloat]
     ) -> Validation:
         reward, last = self._config.reward, self._scheduler.validation
         given = {"loss": loss is not None} | dict.fromkeys([*REWARDS, *metrics], bool(metrics))
-        if not given.get(reward) and reward != "agreement":
+        if not given.get(reward) and self._config.reward_kind.metrics:
             needed = "a loss" if reward == "loss" else "metrics" if reward in REWARDS else reward
             raise UserError(f"reward is {reward!r}, so feedback() needs {needed}.")
         if (nats := 0.0 if loss is None else _finite(loss)) is None:
@@ -274,59 +295,3 @@ def _place(rank: int | None, world_size: int | None) -> dict[str, int]:
     if rank is None:
         rank = distributed.get_rank() if world_size > 1 else 0
     return {"rank": rank, "world_size": world_size}
-
-
-def _difficulty(scores: Mapping[str, ArrayLike] | None) -> dict[str, np.ndarray]:
-    """[pairs] each, low being easy."""
-    if not isinstance(scores, Mapping) or not scores:
-        raise UserError("scores must map each attribute's name to its array, as pairs.scores does.")
-    difficulty, pairs = {}, None
-    for name, values in scores.items():
-        array = as_scores(name, values, pairs)
-        difficulty[name], pairs = as_difficulty(name, array), len(array)
-    return difficulty
-
-
-def _supply(
-    config: CurriculumConfig,
-    difficulty: Mapping[str, np.ndarray],
-    sources: Sequence[str] | None,
-    pairs: int,
-) -> Supply:
-    labels = np.array([""] * pairs if sources is None else sources, str)
-    if any(len(each) != pairs for each in difficulty.values()):
-        raise UserError(f"sources has {pairs:,} labels, but the scores are of other pairs.")
-    kept, own = np.flatnonzero(~np.isin(labels, config.without)), np.flatnonzero(labels == OWN)
-    if config.closing and not len(own):
-        raise UserError('closing needs sources, some of which are "own".')
-    names = sorted(set(labels[kept].tolist()) - {OWN, ""})
-    if config.policy == "none" or config.pools == "attributes":
-        names = []
-    elif config.pools != "sources" or not names:
-        raise UserError('Here pools is "attributes", or "sources" with labels other than "own".')
-    pools = [Pool(name, np.flatnonzero(labels == name)) for name in names]
-    return Supply(kept, own, difficulty, pools=pools)
-
-
-def _curriculum(
-    keys: Mapping[str, Any], difficulty: Mapping[str, np.ndarray], has_sources: bool
-) -> CurriculumConfig:
-    if "confidence" in keys:
-        raise UserError('Here confidence is one of the scores: scores | {"confidence": yours}.')
-    plain = {key: str(value) if isinstance(value, Path) else value for key, value in keys.items()}
-    usual = {"attributes": list(difficulty)} if difficulty else {}
-    pools = "sources" if has_sources and not difficulty else "attributes"
-    config = validate(CurriculumConfig, {**usual, "pools": pools, "reward": "loss", **plain})
-    given = [{"curriculum": plain}]
-    warn_of_unused(unused_keys(config, given), config, given)
-    for each in config.listed():
-        if (name := each.attribute) not in difficulty:
-            raise UserError(f"There are no scores of {name!r}. {did_you_mean(name, difficulty)}")
-        if np.isnan(difficulty[name]).all():
-            raise UserError(f"Every score of {name} is NaN, so there is nothing to sort by.")
-        if each.needs_duration:
-            raise UserError(
-                "Give duration, the batches after which a curriculum admits every pair. "
-                "`auto` would have to train your model."
-            )
-    return config

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ray_amcl.config.curriculum import TEXT_ATTRIBUTES
+from ray_amcl.config.curriculum import BUILT_IN, TEXT_ATTRIBUTES
 from ray_amcl.config.data import DataConfig
 from ray_amcl.config.validation import validate
 from ray_amcl.corpus.corpus import corpus_from_dialogues
 from ray_amcl.corpus.messages import context_messages, message
 from ray_amcl.corpus.pairs import Pairs
-from ray_amcl.difficulty.attributes import score_attribute, score_by_function, warn_if_shadowing
+from ray_amcl.difficulty.attributes import score_attribute, score_by_function
 from ray_amcl.errors import UserError
 from ray_amcl.words.vectors import load_vectors
 
@@ -31,10 +31,6 @@ class Pair:
     context: list[str]  # system turns, then the history, oldest first
     response: str
     messages: list[dict[str, str]]  # the same as `role` and `content`; the response is the last
-
-
-class BuiltInScores(np.ndarray):
-    """Marks our `relevance`, of which high is easy. Under that name, a user's own has low easy."""
 
 
 class ScoredPairs:
@@ -85,7 +81,7 @@ def score_dialogues(
     if isinstance(dialogues, str | Path | Mapping):
         raise UserError(f"Expected a list of dialogues, but got a {type(dialogues).__name__}.")
     names, custom = [attributes] if isinstance(attributes, str) else list(attributes), custom or {}
-    if "confidence" in names and "confidence" not in custom:
+    if {"confidence", f"{BUILT_IN}confidence"} & ({*names} - {*custom}):
         raise UserError(
             "confidence takes a model. Give minus each pair's loss under yours, as "
             'custom={"confidence": scores}.'
@@ -96,14 +92,10 @@ def score_dialogues(
     for reason, count in corpus.audit["dropped"].items():
         log.warning("Dropped %s: %s.", reason, f"{count:,}")
 
-    for name in names:
-        warn_if_shadowing(name, corpus.train)
     word_vectors = cache(lambda: load_vectors(corpus, config))
     scores = {
         name: score_attribute(name, corpus, word_vectors()) for name in names if name not in custom
     }
-    if "relevance" in scores and "relevance" not in corpus.train.columns:
-        scores["relevance"] = scores["relevance"].view(BuiltInScores)
     for name, given in custom.items():
         if callable(given):
             scores[name] = score_by_function(name, given, corpus.train)

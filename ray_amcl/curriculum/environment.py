@@ -29,33 +29,30 @@ class CurriculumEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         self, trainer: Trains, config: RunConfig, new_policy: Callable[[], Policy] | None = None
     ) -> None:
         """With `new_policy`, `scheduler.act()` gives that policy's actions, and steps teach it."""
-        self.trainer, self.config, self._new_policy = trainer, config, new_policy
-        self.curricula = trainer.curricula()
-        self.action_space = Box(0, 1, (len(self.curricula),), np.float32)
-        size = features(len(self.curricula), config.curriculum.reward)
-        self.observation_space = Box(0, 1, (size,), np.float32)
-        self.timeline = trainer.timeline()
-        heeded = new_policy is None or config.curriculum.learns
-        self._probes = config.curriculum.reward == "agreement" and heeded
+        self.trainer, self._new_policy = trainer, new_policy
+        self._settings, self._validate_every = config.curriculum, config.train.validate_every
+        self.curricula, self.timeline = trainer.curricula(), trainer.timeline()
+        count, reward = len(self.curricula), self._settings.reward_kind
+        self.action_space = Box(0, 1, (count,), np.float32)
+        self.observation_space = Box(0, 1, (features(count, reward),), np.float32)
+        self._probes = reward.probes and (new_policy is None or self._settings.learns)
         self.probe_seconds = 0.0
-        self.scheduler = Scheduler(config.curriculum, self.curricula, self.timeline)
+        self.scheduler = Scheduler(self._settings, self.curricula, self.timeline)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
         self.trainer.reset(int(self.np_random.integers(2**31)) if seed is None else seed)
-        self.scheduler = Scheduler(
-            self.config.curriculum, self.curricula, self.timeline, self._new_policy
-        )
+        self.scheduler = Scheduler(self._settings, self.curricula, self.timeline, self._new_policy)
         return self.observation(), {}
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        scheduler, every = self.scheduler, self.config.train.validate_every
+        scheduler, every = self.scheduler, self._validate_every
         if (done := scheduler.status.step) >= self.timeline.steps:
             raise gymnasium.error.ResetNeeded("The run is over: call reset() for another.")
         round_end = self.timeline.round_end(done, every)
-        batches = min(self.config.curriculum.decide_every or every, round_end - done)
+        batches = min(self._settings.decide_every or every, round_end - done)
         mixture = as_mixture(action, len(self.curricula))
         scheduler.trained(status := self.trainer.train(mixture, batches))
         reward, info = None, {"step": status.step, "drawn": np.array(status.drawn)}

@@ -26,9 +26,11 @@ class Timeline:
     one_pass: int = 1  # the batches that go through those once
 
     @classmethod
-    def of(cls, config: CurriculumConfig, steps: int, own_batches: int = 1) -> "Timeline":
-        closing = min(config.closing * own_batches, steps // 4)
-        return cls(steps, config.first_step(steps - closing), closing, own_batches)
+    def of(cls, config: CurriculumConfig, steps: int, own_batches: int = 0) -> "Timeline":
+        """`own_batches` go through the own pairs once, and are 0 where there are no others."""
+        passes = int(config.given_sources(own_batches > 0).closing)
+        closing = min(passes * own_batches, max(steps // 4, 1))
+        return cls(steps, config.first_step(steps - closing), closing, max(own_batches, 1))
 
     @property
     def end(self) -> int:

@@ -29,7 +29,7 @@ class Round(NamedTuple):
 
 class Scheduler:
     """Whoever trains asks it to `act`, and tells it what was `trained` and how that `validated`.
-    Under the reward `agreement`, the policy learns from what was `probed` instead.
+    Under a reward that probes, the policy learns from what was `probed` instead.
 
     Without `new_policy` it only keeps the books, for an agent that acts from outside.
     """
@@ -45,7 +45,7 @@ class Scheduler:
         new_policy: Callable[[], Policy] | None = None,
     ) -> None:
         self.config, self.names, self.timeline = config, names, timeline
-        self.status, self.reward = unstarted(len(names)), Reward(config.reward)
+        self.status, self.reward = unstarted(len(names)), Reward(config.reward_kind)
         self.validation: Validation | None = None
         self.mixture = as_mixture(np.ones(len(names)), len(names))  # of the latest decision
         self.values = np.zeros(len(names))  # of the latest probe
@@ -61,7 +61,7 @@ class Scheduler:
 
     def observation(self) -> np.ndarray:
         seen = observe(self.status, self.validation, self.timeline.steps)
-        if self.config.reward == "agreement":
+        if self.reward.kind.probes:
             seen = np.append(seen, expit(self.values)).astype(np.float32)
         return seen
 

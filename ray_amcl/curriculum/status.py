@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from ray_amcl.config.curriculum import RewardKind
 from ray_amcl.config.metrics import REPLY_METRICS, metric_named
 from ray_amcl.curriculum.schedule import Timeline
 
@@ -36,12 +37,12 @@ class Trains(Protocol):
     def reset(self, seed: int) -> None: ...
     def train(self, mixture: np.ndarray, batches: int) -> Status: ...
     def validate(self) -> Validation: ...
-    def probe(self) -> np.ndarray: ...  # only for the reward `agreement`
+    def probe(self) -> np.ndarray: ...  # only for a reward that probes
     def timeline(self) -> Timeline: ...
 
 
-def features(curricula: int, reward: str) -> int:
-    return 5 + len(REPLY_METRICS) + curricula * (2 if reward == "agreement" else 1)
+def features(curricula: int, reward: RewardKind) -> int:
+    return 5 + len(REPLY_METRICS) + curricula * (2 if reward.probes else 1)
 
 
 def observe(status: Status, validation: Validation | None, steps: int) -> np.ndarray:
@@ -66,7 +67,7 @@ def unstarted(curricula: int) -> Status:
 class Reward:
     """Validations that are not judged leave no trace."""
 
-    def __init__(self, kind: str) -> None:
+    def __init__(self, kind: RewardKind) -> None:
         self.kind = kind
         self.scores: list[float] = []  # of the last two validations; higher is better
 
@@ -74,7 +75,7 @@ class Reward:
     def ready(self) -> bool:
         """Whether the next validation has something to be compared with."""
         # Eq. 3 divides by the last change.
-        return len(set(self.scores)) == 2 if self.kind == "ratio" else bool(self.scores)
+        return len(set(self.scores)) == 2 if self.kind.relative else bool(self.scores)
 
     def __call__(self, validation: Validation) -> float | None:
         ready, earlier = self.ready, self.scores
@@ -84,12 +85,15 @@ class Reward:
         if not ready:
             return None
         delta = score - earlier[-1]  # δ of Eq. 3
-        if self.kind != "ratio":
+        if not self.kind.relative:
             return delta
         return max(-RATIO_LIMIT, min(RATIO_LIMIT, delta / (earlier[1] - earlier[0]) - 1))
 
     def _score(self, validation: Validation) -> float | None:
-        if self.kind in ("ratio", "gain"):
-            return float(sum(validation.unit))
-        value = validation.metrics.get(self.kind)  # measured only if a policy learns from it
-        return value and metric_named(self.kind).direction * value
+        match self.kind.metrics:
+            case ():
+                return None
+            case (name,):
+                value = validation.metrics.get(name)  # measured only if a policy learns from it
+                return value and metric_named(name).direction * value
+        return float(sum(validation.unit))

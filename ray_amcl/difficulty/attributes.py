@@ -1,11 +1,10 @@
 """One difficulty score a training pair, for each built-in attribute and for a user's own."""
 
-import logging
 from collections.abc import Callable
 
 import numpy as np
 
-from ray_amcl.config.curriculum import easy_end
+from ray_amcl.config.curriculum import BUILT_IN, COLUMN, easy_end
 from ray_amcl.corpus.corpus import Corpus
 from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.difficulty.fit import fit
@@ -15,8 +14,6 @@ from ray_amcl.errors import UserError, did_you_mean
 from ray_amcl.plugins import is_import_path, number_from, resolve
 from ray_amcl.ragged import Ragged
 from ray_amcl.words.vectors import WordVectors
-
-log = logging.getLogger(__name__)
 
 
 def specificity(corpus: Corpus, vectors: WordVectors) -> np.ndarray:
@@ -67,12 +64,14 @@ def as_difficulty(name: str, scores: np.ndarray) -> np.ndarray:
     return scores if easy_end(name) == "low" else -scores
 
 
-def warn_if_shadowing(name: str, pairs: Pairs) -> None:
-    if _is_built_in(name, pairs) and name in pairs.columns:
-        log.warning(
-            f"{name} is the built-in attribute, and not the corpus's column of that name. "
-            f"To sort by the column, write column.{name}."
+def built_in(name: str, pairs: Pairs) -> str | None:
+    """The built-in attribute that `name` means, if it means one."""
+    if name in ATTRIBUTES and name in pairs.columns:
+        raise UserError(
+            f"{name} is both a built-in attribute and a column of the corpus. Among the "
+            f"attributes, write {BUILT_IN}{name} for the first or {COLUMN}{name} for the second."
         )
+    return bare if (bare := name.removeprefix(BUILT_IN)) in ATTRIBUTES else None
 
 
 def score_attribute(name: str, corpus: Corpus, vectors: WordVectors) -> np.ndarray:
@@ -80,23 +79,18 @@ def score_attribute(name: str, corpus: Corpus, vectors: WordVectors) -> np.ndarr
 
     `name` is a built-in attribute, `package.module:function`, or a numeric column of the corpus.
     """
-    if _is_built_in(name, corpus.train):
-        score = ATTRIBUTES[name]
+    if ours := built_in(name, corpus.train):
+        score = ATTRIBUTES[ours]
         if score is None:
             raise ValueError(f"{name} is scored by a trained model, not from the text")
         return score(corpus, vectors)
     columns = corpus.train.columns
-    for column in (name, name.removeprefix("column.")):
+    for column in (name, name.removeprefix(COLUMN)):
         if column in columns:
             return columns[column].astype(np.float64)
     if is_import_path(name):
         return score_by_function(name, resolve("attribute", name), corpus.train)
     raise UserError(f"Unknown attribute {name!r}. {did_you_mean(name, [*ATTRIBUTES, *columns])}")
-
-
-def _is_built_in(name: str, pairs: Pairs) -> bool:
-    """A column `relevance` keeps its name, which it could have before the attribute came."""
-    return name in ATTRIBUTES and not (name == "relevance" and name in pairs.columns)
 
 
 def _distinct_words(sentences: Ragged) -> Ragged:

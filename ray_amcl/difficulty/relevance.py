@@ -1,13 +1,11 @@
 """The metric `relevance` as an attribute: a response that plainly answers its context is easy."""
 
 import logging
-from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
 
 from ray_amcl.cache import Arrays, cached
-from ray_amcl.config.curriculum import CurriculumConfig
 from ray_amcl.config.metrics import relevance_signature
 from ray_amcl.corpus.corpus import Corpus
 from ray_amcl.metrics import relevance as metric
@@ -31,12 +29,3 @@ def relevance(corpus: Corpus, vectors: WordVectors) -> np.ndarray:
         key = [relevance_signature(), texts]
         parts.append(cached("relevance", key, partial(compute, first, *texts))["scores"])
     return np.concatenate(parts)
-
-
-def with_own_column(config: CurriculumConfig, columns: Iterable[str]) -> CurriculumConfig:
-    """A column `relevance` was an attribute before ours was, so it keeps the name, low as easy."""
-    curricula, column = config.listed(), {"attribute": "column.relevance"}
-    if "relevance" not in {*columns} & {each.attribute for each in curricula}:
-        return config
-    changed = (c.model_copy(update=column) if c.attribute == "relevance" else c for c in curricula)
-    return config.model_copy(update={"curricula": tuple(changed)})

@@ -19,10 +19,9 @@ NEARLY_FINAL = 1.1  # Cai et al.: T is where the loss reaches 110% of its final 
 HARDWARE = {"device", "precision", "threads"}
 
 
-def confidence_model(config: RunConfig) -> ModelSettings:
+def confidence_model(curriculum: CurriculumConfig, model: ModelSettings) -> ModelSettings:
     """The run's own model if it is a Seq2Seq, so that one pilot serves both ends."""
-    model = config.model
-    if config.curriculum.confidence == "model" or isinstance(model, Seq2SeqSettings):
+    if curriculum.confidence == "model" or isinstance(model, Seq2SeqSettings):
         return model
     # A wide judge under the small defaults would learn its training pairs by heart.
     sizes = {"vocabulary", "max_words", "embedding", "hidden"}

@@ -10,7 +10,7 @@ from ray_amcl.cache import digest
 from ray_amcl.config.curriculum import CurriculumConfig
 from ray_amcl.config.data import OWN
 from ray_amcl.config.metrics import relevance_signature
-from ray_amcl.config.run import RunConfig
+from ray_amcl.config.run import RunConfig, TrainConfig
 from ray_amcl.corpus.corpus import Corpus
 from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.curriculum.pools import Pool
@@ -110,6 +110,6 @@ def phase_ends(config: RunConfig, corpus: Corpus) -> tuple[int, ...]:
     return config.model.phase_ends(len(corpus.train) / config.train.batch_size)
 
 
-def timeline_of(config: RunConfig, corpus: Corpus) -> Timeline:
-    own_batches = -(-len(corpus.sources.get(OWN, [0])) // config.train.batch_size)
-    return Timeline.of(config.curriculum, config.train.steps_over(len(corpus.train)), own_batches)
+def timeline_of(curriculum: CurriculumConfig, train: TrainConfig, corpus: Corpus) -> Timeline:
+    own_batches = -(-len(corpus.sources.get(OWN, ())) // train.batch_size)
+    return Timeline.of(curriculum, train.steps_over(len(corpus.train)), own_batches)

@@ -71,7 +71,7 @@ class Run:
         self.checkpoints = Checkpoints(folder.checkpoints)
         own = self.checkpoints.latest()
         state = own or (shared_state(*source) if source else None)
-        self.untrained = (state or {}).get("untrained") or trainer.untrained()
+        self.untrained = (state and state["untrained"]) or trainer.untrained()
         if own:
             self._load(own)
         elif source and state:
@@ -84,8 +84,8 @@ class Run:
         self.trainer.load_state_dict(state["trainer"])
         self.scheduler.load_state_dict(state["scheduler"])
         self.rounds, self.seconds, self.best = state["rounds"], state["seconds"], state["best"]
-        self.validations = state.get("validations", [])
-        self.env.probe_seconds = state.get("probe_seconds", 0.0)
+        self.validations = state["validations"]
+        self.env.probe_seconds = state["probe_seconds"]
 
     def _as_if_trained_here(self, state: dict[str, Any], parting: int | None) -> dict[str, Any]:
         """Another run's state, with the books that this one's scheduler would have kept."""

@@ -21,7 +21,7 @@ from ray_amcl.curriculum.status import Status, Validation
 from ray_amcl.errors import RunError
 from ray_amcl.metrics.scorer import Scorer
 from ray_amcl.models.base import DialogueModel, Setup, Update, model_class
-from ray_amcl.seeds import generator
+from ray_amcl.seeds import derive, generator
 from ray_amcl.store.checkpoints import from_bytes, to_bytes
 from ray_amcl.training.average import WeightAverage
 from ray_amcl.training.draws import describe_draws, favour, pair_hashes
@@ -39,51 +39,50 @@ class Trainer:
 
     def __init__(self, config: RunConfig, prepared: PreparedData, worker: Worker = ALONE) -> None:
         """Unless it is one `worker` of several, it does the work of all `train.workers` itself."""
-        self.worker = worker
-        self.config, self.prepared, corpus = config, prepared, prepared.corpus
+        self.config, self.prepared, self.worker = config, prepared, worker
+        self.settings, self._decoding, corpus = config.train, config.decoding, prepared.corpus
+        self._model_settings, self._data_seed = config.model, config.data.seed
+        self._extra_metrics, self._samples = config.extra_metrics, config.samples
+        needs = {need for name in config.round_metrics for need in metric_named(name).needs}
+        self._round_samples = config.samples if "samples" in needs else int("reply" in needs)
         self.hardware = Hardware.of(config.train)
+        self._timeline = timeline_of(prepared.curriculum, config.train, corpus)
         self.setup = Setup(
             vocabulary=corpus.words[: np.count_nonzero(corpus.counts)],
             words=corpus.words,
             device=self.hardware.device,
             train=corpus.train,
-            steps=self.timeline().end,
+            steps=self._timeline.end,
             phase_ends=phase_ends(config, corpus),
             vectors=prepared.vectors,
             exemplars=prepared.exemplars,
-            closing_rate=config.curriculum.closing_rate,
+            closing_rate=prepared.curriculum.closing_rate,
             bf16=self.hardware.bf16,
         )
-        self.validation_pairs = held_out_pairs(
-            corpus, "validation", config.train.validation_pairs, config.data.seed
-        )
+        self.validation_pairs = self._held_out("validation", config.train.validation_pairs)
 
     @cached_property
     def scorer(self) -> Scorer:
-        return Scorer(self.prepared.corpus, self.prepared.vectors, self.config.extra_metrics)
+        return Scorer(self.prepared.corpus, self.prepared.vectors, self._extra_metrics)
 
     def curricula(self) -> list[str]:
         pools = self.prepared.pools or self.prepared.curriculum.listed()
         return [str(each.name) for each in pools] or [SHUFFLED]
 
     def timeline(self) -> Timeline:
-        return timeline_of(self.config, self.prepared.corpus)
+        return self._timeline
 
     def reset(self, seed: int) -> None:
         """Start again, with new weights."""
-        config, prepared = self.config, self.prepared
-        with self.hardware.own_randomness(), self.hardware.computing():
-            self.hardware.seed(seed)
-            self.model = model_class(config.model)(config.model, self.setup).to(self.setup.device)
-            self._random_state = self.hardware.random_state()
+        prepared, size = self.prepared, self.settings.batch_size
+        self.model, self._random_state = self._new_model(seed)
         if self.worker.count > 1:
             for each in self.model.optimisers.values():
                 each.synchronise = self.worker.average_gradients
-        self.average = WeightAverage(self.model, config.train.average)
-        self.evaluator = Evaluator(self.model, self.hardware, config.decoding, config.data.seed)
-        size, self._seed = config.train.batch_size, seed
+        self.average = WeightAverage(self.model, self.settings.average)
+        self.evaluator, self._seed = self._evaluator_of(self.model), seed
         stages = make_stages(prepared.curriculum, prepared.supply, size, seed)
-        self.sampler = Sampler(stages, self.timeline(), len(prepared.corpus.train), size, seed)
+        self.sampler = Sampler(stages, self._timeline, len(prepared.corpus.train), size, seed)
         self.step, self._total_loss = 0, 0.0
         self._logs: dict[str, list[float]] = {}  # a value a batch, since the last validation
 
@@ -122,7 +121,7 @@ class Trainer:
 
         It teaches nothing and keeps no state, so a run trains the same with or without it.
         """
-        corpus, sampler, config = self.prepared.corpus, self.sampler, self.config
+        corpus, sampler, settings = self.prepared.corpus, self.sampler, self.settings
 
         def loss_on(pairs: Pairs) -> LossOf:
             return lambda chosen: self.model.training_loss(pairs.take(chosen), self.step).scalar()
@@ -132,10 +131,11 @@ class Trainer:
             target = loss_on(corpus.train), corpus.sources[OWN]
         pools = [sampler.admitted(pool) for pool in range(len(sampler.pools))]
         optimiser = next(iter(self.model.optimisers.values())).optimiser
-        sizes = config.curriculum.probe_pairs, -(-config.train.batch_size // config.train.pieces)
+        sizes = self.prepared.curriculum.probe_pairs, -(-settings.batch_size // settings.pieces)
         rng = generator(self._seed, f"probe {self.step}")
         self.model.train()
-        with self.hardware.own_randomness(), self.hardware.computing():
+        whole_replies = self.model.reading_anywhere(derive(self._seed, f"windows {self.step}"))
+        with self.hardware.own_randomness(), self.hardware.computing(), whole_replies:
             self.hardware.seed(int(rng.integers(2**31)))
             cosines = probe(loss_on(corpus.train), pools, target, optimiser, sizes, rng)
         return values_of(cosines, sampler.pools)
@@ -151,10 +151,10 @@ class Trainer:
 
     def validate(self) -> Validation:
         """Score the fixed validation subset, which ends a round."""
-        needs = {need for name in self.config.round_metrics for need in metric_named(name).needs}
-        samples = self.config.samples if "samples" in needs else int("reply" in needs)
         with self.average.in_place():
-            metrics = self.evaluator.score(self.validation_pairs, self.scorer, samples).metrics
+            metrics, *_ = self.evaluator.score(
+                self.validation_pairs, self.scorer, self._round_samples
+            )
         self._require_finite("validation loss", metrics["loss"])
         sampler = self.sampler
         details = {
@@ -172,21 +172,21 @@ class Trainer:
         """The final scores on `validation` or `test`, and the replies."""
         pairs = self._final_pairs(split)
         with self.average.in_place():
-            scored = self.evaluator.score(pairs, self.scorer, self.config.samples)
+            scored = self.evaluator.score(pairs, self.scorer, self._samples)
         self._require_finite(f"{split} loss", loss := scored.metrics["loss"])
         if loss > (uniform := self.model.uniform_loss()) and not self._began_as_high(loss, pairs):
             raise RunError(
                 f"Training diverged: the {split} loss ends at {loss:.3g}, and a uniform guess has "
-                f"{uniform:.3g}. Try a lower model.learning_rate, or train.select=loss."
+                f"{uniform:.3g}. Try a lower model.learning_rate."
             )
         return scored.metrics, generations(pairs, scored)
 
     def untrained(self) -> dict[str, dict[str, float]]:
         """Before the first step: the final scores on each split, if the model came trained."""
-        if not self.config.model.trained:
+        if not self._model_settings.trained:
             return {}
         keys = {"untrained_validation": "validation", "untrained": "test"}
-        score, samples = self.evaluator.score, self.config.samples
+        score, samples = self.evaluator.score, self._samples
         return {k: score(self._final_pairs(s), self.scorer, samples)[0] for k, s in keys.items()}
 
     def hardware_used(self) -> dict[str, str]:
@@ -236,7 +236,7 @@ class Trainer:
         self.load_weights(state["weights"])
         for name, each in self.model.optimisers.items():
             each.optimiser.load_state_dict(state["optimisers"][name])
-        for mean, saved in zip(self.average.means, state.get("average", ()), strict=True):
+        for mean, saved in zip(self.average.means, state["average"], strict=True):
             mean.copy_(saved)
         self.sampler.load_state_dict(state["sampler"])
         self._random_state = state["random"]
@@ -244,7 +244,7 @@ class Trainer:
 
     def _learn(self, batch: np.ndarray) -> dict[str, Tensor]:
         """One step, and its logs as scalars."""
-        if (count := self.config.train.pieces) > 1:
+        if (count := self.settings.pieces) > 1:
             pieces = np.array_split(batch, count)
             return step_in_pieces(
                 self.model, pieces, self.step, self._seed, self.hardware, self.worker
@@ -254,12 +254,24 @@ class Trainer:
 
     def _began_as_high(self, loss: float, pairs: Pairs) -> bool:
         """Random weights may start above a uniform guess, and a short run stay there."""
-        (fresh := Trainer(self.config, self.prepared)).reset(self._seed)
-        return loss < fresh.evaluator.mean_losses(pairs)["loss"] + WOBBLE
+        fresh = self._evaluator_of(self._new_model(self._seed)[0])
+        return loss < fresh.mean_losses(pairs)["loss"] + WOBBLE
+
+    def _new_model(self, seed: int) -> tuple[DialogueModel, Any]:
+        """And the random state that making it left."""
+        with self.hardware.own_randomness(), self.hardware.computing():
+            self.hardware.seed(seed)
+            model = model_class(self._model_settings)(self._model_settings, self.setup)
+            return model.to(self.setup.device), self.hardware.random_state()
+
+    def _evaluator_of(self, model: DialogueModel) -> Evaluator:
+        return Evaluator(model, self.hardware, self._decoding, self._data_seed)
 
     def _final_pairs(self, split: str) -> Pairs:
-        cap, seed = self.config.train.evaluation_pairs, self.config.data.seed
-        return held_out_pairs(self.prepared.corpus, split, cap, seed)
+        return self._held_out(split, self.settings.evaluation_pairs)
+
+    def _held_out(self, split: str, cap: int | None) -> Pairs:
+        return held_out_pairs(self.prepared.corpus, split, cap, self._data_seed)
 
     def _require_finite(self, what: str, value: float) -> None:
         if not math.isfinite(value):

@@ -6,12 +6,12 @@ import pytest
 import torch
 from torch.utils.data import DataLoader
 
-from ray_amcl import CurriculumSampler, Trainer, UserError, prepare
-from ray_amcl.api.scoring import BuiltInScores
+from ray_amcl import CurriculumSampler, Trainer, UserError, prepare, score_dialogues
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.training.run import Run
 from ray_amcl.training.trainer import train_step
-from tests.tiny import tiny_config
+from tests.mixing.conftest import pairs_of
+from tests.tiny import WORDS, tiny_config
 
 PAIRS = 400
 SCORES = {"rising": np.arange(PAIRS), "falling": -np.arange(PAIRS)}
@@ -193,7 +193,7 @@ def test_mistaken_settings(changes, cause):
         sampler_of(**changes)
 
 
-def test_mistaken_calls(caplog):
+def test_mistaken_calls():
     sampler = sampler_of()
     with pytest.raises(UserError, match="more often than"):
         sampler.step()
@@ -208,11 +208,72 @@ def test_mistaken_calls(caplog):
             sampler.feedback(1.0)
     with pytest.raises(UserError, match="saved with duration = 20, but now it is 5"):
         sampler_of(duration=5).load_state_dict(sampler.state_dict())
-    sampler_of({name: -each for name, each in SCORES.items()}).load_state_dict(sampler.state_dict())
-    assert "saved with other scores" in caplog.text
 
 
-def test_ones_own_relevance_has_low_easy_and_ours_high():
-    scores, settings = np.arange(PAIRS, dtype=float), {"start": 0.1, "cap": 0.1}
-    assert np.max(list(sampler_of({"relevance": scores}, **settings))) < 40
-    assert np.min(list(sampler_of({"relevance": scores.view(BuiltInScores)}, **settings))) >= 360
+def test_it_resumes_on_scores_that_were_rounded_otherwise_and_on_no_others():
+    rng = np.random.default_rng(0)
+    scores = np.r_[rng.normal(size=PAIRS - 2), np.nan, 1e9]
+    loop(first := sampler_of({"a": scores}), until=5)
+    state, swapped = stored(first.state_dict()), scores.copy()
+    (second := sampler_of({"a": scores + rng.normal(0, 1e-3, PAIRS)})).load_state_dict(state)
+    assert len(list(second)) == 25
+    swapped[:2] = scores[1], scores[0]
+    for other in (-scores, swapped, np.nan_to_num(scores)):
+        with pytest.raises(UserError, match="saved with other scores of a,"):
+            sampler_of({"a": other}).load_state_dict(state)
+
+
+LABELS = ["own"] * 8 + ["a"] * 200 + ["b"] * 200
+
+
+def mixing(labels=LABELS, **changes):
+    return CurriculumSampler(sources=labels, **{"steps": 40, "batch_size": 8} | changes)
+
+
+def test_it_does_not_resume_on_other_sources():
+    with pytest.raises(UserError, match="saved with other scores or sources"):
+        mixing(LABELS[::-1]).load_state_dict(mixing().state_dict())
+
+
+@pytest.mark.parametrize(
+    ("changes", "batches"),
+    [({}, 5), ({"steps": 3}, 1), ({"steps": 1}, 1), ({"closing": 0}, 0), ({"policy": "fixed"}, 5)],
+)
+def test_it_ends_on_the_own_pairs_unless_told_not_to(changes, batches):
+    own = [max(batch) < 8 for batch in mixing(**changes)]
+    assert own == [False] * (len(own) - batches) + [True] * batches
+
+
+def test_a_state_keeps_its_closing_stage_where_none_is_given():
+    state = (first := mixing(closing=0)).state_dict()
+    (second := mixing()).load_state_dict(state)
+    assert list(second) == list(first)
+    with pytest.raises(UserError, match="saved with closing = 0"):
+        mixing(closing=2).load_state_dict(state)
+
+
+def test_a_mixture_by_name():
+    drawn = np.array(LABELS)[list(mixing(policy="fixed", mixture={"own": 1, "b": 3}, steps=200))]
+    assert [np.mean(drawn == name) for name in ("own", "a", "b")] == pytest.approx(
+        [0.25, 0, 0.75], abs=0.03
+    )
+    assert sampler_of(policy="fixed", mixture={"falling": 2}).mixture == {"rising": 0, "falling": 1}
+    with pytest.raises(UserError, match="weight for 'c', but the pools are: a, b"):
+        mixing(policy="fixed", mixture={"c": 1})
+
+
+@pytest.mark.parametrize("scored", [False, True])
+def test_a_source_of_mismatched_replies_is_doubted_though_its_gradient_agrees(scored):
+    records = [*pairs_of(WORDS, 408, 0), *pairs_of(WORDS, 1200, 1, matched=False)]
+    labels = ["own"] * 8 + ["sound"] * 400 + ["spoilt"] * 1200
+    texts = score_dialogues(records, []) if scored else records
+    settings = {"policy": "bandit", "reward": "agreement"}
+    sampler, weight = mixing(labels, texts=texts, **settings), torch.ones((), requires_grad=True)
+    values = sampler.probe(lambda indices: weight * 2, torch.optim.SGD([weight]))
+    assert values["sound"] == 0 and values["spoilt"] < -1.5
+    with pytest.raises(UserError, match="Give texts="):
+        mixing(labels, **settings)
+
+
+def test_high_relevance_is_easy():
+    assert np.min(list(sampler_of({"relevance": np.arange(PAIRS)}, start=0.1, cap=0.1))) >= 360

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
+from ray_amcl.config.curriculum import reward_kind
 from ray_amcl.config.loading import load_config
 from ray_amcl.curriculum.environment import CurriculumEnv
 from ray_amcl.curriculum.status import Reward, Status, Validation, observe
@@ -19,7 +20,7 @@ def stand_in_env(**overrides):
 
 
 def rewards(kind, scores, judged=None):
-    reward = Reward(kind)
+    reward = Reward(reward_kind(kind))
     return [
         reward(Validation({"loss": 2 * s}, [s], judged is None or judged[i]))
         for i, s in enumerate(scores)

@@ -155,7 +155,7 @@ def test_a_restored_sampler_goes_on_alike(settings):
 
 def mixer(sizes, steps, **settings):
     """Ten own pairs, and then a pool of each size."""
-    config = CurriculumConfig(**{"policy": "random", "pools": "sources", **settings})
+    config = CurriculumConfig(**{"policy": "random", "pools": "sources", "closing": 0, **settings})
     own, *members, _ = np.split(np.arange(10 + sum(sizes)), np.cumsum([10, *sizes]))
     pools = [Pool(str(i), each) for i, each in enumerate(members)]
     supply = Supply(np.arange(10 + sum(sizes)), own, pools=pools)

@@ -11,7 +11,7 @@ import pytest
 import torch
 import transformers
 
-from ray_amcl import UserError, check_metric, prepare, score_dialogues
+from ray_amcl import UserError, check_metric, prepare
 from ray_amcl.api.local import train_here
 from ray_amcl.config.metrics import RELEVANCE_MODELS
 from ray_amcl.config.sweep import load_sweep
@@ -154,22 +154,6 @@ def test_as_an_attribute_high_is_easy_and_it_is_computed_once(corpus_file, monke
     assert difficulty[-1] == pytest.approx(-last[0], abs=1e-4) and np.ptp(difficulty) > 0
     monkeypatch.setattr(metric, "relevance", None)
     assert np.array_equal(prepare(config).difficulty["relevance"], difficulty)
-
-
-def test_a_column_of_that_name_is_still_the_users(tmp_path, monkeypatch):
-    monkeypatch.setattr(metric, "relevance", None)
-    rows = [{"context": f"a {n}", "response": f"b {n}", "relevance": n} for n in range(40)]
-    assert score_dialogues(rows, ["relevance"]).scores["relevance"].tolist() == [*range(40)]
-    (path := tmp_path / "rated.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
-    prepared = prepare(
-        tiny_config(path, "curriculum.attributes=relevance", "curriculum.duration=4")
-    )
-    ((curriculum,), column) = (
-        prepared.curriculum.listed(),
-        prepared.corpus.train.columns["relevance"],
-    )
-    assert curriculum.name == "relevance"
-    assert np.array_equal(prepared.difficulty[curriculum.attribute], column)
 
 
 def test_an_encoder_that_is_a_pickle_is_never_opened(hub, tmp_path):

@@ -99,8 +99,8 @@ def test_every_model_is_probed_without_being_changed(mix, tmp_path, name):
 
 
 def test_a_model_with_only_update_is_told_what_it_lacks(mix):
-    plain = mix().plain() | {"model": {"name": "tests.released.plugins:Bag"}}
-    with pytest.raises(UserError, match=r"agreement needs .*Bag has no `training_loss"):
+    plain = mix().plain() | {"model": {"name": "tests.stand_in:StandInModel"}}
+    with pytest.raises(UserError, match=r"agreement needs .*StandInModel has no `training_loss"):
         prepare(tiny_config(plain["data"]["path"], base=plain))
 
 
@@ -134,7 +134,7 @@ def test_a_loop_of_ones_own_learns_the_mixture_and_resumes():
             return (points[indices] - mean).square().mean()
 
         for stop in stops:
-            settings = {"policy": "bandit", "reward": "agreement", "closing": 2}
+            settings = {"policy": "bandit", "reward": "agreement", "closing": 2, "texts": False}
             sampler = CurriculumSampler(sources=labels, steps=40, batch_size=8, **settings)
             if state:
                 sampler.load_state_dict(state)

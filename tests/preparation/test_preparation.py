@@ -131,15 +131,17 @@ def test_a_pilot_is_trained_again_for_any_setting_that_it_is_given(corpus_file):
     assert pilots("train.select=bleu", "decoding.method=beam", "train.checkpoint_every=1") == 0
 
 
-def test_a_column_with_a_built_in_name_is_named_and_can_be_chosen(tmp_path, caplog):
-    rows = [{"context": a, "response": f"{a} {b}", "length": 70} for a in WORDS for b in WORDS[:3]]
+@pytest.mark.parametrize("name", ["length", "relevance", "confidence"])
+def test_a_name_of_both_a_column_and_a_built_in_is_refused_and_either_can_be_chosen(tmp_path, name):
+    rows = [{"context": a, "response": f"{a} {b}", name: 70} for a in WORDS for b in WORDS[:3]]
     (path := tmp_path / "pairs.json").write_text(json.dumps(rows))
-    scores = Preparation().scores(tiny_config(path), ["length", "column.length"])
-    assert {name: set(each) for name, each in scores.items()} == {
-        "length": {2},
-        "column.length": {70},
-    }
-    assert "write column.length" in caplog.text
+    with pytest.raises(UserError, match=rf"write builtin\.{name} for .* or column\.{name} for"):
+        prepare(tiny_config(path, f"curriculum.attributes={name}"))
+    both = [f"column.{name}", "builtin.length", "builtin.confidence"]
+    prepared = prepare(tiny_config(path, f"curriculum.attributes={','.join(both)}"))
+    column, length, confidence = (prepared.difficulty[each] for each in both)
+    assert (set(column), set(length)) == ({70}, {2}) and confidence.min() > 0  # a loss
+    assert [each.name for each in prepared.curriculum.listed()][1:] == ["length", "confidence"]
 
 
 @pytest.mark.parametrize(("select", "measure"), [("auto", "reconstruction"), ("loss", "loss")])

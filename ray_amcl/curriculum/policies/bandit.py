@@ -29,13 +29,13 @@ class Bandit(Policy):
 
     def act(self, observation: np.ndarray) -> np.ndarray:
         shares = softmax(self._weights + self.prior)
-        if self.config.reward == "agreement":
+        if self.config.reward_kind.probes:
             return shares
         self._mixture = (1 - EXPLORATION) * shares + EXPLORATION / self.curricula
         return self._mixture
 
     def commit(self, mixture: np.ndarray) -> np.ndarray:
-        if self.config.reward == "agreement":
+        if self.config.reward_kind.probes:
             return mixture
         return np.eye(self.curricula)[self.rng.choice(self.curricula, p=mixture)]
 

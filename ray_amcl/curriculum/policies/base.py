@@ -100,13 +100,16 @@ def advantage(reward: float, earlier: Sequence[float]) -> float:
 def save_policy(folder: Path, policy: Policy, curricula: list[str]) -> None:
     if learnt := policy.learnt():
         state = {"policy": policy.config.policy, "curricula": curricula, "learnt": learnt}
-        checkpoints.save(folder / FILE, state | {"agreement": policy.config.reward == "agreement"})
+        checkpoints.save(folder / FILE, state | {"agreement": policy.config.reward_kind.probes})
 
 
 def start_policy(
     config: CurriculumConfig, curricula: list[str], seed: int, sizes: Sequence[int] = ()
 ) -> Policy:
-    policy = make_policy(config, len(curricula), features(len(curricula), config.reward), seed)
+    if weights := config.weights(curricula):  # a policy knows its pools by place, not by name
+        config = config.model_copy(update={"mixture": weights})
+    count = len(curricula)
+    policy = make_policy(config, count, features(count, config.reward_kind), seed)
     if sizes:
         policy.prior = np.log(np.divide(sizes, max(sizes)))
     if config.policy_from and config.policy != "none":
@@ -125,7 +128,7 @@ def read_policy(config: CurriculumConfig, curricula: list[str]) -> dict[str, Any
             f"curriculum.policy_from: {path} holds {saved.get('policy')} over "
             f"{saved.get('curricula')}, but this run has {config.policy} over {curricula}."
         )
-    if saved.get("agreement", False) != (config.reward == "agreement"):
+    if saved["agreement"] != config.reward_kind.probes:
         raise UserError(
             f"curriculum.policy_from: of {path} and this run, one has reward=agreement."
         )
