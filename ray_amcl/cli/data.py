@@ -1,12 +1,45 @@
 """`data` and `export`: what comes in, and what goes out."""
 
+from collections.abc import Callable
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ray_amcl.cli import output
-from ray_amcl.cli.arguments import AsJson, Changes, RunPath
+from ray_amcl.cli.arguments import AsJson, Changes
+from ray_amcl.errors import UserError
+
+if TYPE_CHECKING:
+    from ray_amcl.export.export import Export, Output
+
+
+class Form(StrEnum):
+    messages = "messages"
+    completion = "completion"
+    original = "original"
+
+
+OutFile = Annotated[
+    Path,
+    typer.Option(metavar="FILE", help="JSON Lines, or Parquet if named so. - is standard output."),
+]
+Records = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="How many conversations, at most.")
+]
+As = Annotated[
+    Form,
+    typer.Option(
+        "--as",
+        case_sensitive=False,
+        help="A line a conversation; a line a reply, with its prompt; or each record as it was.",
+    ),
+]
+Own = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Also write your own conversations, in the same form."),
+]
 
 
 def data(
@@ -19,8 +52,8 @@ def data(
         bool, typer.Option("--pairs", help="Print every pair as read, as JSON Lines.")
     ] = False,
 ) -> None:
-    """Show what is read from a corpus: its format, counts and overlap."""
-    from ray_amcl.cli.descriptions import show_audit
+    """Show what is read from a corpus and its sources, and what is left out."""
+    from ray_amcl.cli.audit import show_audit
     from ray_amcl.config.loading import load_config
     from ray_amcl.corpus.audit import describe, read_pairs
 
@@ -33,17 +66,57 @@ def data(
 
 
 def export(
-    run: RunPath,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The JSON Lines file to write.")],
+    folder: Annotated[
+        Path, typer.Argument(metavar="RUN|SWEEP", help="A finished run's or a sweep's folder.")
+    ],
+    out: OutFile,
     changes: Changes = None,
+    records: Records = None,
+    form: As = Form.messages,
+    own: Own = None,
     pairs: Annotated[
         int | None,
-        typer.Option(min=1, help="How many. By default, all that got more than an even share."),
+        typer.Option(min=1, metavar="N", help="This many replies, each after all its turns."),
     ] = None,
 ) -> None:
-    """Write the pairs that a run favoured, as chat messages to train any model on."""
-    from ray_amcl.api.export import export_pairs
+    """Write the conversations that a run chose, to train any model on.
 
-    counts = export_pairs(run, out, pairs, changes or [])
-    parts = ", ".join(f"{count:,} from {name}" for name, count in counts.items())
-    output.say(f"Wrote {sum(counts.values()):,} pairs to {out}: {parts}.")
+    With model.path=MODEL, each is fitted to that model's chat template.
+    """
+    if pairs and (records or form == Form.original):
+        raise UserError(
+            "--pairs cuts conversations, so it goes with no --records or --as original."
+        )
+    from ray_amcl.api.export import export_choice
+
+    done = export_choice(
+        folder,
+        out,
+        changes or [],
+        form=form.value,
+        count=records or pairs,
+        by_pair=bool(pairs),
+        own=own,
+    )
+    show_export(done.export, done.notes, "pairs" if pairs else "conversations")
+
+
+def show_export(export: "Export", notes: list[str], unit: str = "conversations") -> None:
+    is_piped = Path("-") in (export.chosen.path, export.own and export.own.path)
+    say = output.note if is_piped else output.say
+    _show_output(export.chosen, unit, say)
+    if export.own:
+        _show_output(export.own, "conversations", say)
+    for line in notes:
+        say(line)
+
+
+def _show_output(file: "Output", unit: str, say: Callable[[str], None]) -> None:
+    total = file.written.total()
+    lines = f" in {file.lines:,} lines" if file.lines != total else ""
+    parts = ", ".join(f"{count:,} from {name}" for name, count in file.written.most_common())
+    say(f"Wrote {total:,} {unit}{lines} to {file.path}" + (f": {parts}." if parts else "."))
+    if file.fitted:
+        say(f"  Fitted {file.fitted:,} of them to the model's template.")
+    for reason, count in file.left_out.most_common():
+        say(f"  Left out {count:,}: {reason}.")

@@ -2,7 +2,6 @@
 
 import json
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
@@ -15,8 +14,8 @@ from ray_amcl.plugins import is_import_path
 from ray_amcl.ragged import Ragged
 from ray_amcl.reading.files import corpus_files
 from ray_amcl.reading.opening import file_digest
+from ray_amcl.reading.places import folder_of, path_of
 from ray_amcl.reading.readers import files_read_with
-from ray_amcl.reading.readers.chatterbot import embedded_corpus
 from ray_amcl.reading.source import Audit
 from ray_amcl.words.tokeniser import TOKENISER
 
@@ -27,7 +26,7 @@ _APPLIED_LATER = ("vectors", "deduplicate", "noise", "blind_replies", "only", "s
 def load_prepared(config: DataConfig, hold_out: bool = True) -> Prepared:
     """Without `hold_out`, every pair is for training, whatever its file or record says."""
     audit = Audit()
-    folder, files = files_of(config, audit.notes)
+    folder, files = folder_of(config), corpus_files(path_of(config), audit.notes)
     prepare = partial(prepare_files, files, folder, config, audit, hold_out)
     if is_import_path(config.format):  # its code may have changed since the last reading
         return prepare()
@@ -42,12 +41,6 @@ def load_prepared(config: DataConfig, hold_out: bool = True) -> Prepared:
         "hold_out": hold_out,
     }
     return _unpack(cached("corpus", key, lambda: _pack(prepare())))
-
-
-def files_of(config: DataConfig, notes: list[str]) -> tuple[Path, dict[Path, str]]:
-    """The folder that a corpus's files are named within, and each of them with its split."""
-    path = embedded_corpus() if config.path is None else Path(config.path).expanduser()
-    return path if path.is_dir() else path.parent, corpus_files(path, notes)
 
 
 def _pack(prepared: Prepared) -> Arrays:

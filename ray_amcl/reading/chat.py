@@ -26,7 +26,9 @@ def message(role: str, content: str) -> ChatMessage:
     return {"role": role, "content": content}
 
 
-def roles_of(conversation: Conversation, responder: str | None, reply: int = -1) -> list[str]:
+def roles_of(
+    conversation: Conversation, responder: str | None, reply: int | None = None
+) -> list[str]:
     """A role for each message. Where all respond, whoever gives that `reply` is the assistant, or
     else whoever speaks second."""
     messages, asked = conversation.messages, conversation.context
@@ -36,7 +38,7 @@ def roles_of(conversation: Conversation, responder: str | None, reply: int = -1)
         assistant = answerer([s for s, m in zip(speakers, messages, strict=False) if m.text])
     elif cast.has_assistant:
         assistant = ASSISTANT
-    elif reply >= 0:
+    elif reply is not None:
         assistant = speakers[reply]
     else:
         assistant = answerer(speakers[::-1])

@@ -29,6 +29,10 @@ class NoDialogues(BadRecord):
     """A file or a record with no known shape. In a folder, such a file may lie beside a corpus."""
 
 
+class JsonLine(str):
+    """A record, as the very line of its file."""
+
+
 @dataclass(slots=True)
 class Aside:
     """What a message holds beside the words that it says."""

@@ -36,14 +36,14 @@ def conversations_from(
     records: Iterable[Any], source: Source, copy: bool = False
 ) -> Iterator[Conversation]:
     """Rows of turns are gathered until the records end. A user's records need a `copy`."""
-    numbered = ((source.number, record) for record in records)
+    numbered = ((source.number, record, source.line or record) for record in records)
     # A generator may change its lists after it has yielded them.
     first = [deepcopy(each) if copy else each for each in islice(numbered, SAMPLE)]
-    source.sample = [record for _, record in first]
+    source.sample = [record for _, record, _ in first]
     rows: Rows = defaultdict(list)
     originals: dict[int, Any] = {}  # the rows, by their fields, which a branch's copies share
     empty = 0
-    for seen, (source.number, record) in enumerate(chain(first, numbered), 1):
+    for seen, (source.number, record, original) in enumerate(chain(first, numbered), 1):
         try:
             found = list(_read(record, rows, source))
         except NoDialogues as error:
@@ -51,10 +51,10 @@ def conversations_from(
             raise error if seen == 1 else BadRecord(str(error)) from None
         for each in found:
             if isinstance(each, Conversation):
-                each.record, each.original = source.number, each.original or [record]
+                each.record, each.original = source.number, each.original or [original]
                 yield each
             else:
-                originals[id(each.fields)] = record
+                originals[id(each.fields)] = original
         empty += bool(found) and all(map(_is_empty, found))
         if empty > MAX_EMPTY + 10 * (seen - empty):
             raise BadRecord(f"over {MAX_EMPTY:,} records are empty, the limit.")

@@ -13,7 +13,7 @@ from typing import Any
 
 from ray_amcl.config.data import DataConfig
 from ray_amcl.errors import UserError
-from ray_amcl.reading.conversation import BadRecord
+from ray_amcl.reading.conversation import BadRecord, JsonLine
 from ray_amcl.reading.layout import Layouts
 from ray_amcl.reading.opening import check_unpacked, most_unpacked, opened, unpacked_name
 
@@ -61,6 +61,7 @@ class Source:
     unit: str = "line"
     number: int = 0  # of the line or record reached, from 1
     sample: list[Any] = field(default_factory=list)  # the first records
+    line: JsonLine | None = None  # in JSON Lines, that of the last record
     layout: str = ""  # the keys that its first record was read by
     habits: dict[str, bool] = field(default_factory=dict)  # what was decided for the whole file
 

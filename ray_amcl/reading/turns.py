@@ -13,7 +13,7 @@ from ray_amcl.reading.serialised import parsed, turns_in
 from ray_amcl.reading.source import Source
 
 _SPEAKER = re.compile(r"#?\w{1,20}#?( \w{1,20})?")
-_OF_A_TURN = "text speaker replies calls reasoning weight mask"
+_OF_A_TURN = "text replies calls reasoning"
 
 
 def messages_of(value: Any, source: Source) -> list[Message]:
@@ -143,7 +143,7 @@ def thread_of(item: Record, layout: Layout, source: Source, is_row: bool = False
         source.audit.note(f"{layout.time!r} orders no turn where it is no ISO date or Unix time.")
     name_key = None if role else _role_key(item, layout) or layout.name
     used = (name_key, layout.time if time else None, layout.id and layout.parent)
-    places = (layout.dialogue, layout.order, layout.id)
+    places = (layout.speaker, layout.dialogue, layout.order, layout.id)
     message.fields = fields.others_of(item, layout, _OF_A_TURN, source, *used, *places)
     message.numbers, message.masked = fields.numbers_of(item, layout, source), bool(bad)
     message.record, message.time = source.number if is_row else 0, time

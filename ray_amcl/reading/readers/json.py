@@ -8,7 +8,7 @@ from typing import Any
 
 import ijson
 
-from ray_amcl.reading.conversation import BadRecord
+from ray_amcl.reading.conversation import BadRecord, JsonLine
 from ray_amcl.reading.nesting import is_turn, unwrapped
 from ray_amcl.reading.source import MAX_LINE_CHARACTERS, Source
 
@@ -29,7 +29,9 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Iterator[Any]:
     if _has_a_record_a_line(source):
-        yield from map(_line, filter(None, map(str.strip, source.lines())))
+        for line in filter(None, map(str.strip, source.lines())):
+            source.line = JsonLine(line)
+            yield _line(line)
     elif _LIST_OF_RECORDS.match(source.start) and not _opens_with_a_turn(source):
         has_lines = _has_several_lines(source)
         records = _values(source, "item")

@@ -1,0 +1,1 @@
+"""Conversations back out, as a file that a trainer takes."""

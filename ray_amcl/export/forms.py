@@ -1,0 +1,122 @@
+"""A conversation as the lines of each form."""
+
+import base64
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal
+
+from ray_amcl.reading.cast import cast_of
+from ray_amcl.reading.chat import ChatMessage, NotChat, as_chat, roles_of, tools_of
+from ray_amcl.reading.conversation import ROLES, SYSTEMS, USERS, JsonLine, Message
+from ray_amcl.reading.places import Placed
+
+Form = Literal["messages", "completion", "original"]
+Line = dict[str, Any]
+
+NO_REPLY = "conversations with no reply to learn"
+MASKED = "conversations with a masked turn, which --as completion would carry"
+
+
+class LeftOut(Exception):
+    """What a form cannot carry. Its text is a plural, to be counted."""
+
+
+def originals_of(placed: Placed) -> list[str]:
+    """Its record or its rows as JSON, which from JSON Lines is the very line."""
+    records = placed.conversation.original
+    return [each if isinstance(each, JsonLine) else as_json(each) for each in records]
+
+
+def lines_of(placed: Placed, form: Form, reply: int | None = None) -> list[Line]:
+    """Of the whole conversation, or of no more than leads to the message `reply`."""
+    try:
+        replies = [index for index in _replies(placed) if reply in (None, index)]
+        if not replies:
+            raise LeftOut(NO_REPLY)
+        if form == "messages":
+            return [{"messages": _unmasked(placed, reply)} | _about(placed, reply)]
+        about = _about(placed, reply)
+        chats = (_chat(placed, index) for index in replies)
+        return [{"prompt": chat[:-1], "completion": chat[-1:]} | about for chat in chats]
+    except NotChat as error:
+        raise LeftOut(f"{error}, which --as original would carry") from error
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=_spelt)
+
+
+def _spelt(value: Any) -> Any:
+    """What Parquet or a user's reader may hold, and JSON has no type for."""
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    if isinstance(value, Mapping):
+        return dict(value)
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def _replies(placed: Placed) -> Iterator[int]:
+    """The messages that are to be learnt: answers and calls that follow someone's turn."""
+    conversation = placed.conversation
+    roles = roles_of(conversation, placed.responder)
+    is_pair = conversation.context is not None
+    everyone = not (is_pair or cast_of(conversation.messages, placed.responder).has_assistant)
+    has_begun = False
+    for index, (each, role) in enumerate(zip(conversation.messages, roles, strict=True)):
+        calls = bool(each.aside and each.aside.calls)
+        answers = each.text and (role == "assistant" or (everyone and role == "user"))
+        is_due = has_begun and index >= (conversation.context or 0)
+        if is_due and each.learnt and (calls or answers):
+            yield index
+        is_heard = each.text or (each.aside and each.aside.has_media)
+        has_begun = has_begun or bool(is_heard and (role == "user" or (everyone and answers)))
+
+
+def _chat(placed: Placed, reply: int | None) -> list[ChatMessage]:
+    conversation = placed.conversation
+    if conversation.has_media:
+        raise NotChat("conversations with a picture, a sound or a file")
+    roles = roles_of(conversation, placed.responder, reply)
+    said = zip(_up_to(placed, reply), roles, strict=False)
+    opening = as_chat(conversation.system, "system") if conversation.system else []
+    return opening + [each for message, role in said for each in as_chat(message, role)]
+
+
+def _unmasked(placed: Placed, reply: int | None) -> list[ChatMessage]:
+    """Trainers ignore masks in this form. Those on users and tools say only what is usual."""
+    for each in _up_to(placed, reply):
+        is_said = each.text or (each.aside and each.aside.calls)
+        if each.masked and is_said and each.role not in USERS | SYSTEMS:
+            raise LeftOut(MASKED)
+    return _chat(placed, reply)
+
+
+def _up_to(placed: Placed, reply: int | None) -> list[Message]:
+    return placed.conversation.messages[: None if reply is None else reply + 1]
+
+
+def _about(placed: Placed, reply: int | None) -> Line:
+    """`tools` and `metadata` are JSON texts, since a column has one type and their keys vary."""
+    conversation, messages = placed.conversation, _up_to(placed, reply)
+    metadata = {str(key): each for key, each in conversation.fields.items() if each is not None}
+    if any(turns := [_other_fields(each) for each in messages]):
+        metadata["message_fields"] = turns
+    if (tools := tools_of(conversation)) is None and conversation.tools is not None:
+        metadata["tools"] = conversation.tools
+    return ({"tools": as_json(tools)} if tools else {}) | {
+        "source": placed.place.source,
+        "record": (reply is not None and messages[-1].record) or conversation.record,
+        "file": placed.place.file,
+        "metadata": as_json(metadata),
+    }
+
+
+def _other_fields(message: Message) -> dict[str, Any]:
+    """Those that its chat message does not have already."""
+    carried = ("name", "tool_call_id") if message.role else ()
+    known = message.role if message.role in ROLES or message.uses_tools else None
+    return {
+        str(key): value
+        for key, value in (message.fields or {}).items()
+        if value is not None and key not in carried and str(value).lower() != known
+    }
