@@ -1,18 +1,23 @@
 """Trains every model under every policy with two commits, and lists the numbers that differ.
 
 It exits with 1 if any does. A number that only NEW writes is no difference.
+
+NEW trains into folders that hold OLD's config.yaml, so it keeps OLD's value of any default that was
+corrected since. The corrections that have no key are avoided, each by a comment in this file.
 """
 
 import argparse
 import io
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tarfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from ray_amcl.words.tokeniser import tokenise
 
 REPO = Path(__file__).parents[1]
 FILES = ("rounds.jsonl", "result.json", "draws.json", "generations.jsonl")
@@ -22,7 +27,8 @@ SHOWN = 3  # differences of a run
 TRAIN = """
 import sys
 from ray_amcl.cli import main
-main.report = main.output.note = lambda *_: None
+commands = sys.modules.get("ray_amcl.cli.runs", main)
+commands.report = main.output.note = lambda *_: None
 for config in sys.argv[2:]:
     try:
         main.app(["train", config, "--out", f"{sys.argv[1]}/{config[:-5]}"], standalone_mode=False)
@@ -45,7 +51,15 @@ VARIANTS = {
     },
     "select-none": {"curriculum.policy": "none", "train.select": "dist_2", "train.patience": 2},
     "bf16-none": {"curriculum.policy": "none", "train.precision": "bf16"},
+    "sources-random": {"data.sources": "sources", "curriculum.policy": "random"},
+    "sources-bandit": {
+        "data.sources": "sources",
+        "curriculum": {"policy": "bandit", "reward": "agreement", "probe_pairs": 4, "closing": 1},
+    },
 }
+# On a CPU, format 2 clipped the gradient of an LSTM's biases twice. The other models still clip.
+WITH_LSTMS = ("seq2seq", "cvae", "seqgan")
+UNCLIPPED = {"clip": 1e9}
 
 
 def write_configs(folder, only):
@@ -56,11 +70,17 @@ def write_configs(folder, only):
     models = {name: TINY["model"] | {"name": name, "dropout": 0.1} for name in MODELS}
     models["exemplar_wae"]["phase_epochs"] = [0.2, 0.2]
     models["seqgan"]["pretraining"] = 0.4
+    for name in WITH_LSTMS:
+        models[name] |= UNCLIPPED
+    (folder / "sources").mkdir()
+    for seed in (1, 2):
+        write_corpus(folder / f"sources/other{seed}.txt", seed=seed)
     network = write_network(folder / "network", "gpt2")
     models["pretrained"] = {"name": "pretrained", "path": str(network), "max_context": 48}
     base = TINY | {"data.path": str(write_corpus(folder / "corpus.txt")), "decoding.samples": 2}
     base |= {"train.steps": 18, "train.precision": "fp32"}
-    configs = {name: {"base": base, **changes} for name, changes in VARIANTS.items()} | {
+    variant = {"base": base, "model": UNCLIPPED}
+    configs = {name: variant | changes for name, changes in VARIANTS.items()} | {
         f"{model}-{policy}": base | {"model": settings, "curriculum": curriculum}
         for model, settings in models.items()
         for policy, curriculum in POLICIES.items()
@@ -79,28 +99,43 @@ def train_all(side, commit, folder, names):
         with tarfile.open(fileobj=io.BytesIO(archive)) as files:
             files.extractall(source, filter="data")
     settings = {"PYTHONPATH": str(source), "RAY_AMCL_CACHE": str(folder / f"{side}-cache")}
-    subprocess.run(
-        [sys.executable, "-c", TRAIN, side, *(f"{name}.yaml" for name in names)],
-        cwd=folder,
-        env=os.environ | settings | {"OMP_NUM_THREADS": "1"},
-        check=True,
-    )
+    halves = [
+        subprocess.Popen(
+            [sys.executable, "-c", TRAIN, side, *(f"{name}.yaml" for name in half)],
+            cwd=folder,
+            env=os.environ | settings | {"OMP_NUM_THREADS": "1"},
+        )
+        for half in (names[::2], names[1::2])
+        if half
+    ]
+    if any([process.wait() for process in halves]):  # noqa: C419 - both must end
+        sys.exit(f"{commit} could not train.")
+
+
+def hand_on_settings(folder):
+    for written in folder.glob("old/*/config.yaml"):
+        (run := folder / "new" / written.parent.name).mkdir(parents=True)
+        shutil.copy(written, run)
 
 
 def numbers(folder):
     """A run's files, as nested values."""
     texts = {name: (folder / name).read_text() for name in FILES if (folder / name).exists()}
-    return {
+    found = {
         name: [*map(json.loads, text.splitlines())] if name.endswith("l") else json.loads(text)
         for name, text in texts.items()
     }
+    # Format 2 respelt a pretrained model's replies, so their words are compared.
+    for line in found.get("generations.jsonl", ()) if "pretrained" in folder.name else ():
+        line["reply"], line["samples"] = tokenise(line["reply"]), [*map(tokenise, line["samples"])]
+    return found
 
 
 def differences(old, new, place=""):
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         old, new = dict(enumerate(old)), dict(enumerate(new))
     if isinstance(old, dict) and isinstance(new, dict):
-        for key in (key for key in old if key != "format"):
+        for key in (key for key in old if key not in ("format", "digest")):
             yield from differences(old[key], new.get(key), f"{place}/{key}")
     elif old != new:
         yield f"{place[1:]}: {old!r:.60} became {new!r:.60}"
@@ -111,18 +146,21 @@ def main():
     parser.add_argument("old", metavar="OLD", help="a commit")
     parser.add_argument("new", metavar="NEW", help="a commit, or . for the working tree")
     parser.add_argument("only", nargs="*", help="train only the runs with one of these in its name")
+    parser.add_argument("--own-defaults", action="store_true", help="let NEW take its own defaults")
     arguments = parser.parse_args()
     for commit in {arguments.old, arguments.new} - {"."}:
         if subprocess.run(["git", "cat-file", "-e", commit], cwd=REPO).returncode:
             parser.error(f"there is no commit {commit}")
-    with TemporaryDirectory() as scratch, ThreadPoolExecutor(2) as pool:
+    with TemporaryDirectory() as scratch:
         folder = Path(scratch)
         names = write_configs(folder, arguments.only)
-        sides = {"old": arguments.old, "new": arguments.new}
-        list(pool.map(lambda side: train_all(side, sides[side], folder, names), sides))
+        train_all("old", arguments.old, folder, names)
+        if not arguments.own_defaults:
+            hand_on_settings(folder)
+        train_all("new", arguments.new, folder, names)
         unlike = 0
         for name in names:
-            old, new = (numbers(folder / side / name) for side in sides)
+            old, new = (numbers(folder / side / name) for side in ("old", "new"))
             found = list(differences(old, new)) if "result.json" in old else ["OLD has no result"]
             unlike += bool(found)
             print(f"{name}: {f'{len(found)} differ' if found else 'same'}")

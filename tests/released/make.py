@@ -1,6 +1,7 @@
 """Stores what this checkout writes, as `format-N.zip`. Run it once for each new format.
 
-An archive that has been released is never made again: it stands for users' folders.
+An archive that has been released is never made again: it stands for users' folders. To try this
+script, give it another folder to write to.
 """
 
 import contextlib
@@ -15,8 +16,7 @@ import torch
 
 from ray_amcl import CurriculumSampler, load_config
 from ray_amcl.api.local import train_here
-from ray_amcl.store.formats import FORMAT
-from ray_amcl.store.run_folder import RunFolder
+from ray_amcl.store.formats import FORMAT, read_record, write_record
 from tests.tiny import TINY, write_corpus, write_yaml
 
 CURRICULUM = {
@@ -26,15 +26,24 @@ CURRICULUM = {
     "curricula": [{"attribute": "length"}, {"attribute": "fit", "threshold": 0.3}],
 }
 RUN = TINY | {"data": {"path": "corpus.txt"}, "curriculum": CURRICULUM}
+MIXTURE = TINY | {
+    "data": {"path": "corpus.txt", "sources": "sources"},
+    "curriculum": {"policy": "bandit", "reward": "agreement", "probe_pairs": 4},
+}
 SWEEP = {
     "base": "run.yaml",
     "arms": {"none": {"curriculum.policy": "none"}, "rl": {}},
     "seeds": [0],
 }
+COMMANDS = (
+    "sweep sweep.yaml --out sweep",
+    "score run.yaml --out scoring",
+    "train mixture.yaml --out mixture",
+)
 
 
 def stop_late(task, done, total, note):
-    if task == "train" and done == 9:
+    if task == "train" and done >= 9:
         raise KeyboardInterrupt
 
 
@@ -42,10 +51,15 @@ def write_everything():
     write_corpus(Path("corpus.txt"))
     write_yaml(Path("run.yaml"), RUN)
     write_yaml(Path("sweep.yaml"), SWEEP)
-    for words in ("sweep sweep.yaml --out sweep", "score run.yaml --out scoring"):
+    write_yaml(Path("mixture.yaml"), MIXTURE)
+    Path("sources").mkdir()
+    for seed in (1, 2):
+        write_corpus(Path(f"sources/other{seed}.txt"), seed=seed)
+    for words in COMMANDS:
         subprocess.run([sys.executable, "-m", "ray_amcl", *words.split()], check=True)
-    with contextlib.suppress(KeyboardInterrupt):
-        train_here(load_config("run.yaml"), Path("unfinished"), progress=stop_late)
+    for config, out in {"run.yaml": "unfinished", "mixture.yaml": "unfinished_mixture"}.items():
+        with contextlib.suppress(KeyboardInterrupt):
+            train_here(load_config(config), Path(out), progress=stop_late)
 
     scores = {"length": list(range(50)), "fit": [pair / 50 for pair in range(50)]}
     arguments = {"scores": scores, "steps": 12, "batch_size": 4, **CURRICULUM}
@@ -56,8 +70,8 @@ def write_everything():
     torch.save(saved, "sampler.pt")
 
 
-def main():
-    archive = Path(__file__).with_name(f"format-{FORMAT}")
+def main(folder=Path(__file__).parent):
+    archive = Path(folder).absolute() / f"format-{FORMAT}"
     if archive.with_suffix(".zip").exists():
         sys.exit(f"{archive.name}.zip exists.")
     with tempfile.TemporaryDirectory() as name, contextlib.chdir(name):
@@ -66,13 +80,13 @@ def main():
         for pattern in ("*.html", "*.svg", "events.*", ".lock", "**/tables/*"):
             for path in list(Path().rglob(pattern)):
                 path.unlink()
-        for path in [*Path().rglob("config.yaml"), Path("scoring/scoring.json")]:
+        for path in Path().rglob("config.yaml"):
             path.write_text(path.read_text().replace(f"{Path.cwd()}/", ""))
-        for run in (RunFolder(path.parent) for path in Path().rglob("inputs.json")):
-            relative = json.dumps(run.read("inputs")).replace(f"{Path.cwd()}/", "")
-            run.write("inputs", json.loads(relative))
+        for path in [*Path().rglob("inputs.json"), Path("scoring/scoring.json")]:
+            relative = json.dumps(read_record(path)).replace(f"{Path.cwd()}/", "")
+            write_record(path, json.loads(relative))
         shutil.make_archive(str(archive), "zip")
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

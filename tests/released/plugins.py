@@ -1,10 +1,10 @@
-"""Plug-ins as the manual of format 1 wrote them. They are never brought up to date."""
+"""Plug-ins as released manuals wrote them. They change only by a step in CHANGELOG.md."""
 
 import numpy as np
 import torch
 from torch.nn import functional as F
 
-from ray_amcl import DialogueModel, HeldOut, ModelSettings, Policy, Update
+from ray_amcl import DialogueModel, HeldOut, Loss, ModelSettings, Policy, Update
 
 END = 0
 
@@ -41,10 +41,9 @@ class Bag(DialogueModel):
         counts = torch.tensor([len(target) for target in targets], device=self.setup.device)
         return HeldOut(torch.stack(nats), counts)
 
-    def update(self, indices, step):
-        nats, tokens, _ = self.held_out(self.training_pairs(indices), None)
-        self.descents["main"](nats.sum() / tokens.sum(), step)
-        return Update(loss=nats.detach() / tokens, margin=torch.zeros_like(nats))
+    def training_loss(self, pairs, step):
+        nats, tokens, _ = self.held_out(pairs, None)
+        return Loss(nats, tokens)
 
     def reply(self, pairs, decoding, noise):
         rows = self.logits(pairs)[:, : decoding.max_words, :-1].argmax(2).tolist()
@@ -52,9 +51,14 @@ class Bag(DialogueModel):
         return [[self.setup.vocabulary[token - 1] for token in row] for row in ended]
 
 
-class OwnDescents(Bag):
-    def make_descents(self):
-        return {"main": self.descent_of(self.output.parameters(), learning_rate=0.01)}
+class OwnSteps(Bag):
+    def make_optimisers(self):
+        return {"main": self.optimiser_of(self.output.parameters(), learning_rate=0.01)}
+
+    def update(self, indices, step):
+        nats, tokens, _ = self.held_out(self.training_pairs(indices), None)
+        self.optimisers["main"](nats.sum() / tokens.sum(), step)
+        return Update(loss=nats.detach() / tokens, margin=torch.zeros_like(nats))
 
 
 class Wandering(Policy):

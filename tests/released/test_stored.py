@@ -44,6 +44,15 @@ def test_an_unfinished_run_goes_on_to_the_end_of_its_twin(command):
     assert ours == pytest.approx(theirs, abs=0.01)
 
 
+def test_an_unfinished_mixture_goes_on_to_the_end_of_its_twin(command):
+    if not Path("mixture.yaml").exists():
+        pytest.skip("this archive has no run with sources")
+    command("train", "mixture.yaml", "--out", "unfinished_mixture")
+    ours, theirs = (RunFolder(Path(n)).read("result") for n in ("unfinished_mixture", "mixture"))
+    assert ours["sources"].keys() == theirs["sources"].keys() == {"own", "other1", "other2"}
+    assert ours["test"]["loss"] == pytest.approx(theirs["test"]["loss"], abs=0.01)
+
+
 def test_a_sweep_is_recognised_and_gives_its_verdict_again(command):
     assert command("sweep", "sweep.yaml", "--out", "sweep", "--dry-run").count("finished") == 2
     verdict = Path("sweep/verdict.json")
@@ -106,13 +115,3 @@ def test_a_samplers_state_gives_the_rest_of_its_batches():
     sampler = CurriculumSampler(**saved["arguments"])
     sampler.load_state_dict(saved["state"])
     assert list(sampler) == saved["rest"]
-
-
-@pytest.mark.parametrize("model", ["Bag", "OwnDescents"])
-def test_plug_ins_still_work(command, model):
-    keys = {"model.name": model, "curriculum.policy": "Wandering", "data.format": "reader"}
-    keys["curriculum.attributes"] = "questions"
-    words = [f"{key}=tests.released.plugins:{name}" for key, name in keys.items()]
-    command("train", "run.yaml", *words, "curriculum.curricula=null", "--out", "plugged")
-    first, *_, last = RunFolder(Path("plugged")).rounds()
-    assert last["metrics"]["loss"] < first["metrics"]["loss"]

@@ -1,6 +1,5 @@
 """The settings that every model has."""
 
-from inspect import get_annotations
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
@@ -33,15 +32,9 @@ class ModelSettings(Section):
 
     @model_validator(mode="after")
     def _only_adam_decays(self) -> Self:
-        if self.adamw_decay and self.optimiser != "adam":
+        if self.weight_decay and self.optimiser != "adam":
             raise ValueError(f"weight_decay is AdamW's, but the optimiser is {self.optimiser}")
         return self
-
-    @property
-    def adamw_decay(self) -> float:
-        """A user's model that declares a `weight_decay` of its own also applies it."""
-        owner = next(c for c in type(self).__mro__ if "weight_decay" in get_annotations(c))
-        return self.weight_decay if owner is ModelSettings else 0.0
 
     def exemplars_needed(self) -> int:
         return 0
