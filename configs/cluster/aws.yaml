@@ -37,4 +37,6 @@ file_mounts:
 setup_commands:
   - test -d ~/venv || python3 -m venv ~/venv
   - grep -q 'venv/bin' ~/.bashrc || echo 'export PATH=~/venv/bin:$PATH PYTHONPATH=$PYTHONPATH:~/study' >> ~/.bashrc
-  - ~/venv/bin/pip install boto3 "$(ls -t ~/ray-amcl-wheel/*.whl | head -1)[jobs,search]"
+  - ~/venv/bin/pip install boto3 "$(ls -t ~/ray-amcl-wheel/*.whl | head -1)[jobs,pretrained,search]"
+  # A wheel that was built again has the same version, so pip would otherwise keep the old code.
+  - ~/venv/bin/pip install --force-reinstall --no-deps "$(ls -t ~/ray-amcl-wheel/*.whl | head -1)"

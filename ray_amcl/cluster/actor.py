@@ -19,6 +19,7 @@ from ray_amcl.curriculum.status import Status, Validation
 from ray_amcl.errors import RunError, UserError
 from ray_amcl.store.checkpoints import from_bytes, to_bytes
 from ray_amcl.training.allocator import keep_freed_memory
+from ray_amcl.training.hardware import share_gpus
 from ray_amcl.training.pieces import Worker
 from ray_amcl.training.prepared import PreparedData
 from ray_amcl.training.trainer import Trainer
@@ -31,6 +32,13 @@ NOTICE = 20  # seconds for Ray to report a worker's death, once the others have 
 
 class TrainerActor:
     trainer: Trainer | None = None
+
+    def place(self) -> tuple[str, list[str]]:
+        """Its node, and the GPUs that Ray gave it."""
+        return ray.get_runtime_context().get_node_id(), [str(each) for each in ray.get_gpu_ids()]
+
+    def share_gpus(self, own: str, everyones: list[str]) -> None:
+        share_gpus(own, everyones)
 
     def build(self, config: RunConfig, prepared: PreparedData, rank: int, group: str) -> None:
         if self.trainer:  # the last trial's model must go before the next is made
@@ -65,6 +73,8 @@ class RemoteTrainer:
             self.close()
             self._actors = [ray.remote(**each.options)(TrainerActor).remote() for _ in range(count)]
             self._group = f"ray-amcl-workers-{secrets.token_hex(8)}"
+        if count > 1:
+            self._introduce(on_gpus=config.train.device != "cpu")
         config, stored = each.fitted(config), ray.put(prepared)
         ranked = enumerate(self._actors)
         _get([actor.build.remote(config, stored, rank, self._group) for rank, actor in ranked])
@@ -125,7 +135,22 @@ class RemoteTrainer:
         while self._actors:
             ray.kill(self._actors.pop())
         if self._group:
-            Path(gettempdir(), self._group).unlink(missing_ok=True)
+            with suppress(OSError):  # it is gone, or on Windows still open in a dying worker
+                Path(gettempdir(), self._group).unlink()
+
+    def _introduce(self, on_gpus: bool) -> None:
+        """Ray shows each actor its own GPU alone. As in Ray Train, they get to see each other's,
+        in a call of its own, since reading a config may import code that starts CUDA."""
+        nodes, gpus = zip(*ray.get([actor.place.remote() for actor in self._actors]), strict=True)
+        if len(set(nodes)) > 1:  # they would wait without end at a file that they do not share
+            raise UserError(
+                "train.workers must be on one machine, but Ray put them on several. "
+                "On a cluster, run a sweep, which keeps each trial's workers together."
+            )
+        if on_gpus and all(gpus):
+            firsts = [own[0] for own in gpus]
+            pairs = zip(self._actors, firsts, strict=True)
+            _get([actor.share_gpus.remote(own, firsts) for actor, own in pairs])
 
     def _call(
         self,

@@ -17,7 +17,8 @@ from ray import tune
 from ray.tune.schedulers import TrialScheduler
 
 from ray_amcl.cluster.asha import Milestones, SettingHalving
-from ray_amcl.cluster.resources import ON_HEAD, Resources, require_seen_by_head, resources_for
+from ray_amcl.cluster.nodes import ON_HEAD, require_seen_by_head
+from ray_amcl.cluster.resources import Resources, resources_for
 from ray_amcl.cluster.session import environment
 from ray_amcl.cluster.sharing import Share, steps_to_train
 from ray_amcl.cluster.shipping import ObjectStore
@@ -55,8 +56,8 @@ class Launcher:
     ) -> None:
         self.config, self.folder = config, folder
         self.preparation, self.progress = preparation, progress
-        self.resources = resources_for(config.resources, runs)
         require_seen_by_head(folder.path)
+        self.resources = resources_for(config.resources, runs)
         self.store = ObjectStore(self.resources)
         preparation.work = self.store.work
 
@@ -132,7 +133,9 @@ def run_trials(
     )
     # For a lost worker it prints a page of Ray's own frames. The watcher says it in a line.
     logging.getLogger("ray.tune.execution.tune_controller").setLevel(logging.CRITICAL)
-    with TemporaryDirectory(prefix="ray-amcl-") as scratch, environment(_TUNE):
+    # Windows cannot remove a file that one of Tune's processes still has open.
+    temporary = TemporaryDirectory(prefix="ray-amcl-", ignore_cleanup_errors=True)
+    with temporary as scratch, environment(_TUNE):
         tune.Tuner(
             trainable,
             param_space={"name": tune.grid_search(list(specs))},

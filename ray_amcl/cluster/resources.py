@@ -1,21 +1,18 @@
 """What each trial asks the cluster for, and whether it can ever get it."""
 
 import logging
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import ray
-import yaml
 
+from ray_amcl.cluster.nodes import require_node
 from ray_amcl.config.run import RunConfig
 from ray_amcl.config.sweep import ResourcesConfig
 from ray_amcl.errors import UserError
 
-# A sliver of the resource that only the head has: what asks for it runs there.
-ON_HEAD = {"node:__internal_head__": 0.001}
+UNUSABLE = "Ray sees a GPU that torch cannot use: it takes a CUDA build of torch, and its driver."
 
 log = logging.getLogger(__name__)
 
@@ -56,53 +53,37 @@ class Resources:
 
 
 def resources_for(asked: ResourcesConfig, configs: Sequence[RunConfig]) -> Resources:
-    """Refuses what no node has or will have, which Tune would wait for without end."""
-    devices = {config.train.device for config in configs}
+    """Refuses what no node has or will have, and GPUs that the trials would hold and not use."""
+    devices = {config.train.device for config in configs} - {"cpu"}
     gpu, workers = asked.gpu, max(config.train.workers for config in configs)
+    optional = gpu == "auto" and devices <= {"auto"}
     if gpu == "auto":
-        present = ray.cluster_resources().get("GPU", 0) > 0
-        gpu = workers * float(bool(devices - {"cpu", "auto"}) or (present and "auto" in devices))
+        gpu = workers
+    if optional and not (devices and _has_usable_gpu()):
+        gpu = 0
     resources = Resources(asked.cpu, gpu)
     resources.split(workers)  # refuses too few GPUs
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    if not any(_fits(resources, node) for node in nodes):
-        cpus, gpus = (max(node.get(name, 0) for node in nodes) for name in ("CPU", "GPU"))
-        lack = (
-            f"resources: each trial needs {asked.cpu:g} CPU and {gpu:g} GPU on one node, "
-            f"but no node has over {cpus:g} CPU or {gpus:g} GPU"
-        )
-        if not _may_grow():
-            raise UserError(f"{lack}, and none that does can be started.")
-        log.warning("%s. The sweep waits for the autoscaler to start one.", lack)
+    require_node(resources.bundle)
+    if gpu and devices and not optional and not _torch_can_use_a_gpu():
+        raise UserError(f"{UNUSABLE} For the CPU, set resources.gpu=0 train.device=cpu.")
     return resources
 
 
-def _fits(resources: Resources, node: Any) -> bool:
-    return all(node.get(name, 0) >= amount for name, amount in resources.bundle.items())
+def _has_usable_gpu() -> bool:
+    if not ray.cluster_resources().get("GPU"):
+        return False
+    if not (usable := _torch_can_use_a_gpu()):
+        log.info("Training on the CPU. %s", UNUSABLE)
+    return usable
 
 
-def _may_grow() -> bool:
-    """Ray has no public way to ask. KubeRay and Anyscale name their clusters, and Ray's own
-    launcher leaves its file on the head."""
-    if os.environ.keys() & {"RAY_CLUSTER_NAME", "ANYSCALE_CLUSTER_ID"}:
-        return True
-    launched = Path("~/ray_bootstrap_config.yaml").expanduser()
-    return launched.is_file() and bool(
-        (yaml.safe_load(launched.read_bytes()) or {}).get("max_workers")
-    )
+def _torch_can_use_a_gpu() -> bool:
+    """Ray also counts Apple's and Intel's, and those beside a CPU build of torch. The question
+    goes to a node with a GPU, in a process that ends after it, since it starts CUDA there."""
 
+    def ask() -> bool:
+        import torch
 
-def require_seen_by_head(folder: Path) -> None:
-    """Trials write their folders from the head, so it must be this machine or share its disk."""
-    if ray.get_runtime_context().get_node_id() != _head_id():
-        is_there = ray.remote(num_cpus=0, resources=ON_HEAD)(lambda: folder.exists())
-        if not ray.get(is_there.remote()):
-            raise UserError(f"The cluster's head cannot see {folder}. Run the sweep there.")
+        return torch.cuda.is_available()
 
-
-def _head_id() -> str:
-    return next(
-        node["NodeID"]
-        for node in ray.nodes()
-        if node["Alive"] and ON_HEAD.keys() <= node["Resources"].keys()
-    )
+    return ray.get(ray.remote(num_cpus=0, num_gpus=0.001, max_calls=1)(ask).remote())

@@ -2,20 +2,26 @@
 
 import logging
 import os
+import re
 import secrets
 import site
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from ipaddress import ip_address
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from ray_amcl.cluster.watchdog import watching
 from ray_amcl.errors import UserError
 
 # Read when Ray is imported. Despite its name, it keeps every service on 127.0.0.1 on Linux too.
 _MULTI_NODE = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
+_HOMES = ("HOME", "USERPROFILE")  # on Windows, Python reads the second alone
+# Ray keeps its sockets in the temporary folder. Their paths must be ASCII and at most 107 bytes,
+# of which Ray's own names take 68.
+_FIT_FOR_SOCKETS = re.compile(r"[\w./-]{1,39}", re.ASCII)
 # We read none of Ray's own metrics, and in Ray 2.61 the thread that exports them can end the driver
 # with a segmentation fault. The first switch stops that thread, and the second its forerunner.
 NO_METRICS = {"RAY_enable_open_telemetry": "0", "RAY_enable_metrics_collection": "0"}
@@ -78,21 +84,25 @@ def _started(**runtime_env: str) -> Iterator[None]:
     settings = {_MULTI_NODE: "0", "RAY_USAGE_STATS_ENABLED": "0", "RAY_AUTH_TOKEN": _token()}
     _import_for_loopback(**settings)
     settings |= {name: os.environ.get(name, value) for name, value in NO_METRICS.items()}
-    with environment(settings), TemporaryDirectory(prefix="ray-amcl-") as home:
+    if os.name == "posix" and not _FIT_FOR_SOCKETS.fullmatch(os.environ.get("TMPDIR", "/tmp")):
+        settings["RAY_TMPDIR"] = os.environ.get("RAY_TMPDIR", "/tmp")
+    with environment(settings), ExitStack() as stack:
         import ray
 
+        home = stack.enter_context(TemporaryDirectory(prefix="ray-amcl-"))
         # Without this file in its home, Ray's head asks three clouds' metadata addresses which one
         # it is on. Workers get the real home back, with the user's caches and credentials.
         (Path(home) / "ray_bootstrap_config.yaml").write_text("{}")
-        workers = {"env_vars": {"HOME": str(Path.home())}, **runtime_env}
+        workers = {"env_vars": dict.fromkeys(_HOMES, str(Path.home())), **runtime_env}
         try:
-            with environment({"HOME": home, "PYTHONUSERBASE": site.getuserbase()}):
+            with environment(dict.fromkeys(_HOMES, home) | {"PYTHONUSERBASE": site.getuserbase()}):
                 ray.init(
                     "local",
                     include_dashboard=False,
                     runtime_env=workers,
                     logging_level=logging.ERROR,
                 )
+            stack.enter_context(watching(home))
             yield
         finally:
             ray.shutdown()

@@ -1,7 +1,7 @@
 """Where a model computes, and in which number format."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -71,6 +71,8 @@ class Hardware:
         return [torch.get_rng_state(), *(self._library.get_rng_state(gpu) for gpu in self._gpus)]
 
     def set_random_state(self, state: list[torch.Tensor]) -> None:
+        """After this, as after `seed`, cuDNN builds its RNNs' dropout state again when it next
+        needs it. That is slow, but the state cannot be saved, so an exact resume depends on it."""
         torch.set_rng_state(state[0])
         for gpu, saved in zip(self._gpus, state[1:], strict=False):
             self._library.set_rng_state(saved, gpu)
@@ -91,6 +93,14 @@ class Hardware:
     @property
     def _library(self) -> Any:
         return torch.get_device_module(self.device)
+
+
+def share_gpus(own: str, everyones: Sequence[str]) -> None:
+    """Before CUDA starts: see every worker's GPU, as NCCL needs to, and compute on `own`."""
+    visible = sorted(everyones)
+    name = "HIP_VISIBLE_DEVICES" if torch.version.hip else "CUDA_VISIBLE_DEVICES"
+    os.environ[name] = ",".join(visible)
+    torch.cuda.set_device(visible.index(own))
 
 
 @contextmanager

@@ -28,9 +28,9 @@ class Worker:
         loopback = socket.if_indextoname(1)
         os.environ.update(GLOO_SOCKET_IFNAME=loopback, NCCL_SOCKET_IFNAME=loopback)
         backend = distributed.get_default_backend_for_device(device)
-        distributed.init_process_group(
-            backend, meeting.as_uri(), world_size=self.count, rank=self.rank
-        )
+        # Not a file:// address, whose escapes for spaces and other letters torch leaves in.
+        store = distributed.FileStore(str(meeting), self.count)
+        distributed.init_process_group(backend, store=store, world_size=self.count, rank=self.rank)
 
     def mean(self, *tensors: Tensor) -> None:
         """Over the workers, in place."""

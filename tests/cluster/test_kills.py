@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -26,6 +27,8 @@ from tests.cluster.harness import (
     wait_for,
 )
 from tests.tiny import numbers
+
+LINGER = 45  # seconds. They need two or three, and left to themselves Ray's agents stay for 60
 
 
 @pytest.fixture(scope="module")
@@ -58,15 +61,15 @@ def test_a_sweep_whose_actors_and_driver_are_killed_and_which_is_interrupted(ref
     sweep_file, expected = reference
     out, log = tmp_path / "sweep", tmp_path / "log"
     command = ("sweep", sweep_file, "--out", out)
-    driver, finished, left = start(*command, log=log), {}, []
+    driver, finished = start(*command, log=log), {}
     deaths = [*["actor", "driver"] * KILLS, "ctrl-c", "sigterm"]
     try:
         for death, _ in zip(deaths, moments(out, len(deaths), 2 * ROUNDS, seed=0), strict=True):
             processes = family(driver.pid)
-            trials, trainers = named(processes, "Trainable"), named(processes, "TrainerActor")
             if death == "actor":
-                trainers[0].kill()
+                named(processes, "TrainerActor")[0].kill()
                 continue
+            home = Path(named(processes, "--raylet_socket_name")[0].environ()["HOME"])
             if death == "driver":
                 driver.kill()
             elif death == "sigterm":
@@ -81,16 +84,13 @@ def test_a_sweep_whose_actors_and_driver_are_killed_and_which_is_interrupted(ref
                 os.killpg(driver.pid, signal.SIGINT)  # as a terminal does
                 assert driver.wait(harness.PATIENCE) == 130
                 assert f"To resume, run: ray-amcl sweep {sweep_file} --out {out}" in log.read_text()
-            # Ray's own services may outlive a killed driver by a minute, and a user would not wait.
-            left += processes
-            ending = trials if death == "driver" else processes
-            wait_for(lambda these=ending: not living(these), f"an end after {death}", 240)
+            wait_for(lambda these=processes: not living(these), f"an end after {death}", LINGER)
+            assert not home.exists()
             finished = {
                 path: path.stat().st_mtime_ns for path in out.glob("*/result.json")
             } | finished
             driver = start(*command, *ONE_AT_A_TIME, log=log)
         finish(driver, log)
-        wait_for(lambda: not living(left), "every process to end", 240)
     finally:
         harness.kill_tree(driver.pid)
     assert {name: numbers(out / name) for name in expected} == expected

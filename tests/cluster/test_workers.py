@@ -47,7 +47,9 @@ def test_two_workers_resume_and_give_the_numbers_of_one(corpus_file, tmp_path, c
         with pytest.raises(KeyboardInterrupt):
             train_here(alone, out / "base-seed0", interrupt)
     script = [sys.executable, "-m", "tests.cluster.two_workers", command, file, out, kill]
-    subprocess.run(script, cwd=REPO, env=as_a_user(), check=True, timeout=PATIENCE)
+    (temporary := tmp_path / "a long name, with spaces and an é").mkdir()
+    environment = as_a_user() | {"TMPDIR": str(temporary)}
+    subprocess.run(script, cwd=REPO, env=environment, check=True, timeout=PATIENCE)
 
     found = json.loads((out / "found.json").read_text())
     assert [found["steps"].count(step) for step in (6, 9)] == ([1, 2] if kill == "kill" else [0, 1])

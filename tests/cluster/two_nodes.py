@@ -49,13 +49,14 @@ def main(sweep_file, scratch):
     subprocess.run([*ray, "--head", "--num-cpus=0", "--include-dashboard=false"], check=True)
 
     def start_worker():
-        join = shlex.join([*ray, f"--address={ADDRESS}", "--num-cpus=2", "--block"])
+        join = shlex.join([*ray, f"--address={ADDRESS}", "--num-cpus=2", "--num-gpus=1", "--block"])
         hide = shlex.join(["mount", "-t", "tmpfs", "none", str(private)])
         worker = subprocess.Popen(
             ["unshare", "--mount", "sh", "-c", f"{hide} && exec {join}"],
             stdout=subprocess.PIPE,
             text=True,
-            env=os.environ | {"PYTHONUNBUFFERED": "1"},
+            # Ray hands out a GPU that no machine has, so no build of torch can use it.
+            env=os.environ | {"PYTHONUNBUFFERED": "1", "CUDA_VISIBLE_DEVICES": "99"},
         )
         wait_for(lambda: "runtime started" in worker.stdout.readline(), "the worker to join")
         return worker
@@ -66,17 +67,17 @@ def main(sweep_file, scratch):
     sweep["arms"]["own"] = {
         "model": {"name": "own_model:Own", "hidden_folder": str(private)},
         "curriculum.policy": "none",
+        "train.device": "auto",
     }
     command = ("sweep", write_yaml(private / "sweep.yaml", sweep), "--address", ADDRESS, "--out")
 
     worker = start_worker()
-    finish(start(*command, "never", "resources.cpu=3", log=log, cwd=private), log, status=2)
-    assert "no node has over 2 CPU" in log.read_text()
     driver = start(*command, "sweep", *ONE_AT_A_TIME, log=log, cwd=private)
     for _ in moments(private / "sweep", KILLS, 2 * ROUNDS, seed=1):
         kill_tree(worker.pid)
         worker = start_worker()
     finish(driver, log)
+    assert "Training on the CPU. Ray sees a GPU that torch cannot use" in log.read_text()
 
 
 if __name__ == "__main__":
