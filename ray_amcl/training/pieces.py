@@ -44,13 +44,14 @@ class Worker:
         # A weight that no worker used keeps no gradient, or Adam's momentum would move it.
         used = [float(each.grad is not None) for each in parameters]
         self.mean(shares := torch.tensor(used, device=parameters[0].device))
-        means = {
+        means = {  # of copies, since autograd may give two weights one tensor as their gradient
             each: torch.zeros_like(each) if each.grad is None else each.grad.clone()
             for each, share in zip(parameters, shares.tolist(), strict=True)
             if share
         }
         self.mean(*means.values())
-        _set_gradients(means)
+        for each, mean in means.items():
+            each.grad = mean
 
 
 ALONE = Worker()
@@ -95,16 +96,10 @@ def step_in_pieces(
 
     pair_sums, token_sums = torch.stack(by_pair).sum(0), torch.stack(by_token).sum(0)
     worker.mean(pair_sums, token_sums)
-    _set_gradients({each: totals.pop(each).div_(token_sums[0]) for each in list(totals)})
+    for each in list(totals):
+        each.grad = totals.pop(each).div_(token_sums[0])
     optimiser.step(step)
     extra = {name: value.detach().clone() for name, value in loss.extra_steps().items()}
     worker.mean(*extra.values())
     means = [*pair_sums * worker.count / sum(map(len, pieces)), *token_sums[1:] / token_sums[0]]
     return dict(zip(["loss", "margin", *loss.logs], means, strict=True)) | extra
-
-
-def _set_gradients(gradients: dict[nn.Parameter, Tensor]) -> None:
-    """Sums are formed apart and copied in, since autograd may give two weights one tensor as their
-    gradient. It does an LSTM's two biases on a CPU, where a sum in place would count double."""
-    for each, gradient in gradients.items():
-        each.grad = gradient if each.grad is None else each.grad.copy_(gradient)

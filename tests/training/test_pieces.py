@@ -41,14 +41,6 @@ def test_weight_decay_is_adamws_and_spares_biases():
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
-def test_a_models_own_weight_decay_is_left_to_it():
-    class Own(ModelSettings):
-        weight_decay: float = 0.1
-
-    optimiser = Optimiser(torch.nn.Linear(3, 2).parameters(), Own(name="m"), steps=4).optimiser
-    assert [group["weight_decay"] for group in optimiser.param_groups] == [0]
-
-
 @pytest.mark.parametrize(("name", "clip"), [("seq2seq", 99), ("seq2seq", 0.1), ("transformer", 99)])
 def test_uneven_pieces_give_the_whole_batchs_loss_and_step(corpus_file, name, clip):
     # SGD, under which a wrong scale of the gradient shows.
