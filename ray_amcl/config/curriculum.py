@@ -142,8 +142,8 @@ class CurriculumConfig(Section):
         "auto", validate_default=True
     )
     """The last passes, over the own pairs alone, in at most a quarter of `train.steps`. Each is
-    validated, and the best weights are kept. `auto` is 5 where the own pairs would otherwise never
-    be drawn, unless a fixed `mixture` says what to draw, and else 0."""
+    validated, for `train.select`. `auto` is 5 where the own pairs would otherwise never be
+    drawn, unless a fixed `mixture` says what to draw, and else 0."""
     closing_rate: float = Field(0.1, gt=0, le=10)
     """The learning rate of those passes, as a share of the model's."""
     learning_rate: Rate | None = None

@@ -22,7 +22,7 @@ class LoadedData:
     """Any number of runs share one, from any number of threads."""
 
     def __init__(self, config: DataConfig, shows_tools: bool) -> None:
-        self.corpus = load_with_sources(config)
+        self.corpus = load_with_sources(config, shows_tools)
         self.vectors = load_vectors(self.corpus, config)
         self.fingerprints = fingerprints(self.corpus, self.vectors)
         self._lock = threading.Lock()

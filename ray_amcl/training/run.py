@@ -61,7 +61,6 @@ class Run:
         self.trainer, self.env = trainer, CurriculumEnv(trainer, config, new_policy)
         self.env.reset(seed=config.seed)
         self.scheduler = self.env.scheduler
-        self.select = config.train.select or ("loss" if curriculum.closing else None)
         self.rounds: list[dict[str, Any]] = []
         self.validations: list[dict[str, Any]] = []
         self.seconds: list[float] = []  # spent by the end of each round
@@ -131,7 +130,7 @@ class Run:
         return versioned(line | dict(self.scheduler.validation.details))
 
     def _keep_if_best(self, line: dict[str, Any]) -> None:
-        metric, validation = metric_named(self.select or "loss"), self.scheduler.validation
+        metric, validation = metric_named(self.settings.select or "loss"), self.scheduler.validation
         score = metric.direction * line["metrics"][metric.name]
         if validation and validation.judged and score > self.best["score"]:
             found = {"round": len(self.rounds), "score": score, "step": line["step"]}
@@ -167,7 +166,7 @@ class Run:
         folder, trainer, steps = self.folder, self.trainer, self.scheduler.status.step
         result: dict[str, Any] = {"steps": steps, "selected_step": steps}
         self.checkpoints.copy_best(self.best)
-        if self.select:
+        if self.settings.select:
             trainer.load_weights(self.best["weights"])
             result["selected_step"] = self.best["step"]
         for split in HELD_OUT:

@@ -11,7 +11,8 @@ from ray_amcl.metrics.scorer import Scorer
 from ray_amcl.preparation.pilot import duration_of, pilot_config
 from ray_amcl.preparation.preparation import Preparation, prepare
 from ray_amcl.training.trainer import Trainer
-from tests.tiny import WORDS, tiny_config
+from tests.stand_in import StandInModel
+from tests.tiny import STAND_IN, WORDS, tiny_config
 
 
 def counting(preparation, jobs):
@@ -142,6 +143,29 @@ def test_a_name_of_both_a_column_and_a_built_in_is_refused_and_either_can_be_cho
     column, length, confidence = (prepared.difficulty[each] for each in both)
     assert (set(column), set(length)) == ({70}, {2}) and confidence.min() > 0  # a loss
     assert [each.name for each in prepared.curriculum.listed()][1:] == ["length", "confidence"]
+
+
+class ShownTools(StandInModel):
+    @classmethod
+    def shows_tools(cls, settings):
+        return True
+
+
+def test_the_corpus_is_the_one_that_the_runs_model_can_read(write):
+    def talk(n):
+        call = {"type": "function", "function": {"name": "look", "arguments": {"n": n}}}
+        said = [("user", f"Hi {n}"), ("assistant", f"Hello {n}"), ("user", f"Find {n}")]
+        said += [("assistant", ""), ("tool", f"Shelf {n}"), ("assistant", f"It is on shelf {n}")]
+        messages = [{"role": role, "content": text} for role, text in said]
+        messages[3]["tool_calls"] = [call]
+        return {"messages": messages}
+
+    path, preparation = write("tools.jsonl", [*map(talk, range(30))]), Preparation()
+    for model, learnt in {f"{__name__}:ShownTools": True, STAND_IN["model.name"]: False}.items():
+        train = preparation.prepare(
+            tiny_config(path, f"model.name={model}", base=STAND_IN)
+        ).corpus.train
+        assert any("shelf" in train.response_text(pair) for pair in range(len(train))) == learnt
 
 
 @pytest.mark.parametrize(("select", "measure"), [("auto", "reconstruction"), ("loss", "loss")])

@@ -180,7 +180,7 @@ def test_any_value_of_any_key_gives_a_run_or_a_refusal(corpus_file, tmp_path, mo
 )
 def test_absurd_numbers_are_refused(change):
     with pytest.raises(UserError, match="less than or equal"):
-        load_config("wae_study", [change])
+        load_config("wae_diverse", [change])
 
 
 def test_a_run_that_ends_worse_than_a_uniform_guess_fails(corpus_file, tmp_path):
