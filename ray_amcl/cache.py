@@ -32,8 +32,7 @@ def cached(kind: str, key: Any, compute: Callable[[], Arrays]) -> Arrays:
     Other threads and processes with the same key wait for the first. `compute` may itself ask
     for other keys.
     """
-    name = digest(json.dumps(key, sort_keys=True))
-    path = cache_folder() / f"v{VERSION}" / kind / f"{name}.npz"
+    path = _path(kind, key)
     if (arrays := _read(path)) is not None:
         return arrays
     lock = FileLock(path.with_suffix(".lock"))
@@ -55,6 +54,14 @@ def cached(kind: str, key: Any, compute: Callable[[], Arrays]) -> Arrays:
         return arrays
     finally:
         lock.release()
+
+
+def stored(kind: str, key: Any) -> Arrays | None:
+    return _read(_path(kind, key))
+
+
+def _path(kind: str, key: Any) -> Path:
+    return cache_folder() / f"v{VERSION}" / kind / f"{digest(json.dumps(key, sort_keys=True))}.npz"
 
 
 def _read(path: Path) -> Arrays | None:

@@ -17,7 +17,6 @@ from ray_amcl.corpus.corpus import Corpus
 from ray_amcl.corpus.leaks import held_out_of
 from ray_amcl.corpus.loading import load_prepared
 from ray_amcl.corpus.preparation import Prepared
-from ray_amcl.corpus.sources import source_configs
 from ray_amcl.corpus.splitting import TRAIN
 from ray_amcl.errors import UserError
 from ray_amcl.export.export import Export, Fit, Offer
@@ -25,6 +24,7 @@ from ray_amcl.export.forms import Form, LeftOut
 from ray_amcl.export.shares import take_in_proportion
 from ray_amcl.reading.chat import ChatMessage
 from ray_amcl.reading.places import Place, Placed, conversations_in
+from ray_amcl.reading.sources import source_configs
 from ray_amcl.seeds import generator
 from ray_amcl.store.checkpoints import read_pairs
 from ray_amcl.store.run_folder import RunFolder

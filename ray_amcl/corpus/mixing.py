@@ -14,10 +14,10 @@ from ray_amcl.corpus.leaks import held_out_of, without_copies
 from ray_amcl.corpus.loading import load_prepared
 from ray_amcl.corpus.pairs import NO_TURN, Pairs, Turns
 from ray_amcl.corpus.preparation import Prepared
-from ray_amcl.corpus.sources import source_configs, unread_entries
 from ray_amcl.corpus.texts import Texts
 from ray_amcl.errors import UserError
 from ray_amcl.ragged import Ragged
+from ray_amcl.reading.sources import source_configs, unread_entries
 
 TERM_DIALOGUES = 3  # of the own corpus, whose responses use a word
 STOCK_WORDS = 12  # the most in an exchange that anyone might say, punctuation included

@@ -21,7 +21,7 @@ from ray_amcl.corpus.splitting import (
 )
 from ray_amcl.errors import UserError
 from ray_amcl.reading import readers
-from ray_amcl.reading.conversation import NoDialogues
+from ray_amcl.reading.conversation import BadRecord, NoDialogues
 from ray_amcl.reading.layout import SPLITS
 from ray_amcl.reading.source import Audit, Source
 from ray_amcl.selection.copies import near_copies
@@ -63,7 +63,7 @@ def prepare_files(
         for path in paths:
             builder.files.append(name := path.relative_to(folder).as_posix())
             try:
-                formats[path] = _add_file(Source(path, config, audit), split, builder)
+                formats[path] = _add_file(Source(path, config, audit, not hold_out), split, builder)
             except UserError as error:
                 if not isinstance(error.__cause__, NoDialogues):
                     raise
@@ -83,10 +83,18 @@ def prepare_files(
 def _add_file(source: Source, split: str, builder: Builder) -> tuple[str, str]:
     """Gives the name of its format, and the keys that it was read by."""
     with source.naming_the_place():
-        name = readers.format_of(source)
+        name, number = readers.format_of(source), -1
         for number, each in enumerate(readers.read(source, name)):
             # A record's own split counts only in a file that is not held out as a whole.
-            builder.add(each, source, (split == "train" and each.split) or split, number)
+            try:
+                builder.add(each, source, (split == "train" and each.split) or split, number)
+            except BadRecord as error:
+                source.skip(error)
+        source.check_broken(number + 1)
+    if source.broken:
+        source.number, cause = source.broken[0]
+        source.audit.note(f"Skipped {source.place}: {cause}")
+        source.drop("broken records", len(source.broken))
     return name, source.layout
 
 

@@ -51,6 +51,9 @@ _STYLES = frozenset({"style", "styles", "marks", "bold", "italic"})
 
 def message_of(role: str, value: Any, source: Source) -> Message:
     """From a string, a number, nothing, or a list of parts."""
+    if type(value) is str and value.isascii() and not _may_have_marks(value):
+        text = value.strip()
+        return Message(role, text, value if len(text) < len(value) else "")
     message = Message(role, "")
     written = value if isinstance(value, str) else _joined(value, message, source)
     said = written
@@ -66,6 +69,10 @@ def message_of(role: str, value: Any, source: Source) -> Message:
         is_escaped = source.habits.get("commas") and source.habits.get("table")
         message.written = written.replace("_comma_", ",") if is_escaped else written
     return message
+
+
+def _may_have_marks(text: str) -> bool:
+    return "<" in text or "[T" in text or "END" in text or "###" in text or "_comma_" in text
 
 
 def tool_message(role: str, content: Any) -> Message:

@@ -9,6 +9,7 @@ from ray_amcl.errors import UserError
 from ray_amcl.reading.layout import split_named
 from ray_amcl.reading.opening import STANDARD_INPUT, unpacked_name
 from ray_amcl.reading.readers import files_read_with
+from ray_amcl.reading.remote import Remote, is_pattern, listing
 
 MAX_FILES = 10_000
 _HIDDEN = (".", "~$", "__MACOSX", "__pycache__")
@@ -26,11 +27,14 @@ _OTHER_FILES = {
 
 def corpus_files(path: Path, notes: list[str]) -> dict[Path, str]:
     """Each file with its split. The splits that none has are later drawn from training."""
-    if path != STANDARD_INPUT and not path.exists():
+    if is_pattern(str(path)):
+        found, path = _matches(path), root_of(path)
+    elif path != STANDARD_INPUT and not path.exists():
         raise UserError(f"There is no file or folder {path}.")
-    if not path.is_dir():
+    elif not path.is_dir():
         return {path: "train"}
-    found = _visible_files(path)
+    else:
+        found = _visible_files(path)
     named = {file: _split_of(file.relative_to(path)) for file in found if not _why_unread(file)}
     if not named:
         has_archive = any("archive" in _why_unread(file) for file in found)
@@ -49,10 +53,30 @@ def corpus_files(path: Path, notes: list[str]) -> dict[Path, str]:
     return files
 
 
+def root_of(path: Path) -> Path:
+    """The folder of a file, or the last folder that a pattern spells out."""
+    return next(each for each in path.parents if not is_pattern(str(each)))
+
+
+def remote_files(url: str) -> list[Remote]:
+    """Those at a URL that may hold conversations."""
+    files = [
+        each
+        for each in listing(url)
+        if not (_why_unread_name(each.name.rpartition("/")[2]) or _is_hidden(Path(each.name)))
+    ]
+    if not 0 < len(files) <= MAX_FILES:
+        raise UserError(f"{url} holds {len(files):,} corpus files, not 1 to {MAX_FILES:,}.")
+    return files
+
+
 def corpus_entries(folder: Path) -> dict[Path, str]:
-    """The files and folders right in `folder`, each with the reason if it is no corpus."""
-    _visible_files(folder)  # refuses a folder of too many
-    entries = sorted(each for each in folder.iterdir() if not each.name.startswith(_HIDDEN))
+    """What a folder holds or a pattern matches, each with the reason if it is no corpus."""
+    if is_pattern(str(folder)):
+        entries = _matches(folder)
+    else:
+        _visible_files(folder)  # refuses a folder of too many
+        entries = sorted(each for each in folder.iterdir() if not each.name.startswith(_HIDDEN))
     reasons = {each: "" if each.is_dir() else _why_unread(each) for each in entries}
     files = (each for each in entries if each.is_file() and not reasons[each])
     seconds = {second for file in files for second in files_read_with(file)[1:]}
@@ -60,10 +84,25 @@ def corpus_entries(folder: Path) -> dict[Path, str]:
 
 
 def _why_unread(file: Path) -> str:
-    if not file.exists():
-        return "a broken link"
-    name = unpacked_name(file).lower()
+    return _why_unread_name(file.name) if file.exists() else "a broken link"
+
+
+def _why_unread_name(name: str) -> str:
+    name = unpacked_name(Path(name)).lower()
     return next((why for names, why in _OTHER_FILES.items() if re.search(names, name)), "")
+
+
+def _is_hidden(relative: Path) -> bool:
+    return any(part.startswith(_HIDDEN) for part in relative.parts)
+
+
+def _matches(pattern: Path) -> list[Path]:
+    root = root_of(pattern)
+    found = islice(root.glob(str(pattern.relative_to(root))), MAX_FILES + 1)
+    files = sorted(e for e in found if not e.is_dir() and not _is_hidden(e.relative_to(root)))
+    if not 0 < len(files) <= MAX_FILES:
+        raise UserError(f"{pattern} matches {len(files):,} files, not 1 to {MAX_FILES:,}.")
+    return files
 
 
 def _refuse_twins(files: Iterable[Path]) -> None:
@@ -85,8 +124,7 @@ def _visible_files(folder: Path) -> list[Path]:
     return sorted(
         entry
         for entry in entries
-        if (entry.is_file() or not entry.exists())
-        and not any(part.startswith(_HIDDEN) for part in entry.relative_to(folder).parts)
+        if (entry.is_file() or not entry.exists()) and not _is_hidden(entry.relative_to(folder))
     )
 
 

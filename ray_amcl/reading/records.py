@@ -39,16 +39,19 @@ def conversations_from(
     numbered = ((source.number, record, source.line or record) for record in records)
     # A generator may change its lists after it has yielded them.
     first = [deepcopy(each) if copy else each for each in islice(numbered, SAMPLE)]
-    source.sample = [record for _, record, _ in first]
+    source.sample = source.sample or [record for _, record, _ in first]
     rows: Rows = defaultdict(list)
     originals: dict[int, Any] = {}  # the rows, by their fields, which a branch's copies share
-    empty = 0
+    empty = read = 0
     for seen, (source.number, record, original) in enumerate(chain(first, numbered), 1):
         try:
             found = list(_read(record, rows, source))
-        except NoDialogues as error:
+        except BadRecord as error:
             # Only its first record can show that a file is something other than a corpus.
-            raise error if seen == 1 else BadRecord(str(error)) from None
+            source.skip(error if seen == 1 else BadRecord(str(error)))
+            source.check_broken(read, has_ended=False)
+            continue
+        read += 1
         for each in found:
             if isinstance(each, Conversation):
                 each.record, each.original = source.number, each.original or [original]
@@ -58,6 +61,8 @@ def conversations_from(
         empty += bool(found) and all(map(_is_empty, found))
         if empty > MAX_EMPTY + 10 * (seen - empty):
             raise BadRecord(f"over {MAX_EMPTY:,} records are empty, the limit.")
+    if not source.is_sampled:
+        source.check_broken(read)
 
     for (name, split), messages in rows.items():
         source.number = messages[0].record
@@ -98,7 +103,7 @@ def _read(record: Any, rows: Rows, source: Source) -> Iterator[Conversation | Me
     elif layout.is_pair:
         said, found = "history context attachment response", [pair_of(record, layout, source)]
     elif layout.is_turn:
-        source.layout = source.layout or f"a turn a row, in {layout.text}"
+        source.layout, source.has_rows = source.layout or f"a turn a row, in {layout.text}", True
         name = fields.name_of(record.get(layout.dialogue), source)
         if layout.dialogue and not name:
             raise BadRecord(f"{layout.dialogue!r} is empty, so the turn belongs to no dialogue.")

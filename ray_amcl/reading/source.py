@@ -13,13 +13,14 @@ from typing import Any
 
 from ray_amcl.config.data import DataConfig
 from ray_amcl.errors import UserError
-from ray_amcl.reading.conversation import BadRecord, JsonLine
+from ray_amcl.reading.conversation import BadRecord, JsonLine, NoDialogues
 from ray_amcl.reading.layout import Layouts
 from ray_amcl.reading.opening import check_unpacked, most_unpacked, opened, unpacked_name
 
 MAX_LINE_CHARACTERS = 10_000_000
 MAX_BLANK_LINES = 2_000_000  # beyond ten for each other line; a spreadsheet may add a million
 HEAD_LINES = 50
+MOST_BROKEN = 19  # sound records that a heap must have for each broken one
 
 _NOT_TEXT = "this is not UTF-8 text. Save or export the file as UTF-8."
 # How files begin that no change of encoding would mend.
@@ -58,16 +59,21 @@ class Source:
     path: Path
     config: DataConfig = field(default_factory=DataConfig)
     audit: Audit = field(default_factory=Audit)
+    skips_broken: bool = False  # as a heap does, and the user's own file does not
+    deepest: int = (
+        0  # the most messages above a branch of a tree that it repeats; 0 follows history
+    )
     unit: str = "line"
     number: int = 0  # of the line or record reached, from 1
     sample: list[Any] = field(default_factory=list)  # the first records
     line: JsonLine | None = None  # in JSON Lines, that of the last record
     layout: str = ""  # the keys that its first record was read by
+    has_rows: bool = False  # a record is a turn, and no whole conversation
+    broken: list[tuple[int, str]] = field(
+        default_factory=list
+    )  # each skipped one's place and cause
+    is_sampled: bool = False  # only some records are read, so their broken share means nothing
     habits: dict[str, bool] = field(default_factory=dict)  # what was decided for the whole file
-
-    def __post_init__(self) -> None:
-        # Twice the history, as one speaker's messages in a row form one turn.
-        self.deepest = 2 * self.config.history + 1  # messages above a branch that it repeats
 
     @cached_property
     def layouts(self) -> Layouts:
@@ -119,6 +125,19 @@ class Source:
             self.audit.dropped[reason] += count
             self.audit.first_dropped.setdefault(reason, self.place)
 
+    def skip(self, error: BadRecord) -> None:
+        """Count a broken record, or refuse it. `check_broken` refuses too many."""
+        if not self.skips_broken:
+            raise error
+        self.broken.append((self.number, str(error)))
+
+    def check_broken(self, read: int, has_ended: bool = True) -> None:
+        """Beside `read` sound records. Many broken ones show the wrong layout, and no mishap."""
+        if len(self.broken) > (read / MOST_BROKEN if has_ended else max(read / MOST_BROKEN, 100)):
+            self.number, cause = self.broken[0]
+            more = f" {len(self.broken) - 1:,} more records are broken." * (len(self.broken) > 1)
+            raise (BadRecord if read else NoDialogues)(cause + more)
+
     def lines(self, limit: int = MAX_LINE_CHARACTERS) -> Iterator[str]:
         """Each line with its end, which is "\\n" whatever the file has."""
         number, blank = 0, 0
@@ -152,12 +171,12 @@ class Source:
             yield record
 
     @contextmanager
-    def naming_the_place(self) -> Iterator[None]:
+    def naming_the_place(self, counted: str = "") -> Iterator[None]:
         """Turn a bad record into a message that says where it stands."""
         try:
             yield
         except (BadRecord, RecursionError) as error:
-            where = f"{self.path}, {self.unit} {self.number}" if self.number else self.path
+            where = f"{self.path}, {self.unit} {self.number}{counted}" if self.number else self.path
             cause = error if isinstance(error, BadRecord) else "the record is nested too deeply."
             raise UserError(f"{where}: {cause}") from error
 

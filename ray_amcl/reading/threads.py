@@ -62,7 +62,8 @@ def branches(
     for root, place in walk:
         if last and last[1] != parents[place]:
             yield last[0], line
-            above = islice(lineage(parents[place]), source.deepest)
+            # Twice the history, as one speaker's messages in a row form one turn.
+            above = islice(lineage(parents[place]), source.deepest or 2 * source.config.history + 1)
             line = [replace(each, is_history=True) for each in above if each.text or each.aside]
             line.reverse()
         line.append(messages[place])

@@ -25,6 +25,8 @@ def messages_of(value: Any, source: Source) -> list[Message]:
             turns_in(value, source) if isinstance(value, str) else [message_of("", value, source)]
         )
     check_turns(len(value))
+    if plain := _plain_messages(value, source):
+        return plain
     value = [parsed(item, messages_only=True) for item in value]
     if all(isinstance(item, str) or not isinstance(item, (Mapping, *LISTS)) for item in value):
         return [message_of("", item, source) for item in value]
@@ -39,6 +41,21 @@ def messages_of(value: Any, source: Source) -> list[Message]:
             "Name its key with data.text_column."
         )
     return messages
+
+
+def _plain_messages(items: Any, source: Source) -> list[Message] | None:
+    """The short way, where each has a usual role, a text and nothing else. Most lists do."""
+    if not len(items) or type(items[0]) is not dict or len(items[0]) != 2 or source.layouts.paths:
+        return None
+    layout, messages = source.layouts.of_keys(tuple(items[0])), []
+    for item in items:
+        if type(item) is not dict or len(item) != 2:
+            return None
+        role, text = item.get(layout.speaker), item.get(layout.text)
+        if type(role) is not str or role not in ROLES or type(text) is not str:
+            return None
+        messages.append((role, text))
+    return [message_of(role, text, source) for role, text in messages]
 
 
 def _name_by_one_key(messages: list[Message], source: Source) -> None:

@@ -47,10 +47,10 @@ def rows(batches: Iterable[Any], source: Source) -> Iterator[Any]:
         for batch in batches
         for start in range(0, len(batch), BATCH_ROWS)
     )
-    return source.numbered((row for each in slices for row in _as_records(each)), "row")
+    return source.numbered((row for each in slices for row in records_of(each)), "row")
 
 
-def _as_records(batch: Any) -> list[dict[str, Any]]:
+def records_of(batch: Any) -> list[dict[str, Any]]:
     from pyarrow import struct
 
     records = batch.to_pylist(maps_as_pydicts="lossy")

@@ -47,10 +47,10 @@ def read(source: Source) -> Iterator[dict[str, str]]:
             continue
         # Cells at the end may be left out, but one beyond the last name has slipped.
         if len(cells) < needed or any(cells[width:]):
-            raise BadRecord(
-                f"the row has {len(cells)} cell(s), but the table has {width} column(s). "
-                f"A cell that holds {header.separator!r} or a line break needs quotes."
-            )
+            cause = f"the row has {len(cells)} cell(s), but the table has {width} column(s). "
+            cause += f"A cell that holds {header.separator!r} or a line break needs quotes."
+            source.skip(BadRecord(cause))
+            continue
         record = {name: cell or "" for name, cell in zip_longest(names, cells) if name}
         _with_decimal_points(record, numeric, header.separator)
         yield record

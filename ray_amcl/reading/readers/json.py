@@ -28,10 +28,13 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Iterator[Any]:
-    if _has_a_record_a_line(source):
+    if has_a_record_a_line(source):
         for line in filter(None, map(str.strip, source.lines())):
             source.line = JsonLine(line)
-            yield _line(line)
+            try:
+                yield record_of(line)
+            except BadRecord as error:
+                source.skip(error)
     elif _LIST_OF_RECORDS.match(source.start) and not _opens_with_a_turn(source):
         has_lines = _has_several_lines(source)
         records = _values(source, "item")
@@ -46,7 +49,7 @@ def _has_several_lines(source: Source, limit: int = MAX_DOCUMENT_CHARACTERS) -> 
     return next(lines, None) is not None and next(lines, None) is not None
 
 
-def _has_a_record_a_line(source: Source) -> bool:
+def has_a_record_a_line(source: Source) -> bool:
     is_named_so = source.suffix in (".jsonl", ".ndjson")
     limit = MAX_LINE_CHARACTERS if is_named_so else MAX_DOCUMENT_CHARACTERS
     if not _has_several_lines(source, limit):
@@ -55,7 +58,7 @@ def _has_a_record_a_line(source: Source) -> bool:
     if is_named_so:
         return first not in ("[", "{")
     try:
-        _line(first)
+        record_of(first)
     except BadRecord:
         return False
     return True
@@ -65,7 +68,7 @@ def _opens_with_a_turn(source: Source) -> bool:
     return is_turn(next(_values(source, "item"), None), source)
 
 
-def _line(line: str) -> Any:
+def record_of(line: str) -> Any:
     try:
         return json.loads(line)
     except json.JSONDecodeError as error:
