@@ -3,6 +3,7 @@
 base: cai2020
 data:
   deduplicate: true
+  copies: exact  # or there would be fewer training pairs than the paper counts
 curriculum:
   advantage: raw
   learning_rate: 1.0e-4  # as released

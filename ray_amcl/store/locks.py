@@ -8,7 +8,6 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from ray_amcl.config.layers import flatten
 from ray_amcl.errors import RunError, UserError
 
 # These change where or how fast a run goes on, and the files are compared by content.
@@ -42,10 +41,19 @@ def lock(folder: Path, markers: Iterable[str], kind: str, wait: float = 0) -> It
 
 def changes(stored: Mapping[str, Any], wanted: Mapping[str, Any], *free: str) -> str:
     """The keys that differ, in words. One that only one side has goes with another model.name."""
-    was, now = flatten(stored), flatten(wanted)
+    was, now = _by_key(stored), _by_key(wanted)
     differing = (key for key in now if key in was and was[key] != now[key])
     keys = [key for key in differing if not key.startswith((*MAY_DIFFER, *free))]
     return ", ".join(f"{key} ({was[key]} there, {now[key]} here)" for key in keys)
+
+
+def _by_key(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A value that is itself a mapping, such as weights by name, is compared whole."""
+    keys = {}
+    for name, section in settings.items():
+        is_section = isinstance(section, Mapping)
+        keys |= {f"{name}.{k}": v for k, v in section.items()} if is_section else {name: section}
+    return keys
 
 
 def refuse_changes(

@@ -89,6 +89,8 @@ def test_train_then_evaluate_generate_and_chat(command, corpus_file, tmp_path, m
     (tmp_path / "contexts.txt").write_text("the cat\r\n\r\na dog __eou__ the bird\r\n")
     replies = command("generate", "k=1", "contexts.txt").splitlines()
     assert len(replies) == 2
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"the cat\n")))
+    assert command("generate", "k=1").splitlines() == replies[:1]
     monkeypatch.setattr(sys, "stdin", io.StringIO("the cat\nand then\n\nthe cat\n"))
     assert command("chat", "k=1").splitlines()[::2] == [replies[0]] * 2
 

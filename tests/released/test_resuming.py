@@ -22,7 +22,7 @@ WRITTEN = yaml.safe_load((ARCHIVE / "unfinished/config.yaml").read_text())
 SOURCES = {"data.sources": "/heap", "curriculum.pools": "sources"}
 
 
-def store(path, keys, sources=None):
+def store(path, keys, sources=None, columns=()):
     """A run of format 2 with these keys. It has started if it found `sources`."""
     model = keys.get("model.name", "seq2seq")
     defaults = {"format": 1, "seed": 0} | former_defaults(model)
@@ -30,11 +30,8 @@ def store(path, keys, sources=None):
     path.mkdir(parents=True)
     (path / "config.yaml").write_text(yaml.safe_dump(settings))
     if sources:
-        inputs = {
-            "config": settings,
-            "curriculum": {},
-            "audit": {"sources": dict.fromkeys(sources)},
-        }
+        audit = {"sources": dict.fromkeys(sources), "columns": dict.fromkeys(columns)}
+        inputs = {"config": settings, "curriculum": {}, "audit": audit}
         RunFolder(path).write("inputs", {"format": 2} | inputs)
     return RunFolder(path)
 
@@ -93,6 +90,7 @@ def test_the_same_command_gets_what_the_run_had_again_and_again(tmp_path, keys, 
         ({}, {"data.copies": "near"}, "data.copies"),
         ({}, {"data.deduplicate": True}, "data.deduplicate"),
         (SOURCES, SOURCES | {"data.only": ["a"]}, "data.only"),
+        (SOURCES, SOURCES | {"curriculum.mixture": {"a": 1}}, "curriculum.mixture"),
     ],
 )
 def test_a_key_that_is_changed_or_dropped_is_refused(tmp_path, was, now, named):
@@ -115,6 +113,18 @@ def test_a_presets_value_gives_way_and_the_users_does_not(tmp_path, preset, key,
     assert flatten(resume(run, preset, {}).plain())[key] == was
     with pytest.raises(UserError, match=key):
         resume(run, preset, {key: now})
+
+
+def test_a_name_that_a_column_shares_keeps_its_meaning(tmp_path):
+    keys = {"curriculum.attributes": ["length", "relevance", "fit"]}
+    run = store(tmp_path / "run", keys, ["own"], columns=["length", "relevance", "stars"])
+    assert {each.name: each.attribute for each in resume(run, {}, keys).curriculum.listed()} == {
+        "length": "builtin.length",
+        "relevance": "column.relevance",
+        "fit": "fit",
+    }
+    with pytest.raises(UserError, match="different config"):
+        resume(run, {}, {"curriculum.attributes": ["column.length", "relevance", "fit"]})
 
 
 def test_a_retired_name_still_means_the_folder_that_it_made(command, tmp_path):

@@ -1,18 +1,22 @@
 """The settings that an older run really had, and those that its command must go on meaning."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from copy import deepcopy
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from ray_amcl.config.curriculum import BUILT_IN, COLUMN, PAPER_ATTRIBUTES, Curriculum
 from ray_amcl.config.data import OWN
 from ray_amcl.config.layers import Layer, Preset, flatten, merge, nest, read_layer
 from ray_amcl.config.presets import TWINS
 
 # How corpora were read before these keys existed.
 _READING = {"data.copies": "exact", "data.blind_replies": True, "data.verbatim": True}
+# What an attribute's name meant where the corpus had a column of that name.
+_IF_A_COLUMN = {name: BUILT_IN + name for name in (*PAPER_ATTRIBUTES, "length", "fit")}
+_IF_A_COLUMN["relevance"] = f"{COLUMN}relevance"
 # What a preset, or the one that it replaced, gave then.
 _OF_PRESETS = {
     "pretrained": {"curriculum.policy": "reinforce"},
@@ -37,7 +41,7 @@ _OF_RETIRED: dict[str, Layer] = {
 
 
 def run_settings(stored: Layer, audit: Mapping[str, Any]) -> Layer:
-    """`audit` is that of the corpus, if it was read: it names the sources that were found."""
+    """`audit` is that of the corpus, if it was read: it names the sources and the columns."""
     # The settings' own `format` is 1 throughout, so they are told apart by a key.
     if not isinstance(stored.get("data"), dict) or "copies" in stored["data"]:
         return stored
@@ -46,9 +50,8 @@ def run_settings(stored: Layer, audit: Mapping[str, Any]) -> Layer:
     sources = settings["data"]["sources"]
     is_folder = isinstance(sources, str) and not os.path.isfile(sources)  # noqa: PTH113
     found = [name for name in audit.get("sources", ()) if is_folder and name != OWN]
-    return merge(
-        settings, nest(_respelt(flatten(settings)) | _READING | {"data.only": found or None})
-    )
+    respelt = _respelt(flatten(settings), audit.get("columns", ()))
+    return merge(settings, nest(respelt | _READING | {"data.only": found or None}))
 
 
 def former_defaults(model: str | None = None) -> Layer:
@@ -77,17 +80,39 @@ def kept_values(stored: Layer, layers: Sequence[Layer], wanted: Layer) -> Layer:
             then |= {k: v for k, v in values if k not in by_user and stored.get(k) == v}
         if "data.only" not in givers:
             then["data.only"] = stored.get("data.only")
-        then |= _respelt(then)
+        meant = {each["attribute"] for each in stored.get("curriculum.curricula") or ()}
+        then |= _respelt(then, [name for name in _IF_A_COLUMN if _IF_A_COLUMN[name] in meant])
     return {
         key: value for key, value in stored.items() if wanted.get(key, value) != value == then[key]
     }
 
 
-def _respelt(then: Layer) -> Layer:
-    """The values that have another meaning today."""
+def _respelt(then: Layer, columns: Collection[str]) -> Layer:
+    """Today's words for the values that have another meaning now."""
     # A closing stage kept its best weights, where any other run kept the last.
     select = then["train.select"] or ("loss" if then["curriculum.closing"] else None)
-    return {"data.deduplicate": then["data.deduplicate"] and OWN, "train.select": select}
+    return {
+        "data.deduplicate": then["data.deduplicate"] and OWN,
+        "train.select": select,
+        "curriculum.curricula": _unambiguous(then, columns) or then["curriculum.curricula"],
+    }
+
+
+def _unambiguous(then: Layer, columns: Collection[str]) -> list[Layer] | None:
+    """The curricula, if one is sorted by a name that both a built-in and a column have."""
+    if then["curriculum.policy"] == "none" or then["curriculum.pools"] != "attributes":
+        return None
+    curricula = then["curriculum.curricula"] or [
+        Curriculum(attribute=name).model_dump() for name in then["curriculum.attributes"]
+    ]
+    meanings = {name: _IF_A_COLUMN[name] for name in columns if name in _IF_A_COLUMN}
+    said = [
+        each | {"attribute": meanings[name], "name": each["name"] or name}
+        if (name := each["attribute"]) in meanings
+        else each
+        for each in curricula
+    ]
+    return said if said != curricula else None
 
 
 def retired_preset(kind: str, name: str) -> tuple[str, Layer]:

@@ -64,8 +64,16 @@ def pair_hashes(run: Path) -> np.ndarray | None:
 
 def loop_state(state: State, begin: int) -> State:
     """A `CurriculumSampler`'s, of which the first `begin` batches were no curriculum's."""
-    if check_version(state, Path("The sampler's state"))["format"] > 1:
+    version = check_version(state, Path("The sampler's state"))["format"]
+    if version == FORMAT:
         return state
+    state = _loop_of_format_1(state, begin) if version == 1 else state
+    # It kept one digest of its scores and sources, so only the very same ones can be recognised.
+    added = {"format": FORMAT, "sources": None, "sorted_by": {}}
+    return state | added | {"settings": {"closing": 0} | state["settings"]}
+
+
+def _loop_of_format_1(state: State, begin: int) -> State:
     old = state["scheduler"]
     step, one_hot = old["status"]["step"], np.eye(len(old["status"]["progress"]), dtype=int)
     waiting = [
@@ -84,7 +92,7 @@ def loop_state(state: State, begin: int) -> State:
     drawn *= first >= begin
     scheduler["round"] = [first, drawn.astype(float).tolist(), drawn.tolist()]
     new = {"sampler": _sampler(state["sampler"]), "scheduler": scheduler, "waiting": waiting}
-    return state | new | {"format": FORMAT, "losses": old["losses"]}
+    return state | new | {"losses": old["losses"]}
 
 
 def _progress(sampler: State) -> list[int]:
