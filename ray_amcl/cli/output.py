@@ -5,7 +5,7 @@ import logging
 import re
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,6 +15,7 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from ray_amcl.progress import Progress
+from ray_amcl.report.cells import Cell
 from ray_amcl.report.tables import Summary, Table
 
 LOG_EVERY = 15  # seconds between a task's lines, where there is no terminal to draw bars on
@@ -45,7 +46,9 @@ def show_json(value: Any, indent: int | None = 2) -> None:
     print(re.sub(r"[\x7f-\x9f]", lambda found: f"\\u{ord(found[0]):04x}", text))
 
 
-def show_rows(title: str, columns: list[str], rows: list[list[str]], remark: str = "") -> None:
+def show_rows(
+    title: str, columns: list[str], rows: Sequence[Sequence[Cell]], remark: str = ""
+) -> None:
     show_table(Table(title, columns, rows, remark))
 
 
@@ -55,7 +58,7 @@ def show_table(table: Table) -> None:
         drawn.add_column(
             Text(printable(column)), overflow="fold", justify="right" if numeric else "left"
         )
-    for row in table.rows:
+    for row in table.texts:
         drawn.add_row(*(Text(printable(cell)) for cell in row))
     _results.print(Text(printable(table.title), "bold"), drawn)
     if table.note:

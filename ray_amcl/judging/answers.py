@@ -17,9 +17,14 @@ from ray_amcl.store.formats import check_version
 class Answers(BaseModel):
     study: str
     rater: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+    id: str = ""  # drawn by the page, since two raters may have the same initials
     answers: dict[str, dict[str, str]]  # an item's number to a criterion to a letter, or `tie`
     synthetic: bool = False  # no person gave them
     saved: AwareDatetime = datetime.min.replace(tzinfo=UTC)
+
+    @property
+    def name(self) -> str:
+        return normalize("NFKC", self.rater).casefold()
 
     @property
     def count(self) -> int:
@@ -38,7 +43,7 @@ def read_all(paths: Iterable[Path], key: Key) -> tuple[dict[Path, Answers], list
     # A rater who saves twice leaves two files. Where they do not say when, the fuller is later.
     ages = {path: (each.saved, each.count, path.stat().st_mtime_ns) for path, each in read.items()}
     for path in sorted(read, key=ages.__getitem__, reverse=True):
-        counted = raters.setdefault(normalize("NFKC", read[path].rater).casefold(), path)
+        counted = raters.setdefault(read[path].id or read[path].name, path)
         if counted != path:
             rater = read.pop(path).rater
             refusals.append(f"{path} is a second file from {rater}; the later, {counted}, counts.")

@@ -9,6 +9,7 @@ from string import ascii_uppercase
 from typing import Any
 
 import numpy as np
+from jinja2 import ChoiceLoader, PackageLoader
 from pydantic import TypeAdapter, ValidationError
 
 from ray_amcl.atomic import write_text
@@ -21,6 +22,10 @@ from ray_amcl.store.run_folder import RunFolder
 
 KEY, PAGE, ANSWERS = "key.json", "judge.html", "answers"
 TIE = "tie"
+
+_TEMPLATES = TEMPLATES.overlay(
+    loader=ChoiceLoader([PackageLoader("ray_amcl.judging"), PackageLoader("ray_amcl.report")])
+)
 
 QUESTIONS = {
     "overall": "Which is best, for coherence, logical consistency, fluency and diversity?",
@@ -90,7 +95,7 @@ def make_study(
             )
         # The template is given nothing that could tell the systems apart.
         page = {"study": key.study, "letters": key.letters, "criteria": questions, "items": shown}
-        write_text(out / PAGE, TEMPLATES.get_template("judge.html").render(page, version=FORMAT))
+        write_text(out / PAGE, _TEMPLATES.get_template("judge.html").render(page, version=FORMAT))
         (out / ANSWERS).mkdir(exist_ok=True)
     return key
 

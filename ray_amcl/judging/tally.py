@@ -9,11 +9,13 @@ import numpy as np
 from ray_amcl.errors import UserError
 from ray_amcl.judging.answers import Answers, read_all
 from ray_amcl.judging.study import ANSWERS, TIE, Key, read_key
+from ray_amcl.report.cells import Cell, Number, OutOf, number
 from ray_amcl.report.exports import export_tables
 from ray_amcl.report.formatting import counted, listing, probability
 from ray_amcl.report.page import Page
-from ray_amcl.report.tables import MISSING, Summary, Table
+from ray_amcl.report.tables import Summary, Table
 from ray_amcl.verdict.statistics import fleiss_kappa, holm, sign_test
+from ray_amcl.verdict.sweeps import gather
 
 # A criterion to its votes [items, systems + 1]. The last column is for a tie.
 Votes = Mapping[str, np.ndarray]
@@ -39,19 +41,25 @@ def tally(folder: Path, files: Sequence[Path] = (), majority: bool = False) -> T
     if synthetic:  # on every table, since each can be exported alone
         tables = [replace(each, title=f"{each.title} (synthetic answers)") for each in tables]
     caveats = [f"No person gave the answers of {listing(synthetic)}."] if synthetic else []
-    caveats += [f"Left out: {refusal}" for refusal in refusals]
+    namesakes = [same for same in gather(raters.values(), lambda each: each.name) if same[1:]]
+    remarks = [
+        f"{len(same)} raters are called {same[0].rater}, and each is counted. If they are one "
+        "person who used several browsers, take all but one of those files away."
+        for same in namesakes
+    ]
+    caveats += [*remarks, *(f"Left out: {refusal}" for refusal in refusals)]
     headline = _headline(key, votes, len(raters), bool(synthetic))
     page = Page(f"Study {folder.resolve().name}", headline, caveats, tables, brief=tables)
     export_tables(tables, folder / "tables")
-    return Tally(replace(page.write(folder / "tally.html"), remarks=[]), refusals)
+    return Tally(replace(page.write(folder / "tally.html"), remarks=remarks), refusals)
 
 
 def count_votes(key: Key, raters: Iterable[Answers]) -> Votes:
     """A criterion that nobody answered is left out."""
     votes = {name: np.zeros((len(key.items), len(key.systems) + 1), int) for name in key.criteria}
     for rater in raters:
-        for number, given in rater.answers.items():
-            item = int(number) - 1
+        for place, given in rater.answers.items():
+            item = int(place) - 1
             shown = map(key.systems.index, key.items[item].systems)
             columns = dict(zip(key.letters, shown, strict=True)) | {TIE: len(key.systems)}
             for criterion, choice in given.items():
@@ -67,19 +75,18 @@ def outcomes(votes: np.ndarray, majority: bool) -> tuple[int, int, int]:
     return wins, losses, len(votes) - wins - losses
 
 
-def _kappa(votes: np.ndarray) -> str:
-    kappa = fleiss_kappa(votes)
-    return MISSING if kappa is None else f"{kappa:.3f}"
+def _kappa(votes: np.ndarray) -> Number | None:
+    return number(fleiss_kappa(votes), ".3f")
 
 
 def _pairwise_table(key: Key, votes: Votes, majority: bool) -> Table:
     """Cai et al.'s Table 4."""
     counts = {name: outcomes(each, majority) for name, each in votes.items()}
     p_values = holm([sign_test(wins, losses) for wins, losses, _ in counts.values()])
-    rows = []
+    rows: list[list[Cell]] = []
     for (name, each), p in zip(counts.items(), p_values, strict=True):
-        shares = (f"{count / sum(each):.1%}" for count in each)
-        rows.append([name, str(sum(each)), *shares, _kappa(votes[name]), probability(p)])
+        shares = (Number(count / sum(each), ".1%") for count in each)
+        rows.append([name, sum(each), *shares, _kappa(votes[name]), probability(p)])
     rule = "over half of its raters agree" if majority else "all of its raters agree"
     note = f"An item is a tie unless {rule}. p is a sign test of wins against losses, "
     note += "Holm-corrected over the criteria. It speaks of these two runs, not of other seeds."
@@ -89,8 +96,8 @@ def _pairwise_table(key: Key, votes: Votes, majority: bool) -> Table:
 
 def _best_table(key: Key, votes: Votes) -> Table:
     """Lei et al.'s Tables 3 to 6."""
-    rows = [
-        [name, *(f"{each[:, column].sum() / each.sum():.1%}" for each in votes.values())]
+    rows: list[list[Cell]] = [
+        [name, *(Number(each[:, column].sum() / each.sum(), ".1%") for each in votes.values())]
         for column, name in enumerate([*key.systems, "(tie)"])
     ]
     rows.append(["Fleiss' κ", *map(_kappa, votes.values())])
@@ -100,7 +107,9 @@ def _best_table(key: Key, votes: Votes) -> Table:
 
 def _raters_table(key: Key, raters: Mapping[Path, Answers]) -> Table:
     asked = len(key.items) * len(key.criteria)
-    rows = [[each.rater, path.name, f"{each.count} of {asked}"] for path, each in raters.items()]
+    rows: list[list[Cell]] = [
+        [each.rater, path.name, OutOf(each.count, asked)] for path, each in raters.items()
+    ]
     return Table("Raters", ["Rater", "File", "Answers"], rows, name="raters")
 
 

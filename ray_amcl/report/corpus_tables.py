@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ray_amcl.report.tables import MISSING, Table
+from ray_amcl.report.cells import Number
+from ray_amcl.report.tables import Table
 from ray_amcl.verdict.runs import Run
 from ray_amcl.verdict.sweeps import gather
 
@@ -52,9 +53,9 @@ def brief_replies_table(runs: Mapping[str, Run], split: str) -> Table:
 
 def draws_table(run: Run, examples: int = 10) -> Table:
     """Cai et al.'s Table 7."""
-    draws = run.folder.read("draws") or {"most": [], "least": [], "never": 0, "pairs": 0}
+    draws = run.draws or {"most": [], "least": [], "never": 0, "pairs": 0}
     pairs = (*draws["most"][:examples], *draws["least"][:examples])
-    rows = [[*pair_cells(pair), f"{pair['drawn']:,}"] for pair in pairs]
+    rows = [[*pair_cells(pair), pair["drawn"]] for pair in pairs]
     title = f"The most and the least drawn pairs: {run.folder.path.resolve().name}"
     note = f"{draws['never']:,} of {draws['pairs']:,} training pairs were never drawn."
     return Table(title, ["Context", "Response", "Times drawn"], rows, note, "draws", prose=True)
@@ -81,7 +82,7 @@ def data_tables(runs: Mapping[str, Run], split: str) -> list[Table]:
 def sources_table(audit: Mapping[str, Any]) -> Table:
     keys = ("pairs", "copies_of_held_out", "copies_of_own")
     rows = [
-        [name, each["format"], *(f"{each[key]:,}" for key in keys)]
+        [name, each["format"], *(each[key] for key in keys)]
         for name, each in audit.get("sources", {}).items()
     ]
     columns = ["Source", "Format", "Pairs used", "Copies of held-out pairs", "Of training pairs"]
@@ -94,8 +95,8 @@ def audit_table(audits: Mapping[str, Mapping[str, Any]]) -> Table:
     for label, audit in audits.items():
         for split in audit["pairs"]:
             found = audit["overlap"].get(split)
-            *read, used = (f"{audit[key][split]:,}" for key in ("dialogues", "pairs", "used_pairs"))
-            overlap = [f"{found['pairs']:,}", f"{found['share']:.1%}"] if found else [MISSING] * 2
+            *read, used = (audit[key][split] for key in ("dialogues", "pairs", "used_pairs"))
+            overlap = [found["pairs"], Number(found["share"], ".1%")] if found else [None, None]
             rows.append([split + f", for {label}" * (len(audits) > 1), *read, *overlap, used])
     note = "A held-out pair is in training if a pair there has the same last turn and response."
     if any(map(keeps_overlap, audits.values())):

@@ -6,11 +6,12 @@ from statistics import fmean
 from typing import Any
 
 from ray_amcl.config.metrics import metric_named
+from ray_amcl.report.cells import Cell
 from ray_amcl.report.formatting import heading, scale, score
 from ray_amcl.report.page import Figure
 from ray_amcl.report.plots import STROKES, Line, lines_plot
 from ray_amcl.report.score_tables import NO_BLEU, WHY_NO_BLEU
-from ray_amcl.report.tables import MISSING, Table
+from ray_amcl.report.tables import Table
 from ray_amcl.verdict.names import assignments, setting_value
 from ray_amcl.verdict.runs import Run
 from ray_amcl.verdict.sweeps import Sweep
@@ -118,7 +119,9 @@ def _against_one_key(sweep: Sweep, key: str, values: list[Any]) -> Figure:
 def _heat_map(sweep: Sweep, axes: dict[str, list[Any]], place: Callable[[Any], list[Any]]) -> Table:
     (down, rows), (across, columns) = axes.items()
     metric, lines, merits = sweep.metric, [*product(sweep.arms, rows)], {}
-    cells = [[f"{arm} ({assignments({down: y})})", *[MISSING] * len(columns)] for arm, y in lines]
+    cells: list[list[Cell]] = [
+        [f"{arm} ({assignments({down: y})})", *[None] * len(columns)] for arm, y in lines
+    ]
     for group in sweep.groups:
         if values := group.values(sweep.split, metric):
             row, column = place(group.cell)

@@ -1,20 +1,25 @@
 """The verdict's tables, and what a reader must know before trusting it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ray_amcl.config.models import MODELS
 from ray_amcl.config.models.base import ModelSettings
+from ray_amcl.report.cells import Cell, Interval, Number, OutOf, number
 from ray_amcl.report.corpus_tables import OVERLAP_KEPT, keeps_overlap
-from ray_amcl.report.formatting import better, counted, heading, listing, probability, signed, whole
-from ray_amcl.report.tables import MISSING, Table
-from ray_amcl.verdict.comparison import Comparison, Ruling, at_equal_time, measured, speed
-from ray_amcl.verdict.runs import Run, unlike
-from ray_amcl.verdict.statistics import FEWEST_SEEDS, MOST_SEEDS, Estimate
+from ray_amcl.report.formatting import about, better, counted, heading, listing, probability, signed
+from ray_amcl.report.tables import Table
+from ray_amcl.verdict.comparison import Comparison, Ruling, measured
+from ray_amcl.verdict.runs import Run, unlike_on_a_seed
+from ray_amcl.verdict.settling import MOST_SEEDS
+from ray_amcl.verdict.speed import at_equal_time, speed
+from ray_amcl.verdict.statistics import FEWEST_SEEDS, Estimate
 from ray_amcl.verdict.sweeps import Sweep
 
 PAST_BEST = 0.05  # nats above the lowest validation loss; less is within a round's noise
+STILL_FALLING = 0.01  # nats over the last fifth of the rounds
 
 
 def caveats(sweep: Sweep, comparisons: list[Comparison]) -> list[str]:
@@ -22,19 +27,16 @@ def caveats(sweep: Sweep, comparisons: list[Comparison]) -> list[str]:
     if waiting := sweep.count("unfinished"):
         notes.append(f"The sweep is unfinished: {waiting:,} of {trials} still to end.")
     if failed := sweep.count("failed"):
-        notes.append(
-            f"{failed:,} of {trials} failed. Only seeds that both sides finished are paired, "
-            "which flatters an arm that fails on its bad seeds."
-        )
+        notes.append(f"{failed:,} of {trials} failed. An arm that lacks such a seed cannot win.")
     for obstacle in dict.fromkeys(each.obstacle for each in comparisons if each.obstacle):
         names = [each.group.name for each in comparisons if each.obstacle == obstacle]
         notes.append(f"Not compared, because {obstacle}: {listing(names)}.")
     finished = {group.name: [*group.finished.values()] for group in sweep.baseline_first}
-    runs = [run for each in finished.values() for run in each]
+    sides = [group.finished for group in sweep.baseline_first]
     kinds = {"bleu": "Scores", "loss": "Losses", "coherence": "Embedding metrics"}
     kinds["relevance"] = "Scores of relevance"
     # Each reason once, with the first kind that it bars.
-    reasons = {unlike(runs, sweep.split, metric): kinds[metric] for metric in reversed(kinds)}
+    reasons = {unlike_on_a_seed(sides, sweep.split, m): kinds[m] for m in reversed(kinds)}
     for reason, what in ((reason, what) for reason, what in reasons.items() if reason):
         notes.append(f"{what} do not compare across the whole sweep, because {reason}.")
     if sweep.searched:
@@ -45,8 +47,8 @@ def caveats(sweep: Sweep, comparisons: list[Comparison]) -> list[str]:
             "that it judges. Confirm it with split=test."
         )
     for group in sweep.groups:
-        runs = [run for setting in group.settings for run in setting.runs]
-        if len(group.settings) > 1 and (reason := unlike(runs, "validation", sweep.metric)):
+        sides = [setting.by_seed for setting in group.settings]
+        if reason := unlike_on_a_seed(sides, "validation", sweep.metric):
             notes.append(f"The choice of setting for {group.name} is unsound, because {reason}.")
     return notes + run_caveats(finished)
 
@@ -59,10 +61,19 @@ def run_caveats(arms: Mapping[str, Sequence[Run]]) -> list[str]:
         others = f", and so did {counted(len(late) - 1, 'other')}" if len(late) > 1 else ""
         notes.append(
             f"The result rests on a run past its best: “{name}” ended at a validation loss of "
-            f"{kept:.2f} after reaching {lowest:.2f}{others}. To keep the best, set "
-            "train.select=auto."
+            f"{kept:.2f} after reaching {lowest:.2f}{others}. Its train.select did not keep "
+            "the lowest loss."
         )
-    cuts = [run.result["cut"]["train"] for run in runs if "cut" in run.result]
+    trained = [each for each in arms.values() if each]
+    if trained and all(np.mean([*map(_last_fall, each)]) > STILL_FALLING for each in trained):
+        if len(arms) > 1:
+            notes.append(
+                "Every arm was still improving when it stopped, so the verdict says which learns "
+                "sooner, and may not hold for longer training."
+            )
+        else:
+            notes.append("The model was still improving when it stopped. Train it for longer.")
+    cuts = [run.result["cut"]["train"] for run in runs if run.result]
     if cut := next((c for c in cuts if c.get("responses") or c.get("contexts")), None):
         counts = "Of {pairs:,} pairs counted, {responses:,} responses and {contexts:,} contexts"
         notes.append(f"{counts.format(**cut)} were cut to the model's length.")
@@ -72,18 +83,32 @@ def run_caveats(arms: Mapping[str, Sequence[Run]]) -> list[str]:
     return notes + [OVERLAP_KEPT] * any(keeps_overlap(r.inputs["audit"]) for r in runs if r.inputs)
 
 
-def _last_and_lowest(run: Run) -> tuple[float, float]:
-    """Validation losses in the last phase. Weights that were selected are not past their best."""
+def _falling(run: Run) -> list[float]:
+    """Its validation losses in the last phase, by the measure that falls as its model learns."""
     falling = MODELS.get(run.settings.get("model.name", ""), ModelSettings).falling
-    losses = [line["metrics"][falling] for line in run.last_phase] or [0]
+    return [line["metrics"][falling] for line in run.last_phase] or [0]
+
+
+def _last_fall(run: Run) -> float:
+    """How far the last loss is below the lowest that came before the last fifth of the rounds."""
+    losses = _falling(run)
+    earlier = losses[: -max(len(losses) // 5, 1)]
+    return min(earlier) - losses[-1] if earlier and run.result else 0
+
+
+def _last_and_lowest(run: Run) -> tuple[float, float]:
+    """Weights that were selected are not past their best."""
+    losses = _falling(run)
     is_last = run.result and run.result["selected_step"] == run.result["steps"]
     return losses[-1] if is_last else min(losses), min(losses)
 
 
 def verdict_table(sweep: Sweep, comparisons: list[Comparison]) -> Table:
-    rows = [[each.group.name, *_ruling_cells(each.ruling, sweep.metric)] for each in comparisons]
+    rows: list[list[Cell]] = [
+        [each.group.name, *_ruling_cells(each.ruling, sweep.metric)] for each in comparisons
+    ]
     rulings = [each.ruling for each in comparisons if each.ruling]
-    notes = [f"{better(sweep.metric).capitalize()} is better. Paired t intervals over seeds."]
+    notes = [f"{better(sweep.metric).capitalize()} is better.", *_coverage(comparisons)]
     notes.append(f"p is Holm-corrected for {counted(len(rulings), 'comparison')}.")
     if sweep.looks:
         notes.append(f"Both allow for a look after each seed, up to {sweep.looks[1]}.")
@@ -97,27 +122,47 @@ def verdict_table(sweep: Sweep, comparisons: list[Comparison]) -> Table:
         notes.append("Seeds to settle would detect the difference four times in five, if real.")
     title = f"{heading(sweep.metric)} on {sweep.split}, less that of {sweep.baseline_name}"
     columns = ["Arm", "Seeds", "Difference", "95% interval", "p", "Verdict", "Seeds to settle"]
-    return Table(title, columns, rows, " ".join(notes), "verdict")
+    if any(each.design_to_settle for each in rulings):
+        columns.append("Conversations to settle")
+        notes.append("Conversations to settle are held-out ones, for the seeds beside them.")
+    return Table(title, columns, [row[: len(columns)] for row in rows], " ".join(notes), "verdict")
+
+
+def _coverage(comparisons: list[Comparison]) -> list[str]:
+    lucks = {
+        each.group.name: each.ruling.estimate.luck
+        for each in comparisons
+        if each.ruling and each.ruling.estimate.interval
+    }
+    alone = [name for name, luck in lucks.items() if not luck]
+    if len(alone) == len(lucks):
+        return ["The intervals cover the luck of the seeds alone."] if lucks else []
+    both = "The intervals cover the luck of the seeds and of the held-out conversations."
+    return [both, f"For {listing(alone)} they cover the seeds alone."] if alone else [both]
 
 
 def _only_uncorrected(ruling: Ruling) -> bool:
     return ruling.outcome == "no detectable difference" and ruling.estimate.excludes_zero
 
 
-def _ruling_cells(ruling: Ruling | None, metric: str) -> list[str]:
+def _ruling_cells(ruling: Ruling | None, metric: str) -> list[Cell]:
     if ruling is None:
-        return [*[MISSING] * 4, "not compared", MISSING]
-    estimate = ruling.estimate
-    difference = interval = MISSING
+        return [None, None, None, None, "not compared", None, None]
+    estimate, design = ruling.estimate, ruling.design_to_settle
+    difference = interval = None
     if estimate.difference is not None:
         difference, *ends = signed(metric, estimate.difference, *(estimate.interval or ()))
         if ends:
-            interval = f"[{', '.join(ends)}]" + ("*" if _only_uncorrected(ruling) else "")
-    needed = whole(ruling.seeds_to_settle)
-    if ruling.outcome == "no detectable difference" and estimate.difference and needed == MISSING:
-        needed = f"> {MOST_SEEDS:,}"
+            interval = Interval(
+                ends[0].value, ends[1].value, difference.style, _only_uncorrected(ruling)
+            )
+    needed: list[Cell] = [ruling.seeds_to_settle, None]
+    if design:
+        needed = [design.seeds, about(design.conversations)]
+    elif ruling.outcome == "no detectable difference" and estimate.difference and interval:
+        needed[0] = ruling.seeds_to_settle or Number(MOST_SEEDS, ",", beyond=True)
     p = probability(ruling.adjusted_p)
-    return [str(estimate.seeds), difference, interval, p, ruling.outcome, needed]
+    return [estimate.seeds, difference, interval, p, ruling.outcome, *needed]
 
 
 def exploratory_table(sweep: Sweep, comparisons: list[Comparison]) -> Table:
@@ -130,32 +175,33 @@ def exploratory_table(sweep: Sweep, comparisons: list[Comparison]) -> Table:
         "The other metrics, less the baseline's (exploratory)",
         ["Arm", *map(heading, metrics)],
         rows,
-        "± is half the 95% interval, and * marks one that excludes zero. Nothing here is "
-        "corrected, so one cell in twenty earns a * by chance. To test a lead, declare it as the "
-        "sweep's metric and use new seeds.",
+        "± is half the 95% interval, and * marks one that excludes zero. These intervals, but for "
+        "that of the loss, cover the luck of the seeds alone. Nothing here is corrected, so one "
+        "cell in twenty or more earns a * by chance. To test a lead, declare it as the sweep's "
+        "metric and use new seeds.",
         name="exploratory",
     )
 
 
-def _margin(metric: str, estimate: Estimate | None) -> str:
+def _margin(metric: str, estimate: Estimate | None) -> Number | None:
     if estimate is None or estimate.difference is None:
-        return MISSING
+        return None
     if estimate.interval is None:
         return signed(metric, estimate.difference)[0]
     mean, margin = signed(metric, estimate.difference, estimate.interval[1] - estimate.difference)
     starred = estimate.excludes_zero and not estimate.constant
-    return f"{mean} ± {margin.removeprefix('+')}{'*' if starred else ''}"
+    return replace(mean, margin=margin.value, starred=starred)
 
 
 def speed_table(sweep: Sweep) -> Table:
-    rows = []
+    rows: list[list[Cell]] = []
     for group in sweep.groups:
         if (baseline := sweep.baseline_of(group)) and (found := speed(group, baseline)):
             seconds = (found.seconds, found.seconds_with_scoring)
-            times = (MISSING if time is None else f"{time:,.1f}" for time in seconds)
+            times = (number(time, ",.1f") for time in seconds)
             gap = signed("loss", at_equal_time(group, baseline) or 0)
-            reached = f"{found.reached} of {found.seeds}"
-            rows.append([group.name, reached, whole(found.steps), *times, *gap])
+            reached = OutOf(found.reached, found.seeds)
+            rows.append([group.name, reached, number(found.steps, ",.0f"), *times, *gap])
     columns = ["Arm", "Seeds that reached it", "Steps", "Seconds", "Seconds with scoring"]
     return Table(
         "Reaching the baseline's final validation loss",

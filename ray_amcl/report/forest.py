@@ -15,7 +15,7 @@ from ray_amcl.verdict.comparison import Comparison, compare, measured
 from ray_amcl.verdict.sweeps import Sweep
 
 KEY = (
-    "The upright line is no difference, and a bar is a 95% interval over the seeds. A blue diamond "
+    "The upright line is no difference, and a bar is a 95% interval. A blue diamond "
     "is clearly better, and an orange square clearly worse."
 )
 MOST_ROWS = 60  # that are drawn unasked
@@ -57,7 +57,8 @@ def forest(sweep: Sweep, comparisons: Sequence[Comparison], metrics: Sequence[st
 def _draw(axes: Axes, comparisons: Sequence[Comparison], metric: str, declared: bool) -> None:
     axes.axvline(0, color=INK, lw=0.8)
     for row, comparison in enumerate(comparisons):
-        estimate = comparison.estimates.get(metric)
+        ruling = comparison.ruling if declared else None  # its interval allows for the looks
+        estimate = ruling.estimate if ruling else comparison.estimates.get(metric)
         if estimate is None or estimate.difference is None:
             continue
         colour, marker = _MARKS.get(comparison.outcome if declared else "", (GREY, "o"))

@@ -1,11 +1,13 @@
 """How metrics and counts are written for people."""
 
 import math
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean, stdev
 
 from ray_amcl.config.metrics import REPLY_METRICS, ROUND_METRICS, metric_named
-from ray_amcl.report.tables import MISSING
+from ray_amcl.report.cells import Number
 
 # As in the papers: Cai et al. give percentages, and Lei et al. fractions.
 _PERCENT = frozenset(REPLY_METRICS) - {"entropy_1", "entropy_2"}
@@ -40,30 +42,32 @@ def _decimals(metric: str) -> int:
     return 2 if metric in ROUND_METRICS and metric != "loss" else 3
 
 
-def score(metric: str, value: float | None) -> str:
-    return MISSING if value is None else f"{value * scale(metric):.{_decimals(metric)}f}"
+def score(metric: str, value: float | None) -> Number | None:
+    return None if value is None else Number(value * scale(metric), f".{_decimals(metric)}f")
 
 
-def spread(metric: str, values: Sequence[float]) -> str:
+def spread(metric: str, values: Sequence[float]) -> Number | None:
     """The mean, and of two values or more the standard deviation."""
     mean = score(metric, fmean(values) if values else None)
-    return f"{mean} ± {score(metric, stdev(values))}" if len(values) > 1 else mean
+    return replace(mean, margin=stdev(values) * scale(metric)) if mean and values[1:] else mean
 
 
-def signed(metric: str, *values: float) -> list[str]:
+def signed(metric: str, *values: float) -> list[Number]:
     """Differences, to as many decimals as give the largest of them two significant digits."""
     scaled = [value * scale(metric) for value in values]
     largest = max(map(abs, scaled)) or 1
     decimals = min(max(_decimals(metric), 1 - math.floor(math.log10(largest))), 7)
-    return [f"{value:+.{decimals}f}" for value in scaled]
+    return [Number(value, f"+.{decimals}f") for value in scaled]
 
 
-def probability(p: float | None) -> str:
-    return MISSING if p is None else f"{p:.1g}" if p < 0.001 else f"{p:.3f}"
+def probability(p: float | None) -> Number | None:
+    return None if p is None else Number(p, ".1g" if p < 0.001 else ".3f")
 
 
-def whole(value: float | None) -> str:
-    return MISSING if value is None else f"{value:,.0f}"
+def about(count: int) -> int:
+    """Rounded up to two digits, for a number that is itself an estimate."""
+    unit = 10 ** max(len(str(count)) - 2, 0)
+    return -(-count // unit) * unit
 
 
 def duration(seconds: float) -> str:
@@ -73,6 +77,11 @@ def duration(seconds: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def one_line(text: str) -> str:
+    """Without line breaks, or the control characters that neither XML nor TeX accepts."""
+    return " ".join(re.sub(r"[\x00-\x1f\x7f\ufffe\uffff]", " ", text).split())
 
 
 def listing(names: Sequence[str]) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from pathlib import PurePath
 from statistics import fmean
 
-from ray_amcl.config.metrics import meaning
+from ray_amcl.config.metrics import meaning, metric_named
 from ray_amcl.report import formatting as write
 from ray_amcl.verdict.advice import group_to_use, picks_by_cell
 from ray_amcl.verdict.comparison import Comparison, best_first
@@ -19,7 +19,6 @@ MOST_NAMED, MOST_LINES = 3, 8  # in the headline, and under a heading; the rest 
 _WORDED = ("policy", "pools", "attributes", "curricula", "order", "without", "closing")
 _ORDERS = {"easy_first": "easy first", "hard_first": "hard first", "shuffled": "in a random order"}
 _SHARES = {"random": "draws evenly from", "fixed": "draws fixed shares from"}
-_UNCLEAR = {"too few seeds": "has too few seeds to tell", "not compared": "cannot be compared"}
 
 
 def headline(sweep: Sweep, comparisons: list[Comparison]) -> str:
@@ -44,6 +43,10 @@ def headline(sweep: Sweep, comparisons: list[Comparison]) -> str:
     elif outcomes == {"worse"}:
         others = "everything else" if comparisons[1:] else f"“{comparisons[0].group.name}”"
         answer = f"Keep {baseline}: {others} did worse."
+    elif withheld := [
+        each.ruling.withheld for each in comparisons if each.ruling and each.ruling.withheld
+    ]:
+        answer = f"Keep {baseline} for now: {withheld[0]}."
     elif outcomes & {"worse", "no detectable difference"}:
         answer = f"Keep {baseline} for now: nothing did clearly better."
     elif "too few seeds" in outcomes:
@@ -76,7 +79,7 @@ def sweep_facts(sweep: Sweep, comparisons: list[Comparison]) -> dict[str, list[s
 
 def describe(run: Run, varied: Collection[str] = ()) -> str:
     """What a run does, as a predicate. Those of the `varied` keys that it has are added."""
-    asked, pools = run.inputs["curriculum"], run.inputs.get("pools", {})
+    asked, pools = run.inputs["curriculum"], run.inputs["pools"]
     verb = _SHARES.get(asked["policy"], f"lets a policy ({asked['policy']}) learn its mix of")
     if not run.has_curricula:
         text = "trains on all the pairs, shuffled"
@@ -119,31 +122,55 @@ def cost(runs: Sequence[Run]) -> str:
 
 
 def _result(comparison: Comparison, metric: str) -> str:
-    name, outcome, ruling = f"“{comparison.group.name}”", comparison.outcome, comparison.ruling
-    if not (ruling and comparison.baseline and outcome in ("better", "worse")):
-        return f"{name} {_UNCLEAR.get(outcome, 'shows no clear difference')}."
-    gap = ruling.estimate.difference or 0
-    size = write.signed(metric, gap)[0][1:] + " points" * (write.scale(metric) > 1)
-    text = f"{name} is {outcome} than “{comparison.baseline.name}” by {size}"
-    if metric == "loss":
-        change = f"{abs(math.expm1(-gap)):.1%} {'more' if gap < 0 else 'less'}"
-        text += f": it finds a word of a true reply {change} likely"
-    return f"{text}."
+    name, ruling, baseline = f"“{comparison.group.name}”", comparison.ruling, comparison.baseline
+    if not (ruling and baseline):
+        return f"{name} cannot be compared."
+    if (gap := ruling.estimate.difference) is None:
+        return f"{name} has too few seeds to tell."
+    (difference,) = write.signed(metric, gap)
+    size = f"{abs(difference.value):{difference.style[1:]}}" + " points" * (write.scale(metric) > 1)
+    if ruling.outcome in ("better", "worse"):
+        text = f"{name} is {ruling.outcome} than “{baseline.name}” by {size}"
+        if metric == "loss":
+            change = f"{abs(math.expm1(-gap)):.1%} {'more' if gap < 0 else 'less'}"
+            text += f": it finds a word of a true reply {change} likely"
+        return f"{text}."
+    side = "better" if gap * metric_named(metric).direction > 0 else "worse"
+    seen = f"{side} by {size}" if gap else "the same"
+    if ruling.outcome == "incomplete":
+        return f"{name} was {seen} on the seeds that finished, but {ruling.withheld}."
+    if ruling.outcome == "too few seeds":
+        return f"{name} has too few seeds to tell: so far it is {seen}."
+    return f"{name} shows no clear difference: on average it was {seen}."
 
 
 def _sureness(lead: Comparison, comparisons: list[Comparison], metric: str) -> str:
-    if not (ruling := lead.ruling) or not (interval := ruling.estimate.interval):
+    if not (ruling := lead.ruling) or ruling.outcome == "incomplete":
         return ""
-    low, high = write.signed(metric, *interval)
+    estimate, design = ruling.estimate, ruling.design_to_settle
+    if estimate.luck and estimate.luck.conversations < 2:
+        return "One held-out conversation cannot tell arms apart. Hold out more of them."
+    if estimate.interval is None or estimate.difference is None:
+        return ""
+    mean, low, high = write.signed(metric, estimate.difference, *estimate.interval)
+    over = f"{estimate.seeds} trainings from different random seeds"
+    if estimate.luck:
+        over += f" and {estimate.luck.conversations:,} held-out conversations"
     clear = lead.outcome in ("better", "worse")
     text = (
-        f"Over {ruling.estimate.seeds} trainings from different random seeds, “{lead.group.name}” "
-        f"changes {write.in_prose(metric)} by {low} to {high} (a 95% interval). That "
-        f"{'is unlikely to' if clear else 'may well'} be luck: p = "
-        f"{write.probability(ruling.adjusted_p)}, and a verdict takes {ALPHA} or less."
+        f"Over {over}, “{lead.group.name}” changes {write.in_prose(metric)} by {mean}, with a 95% "
+        f"interval of {low} to {high}. That {'is unlikely to' if clear else 'may well'} be luck: "
+        f"p = {write.probability(ruling.adjusted_p)}, and a verdict takes {ALPHA} or less."
     )
+    if not estimate.luck:
+        text += " The interval covers the luck of the seeds alone, not that of the conversations."
     if ruling.seeds_to_settle:
         text += f" About {ruling.seeds_to_settle:,} seeds would settle it."
+    if design:
+        text += (
+            f" More seeds alone could not settle it. About {write.about(design.conversations):,} "
+            f"held-out conversations would, with {design.seeds:,} seeds."
+        )
     if sum(each.outcome == "better" for each in comparisons) > 1:
         text += " The winners were tested against the baseline, not against each other."
     return f"{text} Other data or another model may give another answer."

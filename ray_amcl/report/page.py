@@ -9,6 +9,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ray_amcl.atomic import write_text
+from ray_amcl.report.cells import shown
 from ray_amcl.report.exports import EXPORTS
 from ray_amcl.report.tables import Summary, Table
 
@@ -20,6 +21,7 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.filters["base64"] = lambda content: b64encode(content).decode()
+TEMPLATES.filters["shown"] = shown
 
 Stroke = tuple[str, tuple[float, ...]]  # a colour, and the lengths of its dashes and gaps
 
@@ -52,6 +54,8 @@ class Page:
     advice: str = ""
     note: str = ""  # what a reader should know first
     back: str = ""  # the address of the sweep's page
+    terms: Sequence[str] = ()  # a sentence for each attribute that it names
+    trials: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # arm, seed, address
 
     @property
     def tables(self) -> list[Table]:

@@ -3,6 +3,8 @@
 from ray_amcl.report import corpus_tables, curves, findings, mixing, opening, score_tables
 from ray_amcl.report.formatting import score
 from ray_amcl.report.page import Block, Page
+from ray_amcl.report.terms import attribute_terms, attributes_of
+from ray_amcl.verdict.advice import has_advice, worth_of_pools
 from ray_amcl.verdict.runs import Run
 
 SELF = "this run"
@@ -10,7 +12,8 @@ SELF = "this run"
 
 def run_page(run: Run, sweeps_split: str = "", figures: bool = True) -> Page:
     """A trial shows its sweep's split: one that explores on validation must not show test."""
-    split, config, steered = sweeps_split or "test", run.folder.config_file, mixing.steered([run])
+    split, config = sweeps_split or "test", run.folder.config_file
+    steered = worth_of_pools([run]) if has_advice([run]) else {}
     caveats, facts = findings.run_caveats({SELF: [run]}), {}
     drawn = {SELF: [run]} if figures else {}
     if run.state == "finished":
@@ -21,7 +24,7 @@ def run_page(run: Run, sweeps_split: str = "", figures: bool = True) -> Page:
         }
     if not figures:
         caveats.append("For this trial's own figures, give its folder to ray-amcl report.")
-    shares, examples = mixing.pool_tables(steered)
+    shares, examples = mixing.worth_table(steered), mixing.examples_table(steered, [run])
     metrics = [*curves.CURVE_METRICS[1:], *run.inputs.get("metrics", ())]
     scores = score_tables.brief_table({SELF: [run]}, split, "loss")
     draws: list[Block] = [*(curves.schedule(run) for _ in drawn), corpus_tables.draws_table(run)]
@@ -44,7 +47,8 @@ def run_page(run: Run, sweeps_split: str = "", figures: bool = True) -> Page:
         },
         [scores, shares, corpus_tables.brief_replies_table({SELF: run}, split)],
         facts,
-        mixing.advice(steered),
+        f"{mixing.advice(steered)} {mixing.how_to_test(run)}".strip() if steered else "",
+        terms=attribute_terms(attributes_of([run])),
         back="../report.html" if sweeps_split else "",
     )
 

@@ -7,9 +7,10 @@ from typing import Any
 from urllib.parse import quote
 
 from ray_amcl.config.metrics import SAMPLED_METRICS
+from ray_amcl.report.cells import Cell
 from ray_amcl.report.exports import csv_text
 from ray_amcl.report.formatting import heading, score, spread
-from ray_amcl.report.tables import MISSING, Table
+from ray_amcl.report.tables import Table
 from ray_amcl.verdict.names import assignments, setting_value
 from ray_amcl.verdict.runs import Run, ranked
 from ray_amcl.verdict.sweeps import Group, Setting, Sweep, gather
@@ -61,18 +62,19 @@ def full_tables(rows: Rows, split: str, published: Figures | None = None) -> lis
 def _table(
     rows: Rows, split: str, published: Figures, title: str, name: str, metrics: list[str], note: str
 ) -> Table:
-    cells, scored = [], {}
+    cells: list[list[Cell]] = []
+    scored = {}
     for label, runs in rows.items():
         if having := [run for run in runs if run.scores(split).keys() & set(metrics)]:
             seeds, scored[label] = [run.scores(split) for run in having], having[0]
             means = (spread(m, [each[m] for each in seeds if m in each]) for m in metrics)
-            cells.append([label, str(len(having)), *means])
-    if any(row[1] != "1" for row in cells):
+            cells.append([label, len(having), *means])
+    if any(row[1] != 1 for row in cells):
         note = f"Mean ± standard deviation over seeds. {note}".strip()
     papers = {f"published: {paper}": figures for paper, figures in published.items() if cells}
     for label, scores in (_yardsticks(scored, split) | papers).items():
         if scores.keys() & set(metrics):
-            cells.append([label, MISSING, *(score(each, scores.get(each)) for each in metrics)])
+            cells.append([label, None, *(score(each, scores.get(each)) for each in metrics)])
     return Table(title, ["", "Seeds", *map(heading, metrics)], cells, note, name)
 
 
@@ -101,11 +103,16 @@ def results_csv(sweep: Sweep) -> str:
     return csv_text(rows)
 
 
+def trial_link(run: Run) -> str:
+    """From the sweep's page. A trial that has not begun has none."""
+    return f"{quote(run.folder.path.name)}/report.html" if run.folder.config_file.exists() else ""
+
+
 def trials_table(sweep: Sweep) -> Table:
     metrics, rows, links = main_metrics(sweep.metric), [], []
     for name, run in sweep.runs.items():
         rows.append([name, run.state, *(score(m, run.scores(sweep.split).get(m)) for m in metrics)])
-        links.append(f"{quote(name)}/report.html" if run.folder.config_file.exists() else "")
+        links.append(trial_link(run))
     columns = ["Trial", "State", *map(heading, metrics)]
     return Table(f"Every trial, on {sweep.split}", columns, rows, name="trials", links=links)
 

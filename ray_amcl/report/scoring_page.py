@@ -9,11 +9,13 @@ from urllib.parse import quote
 import numpy as np
 
 from ray_amcl.errors import UserError
+from ray_amcl.report.cells import Number, number
 from ray_amcl.report.corpus_tables import audit_table, pair_cells
 from ray_amcl.report.formatting import counted
 from ray_amcl.report.page import Block, Figure, Page
 from ray_amcl.report.plots import violin
-from ray_amcl.report.tables import MISSING, Table
+from ray_amcl.report.tables import Table
+from ray_amcl.report.terms import attribute_terms
 from ray_amcl.store.scoring_folder import ScoringFolder
 
 Analysis = Mapping[str, Any]
@@ -34,7 +36,8 @@ def scoring_page(folder: ScoringFolder) -> Page:
         "Data": [audit_table({"": analysis["audit"]})],
     }
     shown: list[Block] = [*brief, Figure("Distributions", violins, note)]
-    return Page(title, _headline(analysis["pairs"], tau), [], shown, folded, brief)
+    headline = _headline(analysis["pairs"], tau)
+    return Page(title, headline, [], shown, folded, brief, terms=attribute_terms(attributes))
 
 
 def _defined_scores(folder: ScoringFolder, names: list[str]) -> dict[str, np.ndarray]:
@@ -63,15 +66,15 @@ def _headline(pairs: int, tau: Tau) -> str:
     return f"{scored}: {a} and {b} are the most closely related, at Kendall's τ={tau[a][b]:.2f}."
 
 
-def _number(value: float | None) -> str:
-    return MISSING if value is None else f"{value:.3f}"
+def _number(value: float | None) -> Number | None:
+    return number(value, ".3f")
 
 
 def _attributes_table(analysis: Analysis) -> Table:
     levels, rows = {"0.05": "5%", "0.5": "Median", "0.95": "95%"}, []
     for name, each in analysis["attributes"].items():
         figures = [each["mean"], *(each["quantiles"][level] for level in levels)]
-        rows.append([name, each["easy_end"], f"{each['defined']:,}", *map(_number, figures)])
+        rows.append([name, each["easy_end"], each["defined"], *map(_number, figures)])
     columns = ["Attribute", "Easy end", "Pairs with a score", "Mean", *levels.values()]
     return Table("Attributes", columns, rows, f"Word vectors: {analysis['vectors']}.", "attributes")
 

@@ -6,20 +6,30 @@ from ray_amcl.report import corpus_tables, curves, findings, forest, mixing, ope
 from ray_amcl.report.formatting import heading
 from ray_amcl.report.page import Figure, Page
 from ray_amcl.report.plots import STROKES
+from ray_amcl.report.terms import attribute_terms, attributes_of
+from ray_amcl.verdict.advice import (
+    Worth,
+    adviser,
+    group_to_use,
+    has_advice,
+    picks_by_cell,
+    worth_in_sweep,
+)
 from ray_amcl.verdict.comparison import Comparison, measured
 from ray_amcl.verdict.runs import Run
 from ray_amcl.verdict.sweeps import Group, Sweep, gather
 
 # Bounds on what is drawn or quoted, so that any sweep's page stays quick. Scores are never cut.
-MOST_CURVES, MOST_MIXTURES, MOST_QUOTED = 6, 12, 8
+MOST_CURVES, MOST_MIXTURES, MOST_QUOTED, MOST_LINKED = 6, 12, 8, 8
 
 
 def sweep_page(sweep: Sweep, comparisons: list[Comparison]) -> Page:
     split, finished = sweep.split, {g.name: [*g.finished.values()] for g in sweep.baseline_first}
     firsts = {name: runs[0] for name, runs in finished.items() if runs}
-    # The runs of the first arm that learnt a mixture of sources.
-    steered = next(filter(None, map(mixing.steered, finished.values())), [])
-    shares, examples = mixing.pool_tables(steered)
+    mixer, worths = adviser(sweep, comparisons), worth_in_sweep(sweep, comparisons)
+    steered = finished[mixer.name] if mixer else []
+    shares = mixing.worth_table(worths, mixer.name if mixer else "")
+    examples = mixing.examples_table(worths, steered)
     paced = [run for run in firsts.values() if run.has_curricula and not steered]
     choosing = {g.name: _drawn(g) for g in sweep.groups if curves.has_choice(g.runs)}
     learnt = {name: choosing.pop(name) for name in [*choosing] if choosing[name] == steered}
@@ -56,9 +66,33 @@ def sweep_page(sweep: Sweep, comparisons: list[Comparison]) -> Page:
         },
         [verdict, chosen, scores, shares, failures, replies],
         opening.sweep_facts(sweep, comparisons),
-        mixing.advice(steered),
+        _advice(sweep, comparisons, mixer, worths) if mixer else "",
         sweep.note,
+        terms=attribute_terms(attributes_of(firsts.values())),
+        trials=_links(sweep),
     )
+
+
+def _advice(
+    sweep: Sweep, comparisons: list[Comparison], mixer: Group, worths: dict[str, Worth]
+) -> str:
+    said = [mixing.advice(worths)]
+    used = group_to_use(sweep, comparisons) if picks_by_cell(sweep, comparisons) else mixer
+    if not has_advice(used.runs):
+        said.insert(0, f"If you use “{mixer.name}” instead, this is its advice.")
+    if not any(run.settings.get("curriculum.without") for run in sweep.runs.values() if run.inputs):
+        said.append(mixing.how_to_test(next(iter(mixer.finished.values()))))
+    return " ".join(said).strip()
+
+
+def _links(sweep: Sweep) -> dict[str, dict[str, str]]:
+    links = {}
+    for group in sweep.baseline_first[:MOST_LINKED]:
+        runs = group.chosen.by_seed if group.chosen else {}
+        seeds = {f"seed {seed}": score_tables.trial_link(run) for seed, run in runs.items()}
+        if begun := {seed: link for seed, link in seeds.items() if link}:
+            links[group.name] = begun
+    return links
 
 
 def _answering_alike(runs: dict[str, Run], split: str, most: int) -> dict[str, Run]:

@@ -1,12 +1,10 @@
 """What a report says, apart from how it is shown."""
 
-import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-MISSING = "–"
-
-_FIGURES = re.compile(rf"[-+<>\[\] ,.\d±%*{MISSING}]*|\de-\d+|\d+ of \d+")
+from ray_amcl.report.cells import Cell, shown
 
 
 @dataclass(frozen=True)
@@ -15,7 +13,7 @@ class Table:
 
     title: str
     columns: list[str]
-    rows: list[list[str]]
+    rows: Sequence[Sequence[Cell]]
     note: str = ""
     name: str = "table"  # of its exported files
     prose: bool = False  # its cells are sentences
@@ -28,10 +26,13 @@ class Table:
     @property
     def numeric(self) -> list[bool]:
         """Which columns hold only figures, and so align to the right."""
-        return [
-            index > 0 and all(_FIGURES.fullmatch(row[index]) for row in self.rows)
-            for index in range(len(self.columns))
-        ]
+        columns = ([row[index] for row in self.rows] for index in range(len(self.columns)))
+        return [not any(isinstance(cell, str) and cell for cell in each) for each in columns]
+
+    @property
+    def texts(self) -> list[list[str]]:
+        """The rows, as people read them."""
+        return [[*map(shown, row)] for row in self.rows]
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,19 @@
 """Did it help? Each group of a sweep against its baseline, seed by seed."""
 
-from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
 from typing import Literal
 
 from ray_amcl.config.metrics import metric_named
-from ray_amcl.verdict.runs import Run, unlike
+from ray_amcl.verdict.conversations import luck, matched
+from ray_amcl.verdict.runs import Run, unlike_on_a_seed
 from ray_amcl.verdict.sequential import allowing_for_looks
-from ray_amcl.verdict.statistics import ALPHA, Estimate, holm, paired, seeds_to_settle
+from ray_amcl.verdict.settling import Design, design_to_settle, seeds_to_settle
+from ray_amcl.verdict.speed import Speed, speed
+from ray_amcl.verdict.statistics import ALPHA, Estimate, Luck, holm, paired
 from ray_amcl.verdict.sweeps import Group, Sweep
 
-Outcome = Literal["better", "worse", "no detectable difference", "too few seeds"]
+Outcome = Literal["better", "worse", "no detectable difference", "too few seeds", "incomplete"]
 
 
 @dataclass(frozen=True)
@@ -22,69 +23,25 @@ class Ruling:
     outcome: Outcome
     estimate: Estimate
     adjusted_p: float | None
-    seeds_to_settle: int | None
+    seeds_to_settle: int | None = None
+    design_to_settle: Design | None = None  # where no number of seeds would
+    withheld: str = ""  # why it is `incomplete`
 
 
 def rule(estimates: Sequence[Estimate], metric: str) -> list[Ruling]:
     rulings = []
     for estimate, p in zip(estimates, holm([each.p for each in estimates]), strict=True):
-        outcome: Outcome
-        needed = None
         if p is None or estimate.difference is None:
-            outcome = "too few seeds"
+            ruling = Ruling("too few seeds", estimate, p)
         elif p <= ALPHA:
             gain = estimate.difference * metric_named(metric).direction
-            outcome = "better" if gain > 0 else "worse"
+            ruling = Ruling("better" if gain > 0 else "worse", estimate, p)
         else:
-            outcome, needed = "no detectable difference", seeds_to_settle(estimate, len(estimates))
-        rulings.append(Ruling(outcome, estimate, p, needed))
+            seeds = seeds_to_settle(estimate, len(estimates))
+            design = design_to_settle(estimate, len(estimates))
+            ruling = Ruling("no detectable difference", estimate, p, seeds, design)
+        rulings.append(ruling)
     return rulings
-
-
-@dataclass(frozen=True)
-class Speed:
-    """The means are over the seeds that `reached` the loss."""
-
-    seeds: int
-    reached: int
-    steps: float | None = None
-    seconds: float | None = None
-    seconds_with_scoring: float | None = None
-
-
-def speed(group: Group, baseline: Group) -> Speed | None:
-    """Each seed chases the baseline's run on that seed. None where losses do not compare."""
-    targets = baseline.finished
-    pairs = [(run, targets[seed]) for seed, run in group.finished.items() if seed in targets]
-    if not pairs or unlike([run for pair in pairs for run in pair], "validation", "loss"):
-        return None
-    if any(a.inputs.get("round_pairs") != b.inputs.get("round_pairs") for a, b in pairs):
-        return None
-    arrivals = [(run, at) for run, target in pairs if (at := _arrival(run, target)) is not None]
-    if not arrivals:
-        return Speed(len(pairs), 0)
-    seconds = fmean(run.seconds[index] for run, index in arrivals)
-    steps = fmean(run.rounds[index]["step"] for run, index in arrivals)
-    scoring = fmean(run.inputs["scoring_seconds"] for run, _ in arrivals)
-    return Speed(len(pairs), len(arrivals), steps, seconds, seconds + scoring)
-
-
-def at_equal_time(group: Group, baseline: Group) -> float | None:
-    """Its best validation loss by the time that the baseline ended, less the baseline's best."""
-    differences = []
-    for seed, run in group.finished.items():
-        if other := baseline.finished.get(seed):
-            ours, theirs = ([*each.curve("metrics", "loss").values()] for each in (run, other))
-            in_time = bisect_right(run.seconds, other.seconds[-1])
-            differences.append(min(ours[: max(in_time, 1)]) - min(theirs))
-    return fmean(differences) if differences else None
-
-
-def _arrival(run: Run, target: Run) -> int | None:
-    """The first round of its last phase with the target's final loss."""
-    loss = target.rounds[-1]["metrics"]["loss"]
-    reached = (line for line in run.last_phase if line["metrics"]["loss"] <= loss)
-    return next(map(run.rounds.index, reached), None)
 
 
 @dataclass(frozen=True)
@@ -109,7 +66,21 @@ def compare(sweep: Sweep) -> list[Comparison]:
     if sweep.looks:
         estimates = [allowing_for_looks(each, *sweep.looks) for each in estimates]
     rulings = iter(rule(estimates, sweep.metric))
-    return [each if each.obstacle else replace(each, ruling=next(rulings)) for each in comparisons]
+    return [each if each.obstacle else _ruled(each, next(rulings)) for each in comparisons]
+
+
+def _ruled(comparison: Comparison, ruling: Ruling) -> Comparison:
+    """The seeds that a side lacks may be its bad ones, so the rest cannot make it the winner."""
+    group, baseline = comparison.group, comparison.baseline
+    if baseline and ruling.outcome in ("better", "worse"):
+        winner = group if ruling.outcome == "better" else baseline
+        if winner.failed:
+            reason = f"“{winner.name}” failed on {winner.failed} of its {len(winner.runs)} seeds"
+            ruling = replace(ruling, outcome="incomplete", withheld=reason)
+        elif waiting := next((each for each in (group, baseline) if each.unfinished), None):
+            reason = f"“{waiting.name}” has trials still to end"
+            ruling = replace(ruling, outcome="incomplete", withheld=reason)
+    return replace(comparison, ruling=ruling)
 
 
 def measured(comparisons: Sequence[Comparison]) -> list[Comparison]:
@@ -122,17 +93,36 @@ def _measure(sweep: Sweep, group: Group, baseline: Group | None) -> Comparison:
     if group.pruned or baseline.pruned:
         who = "it" if group.pruned else "its baseline"
         return Comparison(group, baseline, {}, obstacle=f"{who} was stopped early")
-    ours, theirs = group.finished, baseline.finished
-    runs = [*ours.values(), *theirs.values()]
-    seeds = [seed for seed in ours if seed in theirs]
-    scores = [(ours[seed].scores(sweep.split), theirs[seed].scores(sweep.split)) for seed in seeds]
+    ours, theirs, split = group.finished, baseline.finished, sweep.split
+    pairs = [(run, theirs[seed]) for seed, run in ours.items() if seed in theirs]
     estimates = {}
     for metric in sweep.ranked:
-        if not unlike(runs, sweep.split, metric):
-            both = [(a[metric], b[metric]) for a, b in scores if metric in a and metric in b]
-            estimates[metric] = paired([a for a, _ in both], [b for _, b in both])
-    obstacle = unlike(runs, sweep.split, sweep.metric)
+        if not unlike_on_a_seed([ours, theirs], split, metric):
+            both = [pair for pair in pairs if all(metric in run.scores(split) for run in pair)]
+            a, b = ([pair[side].scores(split)[metric] for pair in both] for side in (0, 1))
+            # Each metric takes a pass over every reply, so the exploratory ones go without.
+            wanted = metric in (sweep.metric, "loss")
+            estimates[metric] = paired(a, b, _luck(both, split, metric) if wanted else None)
+    obstacle = unlike_on_a_seed([ours, theirs], split, sweep.metric)
     return Comparison(group, baseline, estimates, speed(group, baseline), obstacle)
+
+
+def _luck(pairs: Sequence[tuple[Run, Run]], split: str, metric: str) -> Luck | None:
+    """None unless every run has the metric by conversation."""
+    if len(pairs) < 2:
+        return None
+    seeds = []
+    for pair in pairs:
+        ours, theirs = (run.parts(split, metric) for run in pair)
+        if not (ours and theirs and len(ours.dialogues) == len(theirs.dialogues)):
+            return None
+        seeds.append((ours, theirs))
+    sets = {run.signature[split]: run for run, _ in pairs}
+    if len(sets) == 1:
+        return luck(seeds, [ours.dialogues.tolist() for ours, _ in seeds])
+    lines = (run.folder.generations(split) for run in sets.values())
+    names: dict[str, list[Hashable]] = dict(zip(sets, matched(lines), strict=True))
+    return luck(seeds, [names[run.signature[split]] for run, _ in pairs])
 
 
 def best_first(sweep: Sweep, comparisons: Sequence[Comparison]) -> list[Comparison]:

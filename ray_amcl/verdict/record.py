@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from ray_amcl.verdict.advice import group_to_use, picks_by_cell
-from ray_amcl.verdict.comparison import Comparison
+from ray_amcl.verdict.comparison import Comparison, Ruling
 from ray_amcl.verdict.statistics import Estimate
 from ray_amcl.verdict.sweeps import Sweep
 
@@ -18,7 +18,8 @@ def verdict_record(sweep: Sweep, comparisons: list[Comparison]) -> dict[str, Any
                 **_estimate_record(each.ruling.estimate),
                 "verdict": each.ruling.outcome,
                 "adjusted_p": each.ruling.adjusted_p,
-                "seeds_to_settle": each.ruling.seeds_to_settle,
+                "withheld": each.ruling.withheld or None,
+                **_settling_record(each.ruling),
                 **_comparison_record(each, sweep.metric),
             }
         else:
@@ -37,7 +38,20 @@ def verdict_record(sweep: Sweep, comparisons: list[Comparison]) -> dict[str, Any
 
 
 def _estimate_record(estimate: Estimate) -> dict[str, Any]:
-    return {key: getattr(estimate, key) for key in ("difference", "interval", "p", "seeds")}
+    return {
+        **{key: getattr(estimate, key) for key in ("difference", "interval", "p", "seeds")},
+        "covers": ["seeds", "conversations"] if estimate.luck else ["seeds"],
+        "conversations": estimate.luck.conversations if estimate.luck else None,
+    }
+
+
+def _settling_record(ruling: Ruling) -> dict[str, Any]:
+    design = ruling.design_to_settle
+    return {
+        "seeds_to_settle": ruling.seeds_to_settle,
+        "conversations_to_settle": design.conversations if design else None,
+        "seeds_with_those_conversations": design.seeds if design else None,
+    }
 
 
 def _comparison_record(comparison: Comparison, declared: str) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """A run as a report sees it, finished or not. Each file is read once, when first needed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 from ray_amcl.config.layers import flatten
 from ray_amcl.config.metrics import ROUND_METRICS, SAMPLED_METRICS, metric_named
 from ray_amcl.store.run_folder import RunFolder
+from ray_amcl.verdict.conversations import Parts, parts_of
 
 EXAMPLES = 8
 EXAMPLES_AMONG = 400  # the first lines of the replies; a large sweep has millions in all
@@ -26,6 +27,7 @@ class Run:
         folder.require_whole("rounds", "generations")
         self.folder = folder
         self.state = folder.state  # once: a sweep may be going on while it is reported
+        self._parts: dict[tuple[str, str], Parts | None] = {}
 
     @cached_property
     def result(self) -> dict[str, Any]:
@@ -89,6 +91,12 @@ class Run:
     def scores(self, split: str) -> dict[str, float]:
         return self.result.get(split, {})
 
+    def parts(self, split: str, metric: str) -> Parts | None:
+        """That score by conversation, if the run stored what it takes."""
+        if (split, metric) not in self._parts:
+            self._parts[split, metric] = parts_of(self.folder.generations(split), metric)
+        return self._parts[split, metric]
+
     def references(self, split: str) -> dict[str, dict[str, float]]:
         """The scores of `random`, of `true` and of any other kind of replies."""
         return {kind: each[split] for kind, each in self.inputs.get("references", {}).items()}
@@ -116,18 +124,19 @@ def ranked(runs: Iterable[Run]) -> list[str]:
     return [*ROUND_METRICS, *own, *SAMPLED_METRICS]
 
 
+def unlike_on_a_seed(sides: Sequence[Mapping[int, Run]], split: str, metric: str) -> str:
+    """As `unlike`, of runs by seed. Different seeds may hold out different conversations."""
+    seeds = dict.fromkeys(seed for side in sides for seed in side)
+    reasons = (unlike([s[seed] for s in sides if seed in s], split, metric) for seed in seeds)
+    return next(filter(None, reasons), "")
+
+
 def unlike(runs: Iterable[Run], split: str, metric: str) -> str:
     """Why these runs' scores on `metric` cannot be compared, or "" if they can."""
     parts = {split: f"{split} sets", "tokeniser": "tokenisers"}
     for need in metric_named(metric).needs:
         parts |= _ALIKE.get(need, {})
-    runs = [run for run in runs if run.signature]
     signatures = [run.signature for run in runs]
-    # Format 1 did not record the training words. Vectors learnt from them stand in.
-    corpora = {run.inputs.get("fingerprints", {}).get("data.path") for run in runs}
-    unrecorded = any("frequencies" not in each for each in signatures)
-    if unrecorded and len(corpora) > 1 and parts.keys() & {"vocabulary", "frequencies"}:
-        parts |= _ALIKE["vectors"]
     for part, name in parts.items():
         found = dict.fromkeys(each[part] for each in signatures if part in each)
         if len(found) > 1:

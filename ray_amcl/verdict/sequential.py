@@ -1,14 +1,15 @@
 """A paired t test that may be looked at after every added seed (Pocock 1977).
 
 Each look is held to one nominal level. What that costs over all the looks has no formula, so it is
-simulated, from a fixed seed, for normal differences with no true effect.
+simulated, from a fixed seed, for normal differences with no true effect. The luck of the
+conversations is the same at every look, so where it counts the level is stricter than it need be.
 """
 
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import stdtr
 
 from ray_amcl.verdict.statistics import ALPHA, FEWEST_SEEDS, Estimate
 
@@ -19,17 +20,13 @@ SAFE = 0.95  # of the level that the simulation allows: it has an error of its o
 def allowing_for_looks(estimate: Estimate, first: int, last: int) -> Estimate:
     """With the p and the interval that hold at any stop from `first` to `last` seeds."""
     first = max(first, FEWEST_SEEDS)
-    if estimate.p is None or estimate.difference is None or last <= first:
+    if estimate.p is None or estimate.interval is None or last <= first:
         return estimate
     smallest = _smallest_p(first, last)
     simulated = (np.searchsorted(smallest, estimate.p, "right") + 1) / (SAFE * SIMULATED)
     nominal = smallest[int(ALPHA * SAFE * SIMULATED) - 1]
-    margin = stdtrit(estimate.seeds - 1, 1 - nominal / 2) * estimate.deviation / estimate.seeds**0.5
-    return replace(
-        estimate,
-        p=float(min(1, simulated, estimate.p * (last - first + 1))),  # Bonferroni, beyond its reach
-        interval=(float(estimate.difference - margin), float(estimate.difference + margin)),
-    )
+    p = min(1, simulated, estimate.p * (last - first + 1))  # Bonferroni, beyond its reach
+    return replace(estimate.at_level(float(nominal)), p=float(p))
 
 
 @cache

@@ -1,18 +1,27 @@
-"""The paired t test, Holm's correction, power and Fleiss' κ."""
+"""The paired t test, Holm's correction and Fleiss' κ."""
 
-from bisect import bisect_left
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import bdtr, nctdtr, stdtr, stdtrit
+from scipy.optimize import brentq
+from scipy.special import bdtr, stdtr, stdtrit
 
 ALPHA = 0.05
-POWER = 0.8
 FEWEST_SEEDS = 3
-MOST_SEEDS = 1000
 # Below this, scores differ by rounding or by BLEU's smoothing constant.
 RESOLUTION = 1e-9
+_SMALLEST_P = 1e-30
+
+
+@dataclass(frozen=True)
+class Luck:
+    """Of the held-out conversations: the part of a difference's error that all seeds share."""
+
+    conversations: int  # that a seed is tested on
+    variance: float
+    freedom: float  # the degrees of freedom of that variance
 
 
 @dataclass(frozen=True)
@@ -25,27 +34,57 @@ class Estimate:
     p: float | None = None
     deviation: float = 0.0  # of the differences
     constant: bool = False  # the scores differ, but neither moves with the seed
+    luck: Luck | None = None  # without it, the interval covers the seeds alone
 
     @property
     def excludes_zero(self) -> bool:
         return self.interval is not None and (self.interval[0] > 0 or self.interval[1] < 0)
 
+    def margin(self, level: float) -> float:
+        """Half the interval that misses the truth with the chance `level`.
 
-def paired(arm: Sequence[float], baseline: Sequence[float]) -> Estimate:
-    """Student's t on the differences. The two give their scores in the same order of seeds."""
+        Each source of error gets the t of its own degrees of freedom. Pooling them by
+        Satterthwaite's rule is too bold where three seeds happen to agree.
+        """
+        of_seeds = stdtrit(self.seeds - 1, level / 2) * self.deviation / math.sqrt(self.seeds)
+        if not self.luck:
+            return abs(float(of_seeds))
+        return math.hypot(of_seeds, stdtrit(self.luck.freedom, level / 2) * self.luck.variance**0.5)
+
+    def at_level(self, level: float) -> "Estimate":
+        assert self.difference is not None
+        margin = self.margin(level)
+        return replace(self, interval=(self.difference - margin, self.difference + margin))
+
+
+def paired(arm: Sequence[float], baseline: Sequence[float], luck: Luck | None = None) -> Estimate:
+    """Student's t on the differences, widened by `luck`. Both give their seeds in one order."""
     differences, seeds = np.subtract(arm, baseline), len(arm)
     if seeds < FEWEST_SEEDS:
-        return Estimate(seeds, float(differences.mean()) if seeds else None)
+        return Estimate(seeds, float(differences.mean()) if seeds else None, luck=luck)
     if np.abs(differences).max() < RESOLUTION:
-        return Estimate(seeds, 0.0, (0.0, 0.0), 1.0)
+        return Estimate(seeds, 0.0, (0.0, 0.0), 1.0, luck=luck)
     mean, deviation = float(differences.mean()), float(differences.std(ddof=1))
-    if max(np.ptp(arm), np.ptp(baseline)) < RESOLUTION:
-        # As when both models collapse to one reply. t would be infinite, so only signs count.
-        return Estimate(seeds, mean, (mean, mean), sign_test(seeds, 0), constant=True)
-    error = deviation / seeds**0.5
-    margin = float(stdtrit(seeds - 1, 1 - ALPHA / 2)) * error
-    p = 2 * float(stdtr(seeds - 1, -abs(mean) / error)) if error else 0.0
-    return Estimate(seeds, mean, (mean - margin, mean + margin), p, deviation)
+    if luck and luck.conversations < 2:  # one conversation says nothing of the next
+        return Estimate(seeds, mean, None, 1.0, deviation, luck=luck)
+    # As when both models collapse to one reply. t would be infinite, so the signs must agree too.
+    constant = bool(max(np.ptp(arm), np.ptp(baseline)) < RESOLUTION)
+    estimate = Estimate(seeds, mean, None, None, 0.0 if constant else deviation, constant, luck)
+    p = max(_p_value(estimate, abs(mean)), sign_test(seeds, 0) if constant else 0)
+    return replace(estimate.at_level(ALPHA), p=p)
+
+
+def _p_value(estimate: Estimate, size: float) -> float:
+    """The level at which the interval just reaches zero."""
+    if not (estimate.luck and estimate.luck.variance):
+        error = estimate.deviation / math.sqrt(estimate.seeds)
+        return 2 * float(stdtr(estimate.seeds - 1, -size / error)) if error else 0.0
+    if estimate.margin(_SMALLEST_P) <= size:
+        return _SMALLEST_P
+    if estimate.margin(1) >= size:
+        return 1.0
+    found = brentq(lambda log: estimate.margin(math.exp(log)) - size, math.log(_SMALLEST_P), 0)
+    return math.exp(found)
 
 
 def sign_test(wins: int, losses: int) -> float:
@@ -59,26 +98,6 @@ def holm(p_values: Sequence[float | None]) -> list[float | None]:
     order = np.argsort(p)
     p[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)), 1)
     return [None if was is None else float(now) for was, now in zip(p_values, p, strict=True)]
-
-
-def seeds_to_settle(estimate: Estimate, comparisons: int) -> int | None:
-    """The seeds that would detect the estimated difference four times in five, were it true.
-
-    None if that takes over `MOST_SEEDS`. The level is that of Holm's first, strictest step.
-    """
-    if not estimate.difference or estimate.p is None:
-        return None
-    level = ALPHA / comparisons
-    effect = abs(estimate.difference) / max(estimate.deviation, RESOLUTION)
-
-    def enough(seeds: int) -> bool:
-        if estimate.constant:
-            return sign_test(seeds, 0) <= level
-        missed = nctdtr(seeds - 1, effect * seeds**0.5, stdtrit(seeds - 1, 1 - level / 2))
-        return bool(np.isnan(missed) or missed <= 1 - POWER)  # NaN is a tail too thin to compute
-
-    seeds = bisect_left(range(MOST_SEEDS + 1), True, lo=estimate.seeds + 1, key=enough)
-    return seeds if seeds <= MOST_SEEDS else None
 
 
 def fleiss_kappa(votes: np.ndarray) -> float | None:

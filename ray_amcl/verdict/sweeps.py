@@ -23,6 +23,10 @@ class Setting:
     validation: float | None  # the sweep's metric, once every seed has finished
 
     @property
+    def by_seed(self) -> dict[int, Run]:
+        return {entry.seed: run for entry, run in zip(self.entries, self.runs, strict=True)}
+
+    @property
     def pruned(self) -> bool:
         return any(run.state == "pruned" for run in self.runs)
 
@@ -44,8 +48,19 @@ class Group:
     @property
     def finished(self) -> dict[int, Run]:
         """By seed."""
-        trials = zip(self.chosen.entries if self.chosen else [], self.runs, strict=True)
-        return {entry.seed: run for entry, run in trials if run.state == "finished"}
+        trials = self.chosen.by_seed if self.chosen else {}
+        return {seed: run for seed, run in trials.items() if run.state == "finished"}
+
+    @property
+    def failed(self) -> int:
+        """Seeds of the setting that stands for it. A search passes over a setting that fails."""
+        return sum(run.state == "failed" for run in self.runs)
+
+    @property
+    def unfinished(self) -> int:
+        """Trials of any setting that may yet come to stand for it."""
+        open_settings = (each for each in self.settings if not each.pruned)
+        return sum(run.state == "unfinished" for each in open_settings for run in each.runs)
 
     @property
     def pruned(self) -> bool:

@@ -8,6 +8,9 @@ import subprocess
 import time
 from contextlib import contextmanager
 
+import pytest
+
+BROWSER = pytest.StashKey()
 PATIENCE = 60  # seconds
 
 FLAGS = [
@@ -63,6 +66,14 @@ class Chromium:
             self._tab = tabs[1]
             self.call("Page.close")
             self._tab = tabs[0]
+
+    @contextmanager
+    def printing(self):
+        self.call("Emulation.setEmulatedMedia", media="print")
+        try:
+            yield
+        finally:
+            self.call("Emulation.setEmulatedMedia", media="")
 
     def close(self):
         os.killpg(self.process.pid, signal.SIGKILL)

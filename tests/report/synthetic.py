@@ -67,10 +67,14 @@ def write_run(
     inputs=None,
     result=None,
     bleu=None,
+    held_out=None,
+    draws=None,
+    by_round=None,
 ):
     """`loss` is on test, and `losses` are the rounds'. A round takes 10 steps and 2 seconds.
 
-    `inputs` and `result` go over those records, and `bleu` is that of every round and of the end.
+    `inputs`, `result`, `draws` and `by_round` go over those records. `bleu` is that of every round
+    and of the end, and `held_out` are the lines of the generations.
     """
     path.mkdir(parents=True)
     random = np.random.default_rng([seed, int(loss * 1e6)])
@@ -88,7 +92,7 @@ def write_run(
     (path / "config.yaml").write_text(f"format: 1\nseed: {seed}\n")
     references = {"random": dict.fromkeys(SPLITS, final(0.1) | {"dist_2": 0.625})}
     references["true"] = dict.fromkeys(SPLITS, final(0.9))
-    usual = {"signature": signature, "audit": AUDIT, "references": references}
+    usual = {"signature": signature, "audit": AUDIT, "references": references, "pools": {}}
     policy = "reinforce" if len(curricula) > 1 else "none"
     scoring = 0.0 if policy == "none" else 7.0
     dump(
@@ -106,7 +110,9 @@ def write_run(
             "admitted": dict.fromkeys(curricula, done**0.5),
             "metrics": {"loss": each} | metrics(0.3 * done**0.5),
         }
-        lines.append(versioned(line | ({"phase": phases[index]} if phases else {})))
+        lines.append(
+            versioned(line | (by_round or {}) | ({"phase": phases[index]} if phases else {}))
+        )
     dump_lines(path / "rounds.jsonl", lines)
     dump(path / "timing.json", {"rounds": [line["step"] / 5 for line in lines]})
     if state == "failed":
@@ -122,15 +128,19 @@ def write_run(
     if sampled:
         replies = [line | {"samples": [line["reply"], *AWKWARD[:3]]} for line in replies]
     for name in ("generations.jsonl", "generations.validation.jsonl"):
-        dump_lines(path / name, replies)
+        dump_lines(path / name, held_out or replies)
     most, least = ([pair(i) | {"drawn": drawn} for i in range(10)] for drawn in (30, 0))
-    dump(path / "draws.json", {"pairs": 5000, "never": 12, "most": most, "least": least})
+    dump(
+        path / "draws.json",
+        {"pairs": 5000, "never": 12, "most": most, "least": least} | (draws or {}),
+    )
     logged = {"reconstruction": loss - 1, "kl": 0.5} if sampled else {}
     record = {
         "steps": lines[-1]["step"],
         "selected_step": lines[-1]["step"],
         "validation": {"loss": validation} | final(0.3) | logged | (scores or {}),
         "test": {"loss": loss} | final(0.3) | logged | (scores or {}),
+        "cut": {"train": {}, "test": {}},
         "vectors": f"synthetic@{signature['vectors']}",
         "signature": {"loss": "4096 words"} | signature,
     }
@@ -140,9 +150,9 @@ def write_run(
 
 
 class SweepBuilder:
-    def __init__(self, path, metric="loss", split="test", baseline=None):
+    def __init__(self, path, metric="loss", split="test", baseline=None, looks=None):
         self.path, self.metric, self.split, self.baseline = path, metric, split, baseline
-        self.entries = []
+        self.entries, self.looks = [], looks
         path.mkdir(parents=True, exist_ok=True)
 
     def add(self, arm, runs, cell=None, search=None, **shared):
@@ -155,7 +165,8 @@ class SweepBuilder:
                 own = run if isinstance(run, dict) else {"loss": run}
                 write_run(self.path / name, seed=seed, **(shared | own))
         baseline = self.baseline or self.entries[0].arm
-        SweepFolder(self.path).write(Manifest(baseline, self.metric, self.split, self.entries))
+        manifest = Manifest(baseline, self.metric, self.split, self.entries, looks=self.looks)
+        SweepFolder(self.path).write(manifest)
         return self
 
 

@@ -9,9 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from ray_amcl.report.exports import as_csv, as_latex, as_markdown, export_tables
-from ray_amcl.report.formatting import assignments, signed
+from ray_amcl.report.cells import Interval, Number, OutOf
+from ray_amcl.report.exports import as_csv, as_markdown, export_tables
+from ray_amcl.report.formatting import signed
+from ray_amcl.report.latex import as_latex
 from ray_amcl.report.tables import Table
+from ray_amcl.verdict.names import assignments
 from tests.report.synthetic import AWKWARD
 
 texts = st.text("=+-@\"',|\\`*_[]<>$&~#%{}^!() \t\r\na1你", max_size=12) | st.sampled_from(AWKWARD)
@@ -40,44 +43,68 @@ def test_csv_leaves_numbers_as_numbers():
 def test_csv_has_a_number_in_each_cell_of_figures():
     columns = ["Arm", "Loss", "Pairs", "Share", "Seeds", "95% interval"]
     rows = [
-        ["1,000", "-3.10 ± 0.25*", "12,345", "12.5%", "2 of 3", "[-0.167, +0.020]*"],
-        ["b ± c", "4.0", "–", "0.1%", "–", "–"],
+        [
+            "1,000",
+            Number(-3.1, "+.0f", 0.25, starred=True),
+            12345,
+            Number(0.125, ".0%"),
+            OutOf(2, 3),
+            Interval(-0.167, 0.02, "+.1f", starred=True),
+        ],
+        ["1 ± 2", Number(4.0, ".3f"), None, Number(0.001, ".1%"), None, None],
     ]
     header, first, second = csv.reader(as_csv(Table("", columns, rows))[1:].splitlines())
     further = ["Loss ±", "Seeds of", "95% interval from", "95% interval to"]
     assert header == [*columns, *further]
     numbers = [-3.1, 12345, 0.125, 2, 0.25, 3, -0.167, 0.02]
     assert first[0] == "1,000" and [*map(float, first[1:5] + first[6:])] == numbers
-    assert second == ["b ± c", "4.0", "", "0.001", *[""] * 6]
+    assert second == ["1 ± 2", "4.0", "", "0.001", *[""] * 6]
+    shown = ["1,000", "-3 ± 0*", "12,345", "12%", "2 of 3", "[-0.2, +0.0]*"]
+    assert Table("", columns, rows).texts[0] == shown
 
 
 WIDE = Table(
     "Wide",
     ["", *(f"Metric number {n}" for n in range(15))],
     [
-        [f"shuffled_then_own_seed_{r}", *(f"{r}{n:02}.55 ± 10.25" for n in range(15))]
+        [
+            f"shuffled_then_own_seed_{r}",
+            *(Number(100 * r + n + 0.55, ".2f", 10.25) for n in range(15)),
+        ]
         for r in range(50)
     ],
 )
 WORDY = Table("Wordy", [*"ABCDEFG"], [["Some words to read. " * 15] * 7] * 4, prose=True)
+LETTERS = "".join(map(chr, [*range(0xA0, 0x250), *range(0x2010, 0x2030)]))
+FOREIGN = Table(
+    "Привет, 你好", ["Ελληνικά", "مرحبا"], [[LETTERS[at : at + 4], "é"] for at in range(0, 464, 4)]
+)
+
+
+def test_latex_keeps_text_of_other_scripts():
+    text = as_latex(table_of("Café 你好 & ß"))
+    assert r"row & Café \protect\nonlatin{4F60}{你好} \& ß" in text
+    assert "providecommand" in text and "nonlatin" not in as_latex(table_of("Café"))
 
 
 def test_latex_sets_a_large_table_in_pieces_that_lose_no_cell():
     text = as_latex(WIDE)
-    assert all(text.count(f"& {cell.split()[0]} ") == 1 for row in WIDE.rows for cell in row[1:])
+    assert all(text.count(f"& {cell.split()[0]} ") == 1 for row in WIDE.texts for cell in row[1:])
     rows = [line for line in text.splitlines() if "shuffled" in line]
     assert max(line.count("&") for line in rows) <= 3
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="no pdflatex on PATH")
 def test_latex_compiles_fits_the_page_and_is_hardly_shrunk(tmp_path):
-    tables = "".join(map(as_latex, (WIDE, WORDY, *map(table_of, AWKWARD[:5]))))
+    tables = "".join(map(as_latex, (WIDE, WORDY, *map(table_of, AWKWARD), FOREIGN)))
     # It reports each piece's own width, in place of fitting it.
     probe = r"\renewcommand\resizebox[3]{\sbox0{#3}\typeout{width \the\wd0}\usebox0}"
     preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
     (tmp_path / "a.tex").write_text(f"{preamble}{probe}\n{tables}\\end{{document}}")
     words = ["pdflatex", "-halt-on-error", "a.tex"]
-    log = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    log = subprocess.run(
+        words, cwd=tmp_path, capture_output=True, errors="replace", check=True
+    ).stdout
     assert max(map(float, re.findall(r"width ([\d.]+)pt", log))) < 345 * 1.1
     assert "Float too large" not in log
 
@@ -111,6 +138,7 @@ def test_latex_has_no_live_special_character(text):
     cell = re.search(r"^row & (.*) \\\\$", as_latex(table_of(text)), re.MULTILINE)[1]
     if stacked := re.fullmatch(r"\\begin{tabular}\[t]{@{}l@{}}(.*)\\end{tabular}", cell):
         cell = stacked[1].replace("\\\\ ", "")
+    cell = re.sub(r"\\protect\\nonlatin\{\w+\}\{([^\x00-\x7f]+)\}", r"\1", cell)
     assert not set(re.sub(r"\\text[a-z]+\{\}|\\[&%$#_{}]|\{[][*]\}", "", cell)) & set("\\&%$#_{}~^")
 
 
@@ -122,7 +150,7 @@ def test_an_emptied_table_takes_its_files_away(tmp_path):
 
 
 def test_a_small_difference_is_not_shown_as_zero():
-    assert signed("bleu", 0.000012, -0.000003) == ["+0.0012", "-0.0003"]
+    assert [*map(str, signed("bleu", 0.000012, -0.000003))] == ["+0.0012", "-0.0003"]
 
 
 def test_keys_are_shortened_only_while_they_stay_distinct():

@@ -71,7 +71,7 @@ def test_a_table_downloads_from_the_page_as_it_is_exported(browser, pages, tmp_p
 
 def test_every_trial_that_began_has_a_page_and_a_link(pages):
     page = pages["sweep"].page
-    links = re.findall(r'href="([^"]*/report.html)"', page.read_text())
+    links = set(re.findall(r'href="([^"]*/report.html)"', page.read_text()))
     assert len(links) == 23 and all((page.parent / link).is_file() for link in links)
     assert "diverged" in (page.parent / "setting7-seed1/report.html").read_text()
 
@@ -115,8 +115,8 @@ def test_one_key_gives_lines_and_two_a_heat_map(tmp_path):
     assert lines[:3] == ["k1", "k2", "k"]
     assert grid(two.path) == [
         ["Arm", "rate=slow", "rate=fast"],
-        ["wae (k=k1)", "3.100", "4.000"],
-        ["wae (k=k2)", "3.200", ""],
+        ["wae (k=k1)", "3.1", "4.0"],
+        ["wae (k=k2)", "3.2", ""],
     ]
     shades = re.findall(r"rgb\(86 180 233 / (.*?)\)", (two.path / "report.html").read_text())
     assert shades == ["1.0", "0.0", "0.89"]
@@ -193,14 +193,22 @@ def test_a_key_that_takes_pairs_of_numbers_gives_a_heat_map(tmp_path):
         sweep.add("wae", [loss], {"lengths": list(lengths)})
     assert grid(tmp_path) == [
         ["Arm", "lengths[1]=0", "lengths[1]=5"],
-        ["wae (lengths[0]=0)", "3.100", "4.000"],
-        ["wae (lengths[0]=1)", "3.200", ""],
+        ["wae (lengths[0]=0)", "3.1", "4.0"],
+        ["wae (lengths[0]=1)", "3.2", ""],
     ]
 
 
 def test_a_sweep_opens_with_the_answer_a_picture_and_replies_and_folds_the_rest(browser, pages):
     browser.open(pages["sweep"].page)
-    assert browser.visible("dt") == ["Compared", "Judged on", "Result", "How sure", "Cost"]
+    assert browser.visible("dt") == [
+        "Compared",
+        "Judged on",
+        "Result",
+        "How sure",
+        "Cost",
+        "Attributes",
+        "Trials",
+    ]
     assert "“plain” took 12.0 s to train." in browser.visible("dd p")
     assert browser.visible("h2") == ["Differences from plain", "Replies", "Failed trials"]
     assert len(browser.visible("img")) == 1
@@ -211,7 +219,10 @@ def test_a_sweep_opens_with_the_answer_a_picture_and_replies_and_folds_the_rest(
 
 def test_a_trial_links_back_to_its_sweep_and_a_lone_run_does_not(browser, pages):
     browser.open(pages["sweep"].page)
-    browser.follow("td a")
+    assert browser.visible("dd a")[:3] == ["seed 0", "seed 1", "seed 2"]
+    browser.click("dd a[href='#trials']")
+    browser.until("document.querySelector('#trials').checkVisibility()")
+    browser.follow("dd a")
     assert browser.run("document.title") == "Run setting0-seed0"
     browser.follow("header a")
     assert browser.texts("h1") == [pages["sweep"].headline]
@@ -219,7 +230,7 @@ def test_a_trial_links_back_to_its_sweep_and_a_lone_run_does_not(browser, pages)
     assert browser.texts("header a") == []
 
 
-def test_no_figure_of_a_wide_table_is_covered_in_a_narrow_window(browser, pages):
+def test_a_wide_table_in_a_narrow_window_keeps_its_names_and_covers_no_figure(browser, pages):
     browser.open(pages["sweep"].page, 360)
     covered = """
         document.querySelectorAll('details').forEach(each => each.open = true);
@@ -231,6 +242,26 @@ def test_no_figure_of_a_wide_table_is_covered_in_a_narrow_window(browser, pages)
     assert browser.run(covered) == 0
     assert browser.run("document.querySelector('[aria-label=\"Scores on test\"]').scrollLeft") > 500
     assert browser.run("document.documentElement.scrollWidth") <= 360
+    assert 0 <= browser.run("document.querySelector('#scores td').getBoundingClientRect().x") < 30
+
+
+def test_printing_shows_every_cell_within_the_paper(browser, pages):
+    browser.open(pages["sweep"].page, 680)  # A4 within its margins
+    lost = """[...document.querySelectorAll('td')].filter(cell => !cell.checkVisibility()
+        || cell.getBoundingClientRect().right > 680 || cell.scrollWidth > cell.clientWidth + 1
+        ).length"""
+    assert browser.run(lost) > 0
+    with browser.printing():
+        assert browser.run(lost) == 0
+
+
+def test_the_attributes_that_a_page_names_are_explained(browser, pages):
+    browser.open(pages["scoring"].page)
+    assert "“specificity” is how rare the reply's words are. Low is easy." in browser.visible(
+        "dd p"
+    )
+    browser.open(pages["run"].page)
+    assert any(line.startswith(f"“{SCRIPT}” is your own score") for line in browser.visible("dd p"))
 
 
 def test_tau_runs_from_easy_to_hard_and_each_attributes_examples_have_a_name(browser, tmp_path):

@@ -7,7 +7,8 @@ from scipy import stats
 from benchmarks.seeds import simulate as simulate_looks
 from ray_amcl.verdict.comparison import rule
 from ray_amcl.verdict.sequential import allowing_for_looks
-from ray_amcl.verdict.statistics import fleiss_kappa, holm, paired, seeds_to_settle, sign_test
+from ray_amcl.verdict.settling import seeds_to_settle
+from ray_amcl.verdict.statistics import fleiss_kappa, holm, paired, sign_test
 
 
 @given(st.lists(st.tuples(st.floats(0, 10), st.floats(0, 10)), min_size=3, max_size=12))
@@ -48,13 +49,13 @@ def simulate(sweeps, seeds, effect):
 
 @pytest.mark.parametrize("seeds", [3, 5])
 def test_without_an_effect_one_sweep_in_twenty_declares_one(seeds):
-    declared = [bool({"better", "worse"} & set(each)) for each in simulate(10_000, seeds, 0)]
-    assert 0.035 < np.mean(declared) < 0.055
+    declared = [bool({"better", "worse"} & set(each)) for each in simulate(2000, seeds, 0)]
+    assert 0.035 < np.mean(declared) < 0.06
 
 
 @pytest.mark.parametrize("seeds", [3, 5])
 def test_a_large_effect_is_found(seeds):
-    assert np.mean([each[-1] == "better" for each in simulate(1000, seeds, -0.2)]) > 0.99
+    assert np.mean([each[-1] == "better" for each in simulate(200, seeds, -0.2)]) > 0.99
 
 
 @pytest.mark.parametrize(

@@ -58,8 +58,8 @@ def test_win_loss_and_tie_as_in_cai_et_al(study):
     summary = tally(study).summary
     # Agreement is (1 + 1 + 1 + 1/3) / 4, and by chance (8² + 3² + 1²) / 12².
     kappa = f"{(10 / 12 - 74 / 144) / (1 - 74 / 144):.3f}"
-    assert summary.tables[0].rows == [["overall", "4", "50.0%", "25.0%", "25.0%", kappa, "1.000"]]
-    assert tally(study, majority=True).summary.tables[0].rows[0][2:5] == ["75.0%", "25.0%", "0.0%"]
+    assert summary.tables[0].texts == [["overall", "4", "50.0%", "25.0%", "25.0%", kappa, "1.000"]]
+    assert tally(study, majority=True).summary.tables[0].texts[0][2:5] == ["75.0%", "25.0%", "0.0%"]
     assert all("synthetic" in text for text in (summary.headline, summary.tables[0].title))
     assert "synthetic" in (study / "tables/pairwise.tex").read_text()
 
@@ -71,8 +71,8 @@ def test_best_of_several_as_in_lei_et_al(runs, tmp_path):
     answer(study, "synthetic-2", ["third"])
     best, raters = tally(study).summary.tables
     assert best.columns[1:] == ["fluency", "relevance", "diversity"]
-    assert [row[1] for row in best.rows] == ["0.0%", "20.0%", "60.0%", "20.0%", "–"]
-    assert [row[2] for row in raters.rows] == ["12 of 12", "3 of 12"]
+    assert [row[1] for row in best.texts] == ["0.0%", "20.0%", "60.0%", "20.0%", "–"]
+    assert [row[2] for row in raters.texts] == ["12 of 12", "3 of 12"]
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_a_bad_file_is_refused_by_name_and_costs_no_other(study, damage, message
     result = tally(study)
     (refusal,) = result.refusals
     assert str(bad) in refusal and message in refusal.replace(str(study), "")
-    assert result.summary.tables[0].rows[0][1:3] == ["4", "100.0%"]
+    assert result.summary.tables[0].texts[0][1:3] == ["4", "100.0%"]
     assert {path: path.read_bytes() for path in bad.parent.iterdir()} == before
 
 
@@ -187,8 +187,8 @@ def test_from_clicks_in_a_browser_to_the_tally(browser, runs, tmp_path, width):
     assert browser.texts("output") == ["0 of 6"]
 
     result = tally(study, [saved])
-    assert saved.name == "answers-synthetic-clicks.json" and not result.refusals
-    assert [row[1] for row in result.summary.tables[0].rows[:4]] == [
+    assert saved.name.startswith("answers-synthetic-clicks-6-of-6-") and not result.refusals
+    assert [row[1] for row in result.summary.tables[0].texts[:4]] == [
         "0.0%",
         "83.3%",
         "0.0%",
@@ -227,6 +227,9 @@ def test_the_later_of_two_saves_counts(browser, study, tmp_path):
     for choice in ("A", "tie"):
         browser.click(f"[data-item='1'] [value={choice}]")
         files.append(browser.download("#save", tmp_path / choice))
+        assert files[-1].name in browser.visible("[role=status]")[0]
+        browser.open(study / "judge.html")
+    assert files[0].name != files[1].name, "or the browser would rename the later one"
     os.utime(files[1], (0, 0))  # as after a journey by mail
     for given in (files, files[::-1]):
         result = tally(study, given)
@@ -237,7 +240,7 @@ def test_the_later_of_two_saves_counts(browser, study, tmp_path):
 def test_of_files_that_do_not_say_when_the_fuller_counts_and_then_the_newer(study):
     for age, (name, answers) in enumerate({"a": 2, "b": 2, "c": 1}.items()):
         os.utime(answer(study, name, ["tie"] * answers, rater="x"), (age, age))
-    assert tally(study).summary.tables[-1].rows == [["x", "b.json", "2 of 4"]]
+    assert tally(study).summary.tables[-1].texts == [["x", "b.json", "2 of 4"]]
 
 
 def test_next_moves_on_enter_saves_nothing_and_save_says_what_is_left(browser, study, tmp_path):
@@ -252,6 +255,26 @@ def test_next_moves_on_enter_saves_nothing_and_save_says_what_is_left(browser, s
     for field in ("[data-item='2'] [value=A]", "#rater"):
         browser.press_enter(field)
     assert browser.run("submitted") == 0
-    browser.download("#save", tmp_path / "saved")
+    saved = browser.download("#save", tmp_path / "saved")
     (said,) = browser.visible("[role=status]")
-    assert said.startswith("Saved 1 of 4 answers") and "synthetic-clicks.json. 3 left" in said
+    assert said.startswith("Saved 1 of 4 answers") and f"{saved.name}. 3 left" in said
+
+
+def test_clear_starts_another_rater_even_with_the_same_initials(browser, study, tmp_path):
+    named(browser, study)
+    files = []
+    for choice in ("A", "tie"):
+        for item in range(1, 5):
+            assert browser.visible("#next")
+            browser.click(f"[data-item='{item}'] [value={choice}]")
+        assert not browser.visible("#next")
+        browser.click("#next")
+        files.append(browser.download("#save", tmp_path / choice))
+        browser.run("confirm = () => true")
+        browser.click("#clear")
+        assert browser.texts("[role=status]") == [""]
+        browser.call("Input.insertText", text="synthetic-clicks")
+    assert browser.seen("Runtime.exceptionThrown") == []
+    result = tally(study, files)
+    assert "8 votes from 2 raters" in result.summary.headline and not result.refusals
+    assert "2 raters are called synthetic-clicks" in result.summary.remarks[0]

@@ -1,34 +1,16 @@
-import csv
-import io
-
 import pytest
 from scipy import stats
 
-from ray_amcl.report import findings, opening
-from ray_amcl.report.score_tables import failures_table, full_tables, results_csv, search_table
-from ray_amcl.store.sweep_folder import SweepFolder
-from ray_amcl.verdict.comparison import compare
-from ray_amcl.verdict.record import verdict_record
+from ray_amcl.errors import UserError
+from ray_amcl.report import findings
+from ray_amcl.report.score_tables import failures_table, full_tables, search_table
+from ray_amcl.verdict.advice import group_to_use
 from ray_amcl.verdict.runs import Run
-from ray_amcl.verdict.sweeps import Sweep
 from tests.report.synthetic import AUDIT, SweepBuilder, dump_lines, write_run
+from tests.verdict.judged import Judged
 
 PLAIN, LOWER, HIGHER = [3.30, 3.35, 3.25], [3.101, 3.149, 3.052], [3.502, 3.549, 3.451]
 FAILED, PRUNED = {"state": "failed"}, {"state": "pruned"}
-
-
-class Judged:
-    def __init__(self, builder):
-        self.sweep = Sweep(SweepFolder(builder.path))
-        self.comparisons = compare(self.sweep)
-        self.record = verdict_record(self.sweep, self.comparisons)
-        self.arms = self.record["arms"]
-        self.verdicts = {name: each["verdict"] for name, each in self.arms.items()}
-        self.headline = opening.headline(self.sweep, self.comparisons)
-        self.facts = opening.sweep_facts(self.sweep, self.comparisons)
-        self.caveats = " ".join(findings.caveats(self.sweep, self.comparisons))
-        self.table = findings.verdict_table(self.sweep, self.comparisons)
-        self.results = list(csv.DictReader(io.StringIO(results_csv(self.sweep))))
 
 
 def test_each_arm_is_judged_against_the_baseline(tmp_path):
@@ -41,10 +23,10 @@ def test_each_arm_is_judged_against_the_baseline(tmp_path):
     assert judged.headline == "Use “low”: it did better than “plain”."
     assert judged.facts["Result"] == [  # e^0.199 is 1.221, and e^-0.201 is 0.818
         "“low” is better than “plain” by 0.199: it finds a word of a true reply 22.1% more likely.",
-        "“same” shows no clear difference.",
+        "“same” shows no clear difference: on average it was the same.",
         "“high” is worse than “plain” by 0.201: it finds a word of a true reply 18.2% less likely.",
     ]
-    assert f"by {expected.low:.3f} to {expected.high:.3f}" in judged.facts["How sure"][0]
+    assert f"of {expected.low:.3f} to {expected.high:.3f}" in judged.facts["How sure"][0]
 
 
 def test_more_is_better_for_other_metrics_and_the_split_is_the_sweeps(tmp_path):
@@ -66,13 +48,13 @@ def test_an_interval_that_excludes_zero_is_not_enough(tmp_path):
     near = judged.arms["near"]
     assert (near["verdict"], near["seeds_to_settle"]) == ("no detectable difference", 4)
     assert near["interval"][1] < 0
-    assert judged.table.rows[0][3].endswith("*") and "* Excludes zero" in judged.table.note
+    assert judged.table.texts[0][3].endswith("*") and "* Excludes zero" in judged.table.note
 
 
 def test_seeds_are_paired_by_number_and_failures_are_shown(tmp_path):
     sweep = SweepBuilder(tmp_path).add("plain", [FAILED, 5.0, *PLAIN])
     judged = Judged(sweep.add("low", [9.0, None, *LOWER]).add("frail", [1.0, 1.0, 1.0, FAILED]))
-    assert judged.verdicts == {"low": "better", "frail": "too few seeds"}
+    assert judged.verdicts == {"low": "incomplete", "frail": "too few seeds"}
     assert judged.arms["low"]["seeds"] == 3
     assert judged.arms["frail"]["interval"] is None
     assert judged.headline.startswith("So far") and "2 of 14 trials failed" in judged.caveats
@@ -83,8 +65,57 @@ def test_seeds_are_paired_by_number_and_failures_are_shown(tmp_path):
         "failed",
         "",
     )
-    ((trials, cause),) = failures_table(judged.sweep).rows
+    ((trials, cause),) = failures_table(judged.sweep).texts
     assert trials == "setting0-seed0, setting2-seed3" and "diverged" in cause
+
+
+@pytest.mark.parametrize(
+    ("arm", "baseline", "verdict"),
+    [
+        ([*LOWER, FAILED], [*PLAIN, 3.3], "incomplete"),
+        ([*LOWER, FAILED], [*PLAIN, FAILED], "incomplete"),
+        ([*LOWER, None], [*PLAIN, 3.3], "incomplete"),
+        ([*LOWER, 3.1], [*PLAIN, {"state": "unfinished"}], "incomplete"),
+        ([*HIGHER, 3.5], [*PLAIN, FAILED], "incomplete"),
+        # A failure is the worst result, so it cannot save the side that is behind.
+        ([*LOWER, 3.1], [*PLAIN, FAILED], "better"),
+        ([*HIGHER, FAILED], [*PLAIN, 3.3], "worse"),
+        (LOWER, [*PLAIN, 3.3], "better"),  # it was never asked for that seed
+    ],
+)
+@pytest.mark.parametrize("looks", [None, [3, 5]])
+def test_a_side_that_lacks_a_seed_cannot_win(tmp_path, arm, baseline, verdict, looks):
+    judged = Judged(SweepBuilder(tmp_path, looks=looks).add("plain", baseline).add("other", arm))
+    assert judged.verdicts == {"other": verdict}
+    assert judged.record["use"] == ("other" if verdict == "better" else "plain")
+    assert ("Use “other”" in judged.headline) == (verdict == "better")
+    if verdict == "incomplete":
+        assert judged.arms["other"]["withheld"] in judged.headline
+
+
+@pytest.mark.parametrize(
+    ("last", "verdict"), [(None, "incomplete"), (FAILED, "better"), (PRUNED, "better")]
+)
+def test_a_search_has_no_winner_while_the_baseline_may_find_a_better_setting(
+    tmp_path, last, verdict
+):
+    sweep = SweepBuilder(tmp_path).add("plain", PLAIN, search={"rate": 1})
+    sweep.add("plain", [2.0, 2.0, last], search={"rate": 2}).add("low", LOWER, search={"rate": 1})
+    assert Judged(sweep).verdicts == {"low": verdict}
+
+
+def test_there_is_no_arm_to_use_before_the_baseline_has_a_result(tmp_path):
+    judged = Judged(SweepBuilder(tmp_path).add("plain", [FAILED]).add("low", LOWER))
+    assert judged.record["use"] is None
+    with pytest.raises(UserError, match="no trial of its baseline, plain, has finished"):
+        group_to_use(judged.sweep)
+
+
+@pytest.mark.parametrize(("end", "warned"), [(2.9, True), (2.995, False), (3.02, False)])
+def test_a_warning_where_every_arm_was_still_improving(tmp_path, end, warned):
+    sweep = SweepBuilder(tmp_path).add("plain", PLAIN, losses=[5, 4, 3.5])
+    judged = Judged(sweep.add("other", LOWER, losses=[4, 3, end]))
+    assert ("Every arm was still improving" in judged.caveats) == warned
 
 
 def test_a_grid_is_compared_cell_by_cell(tmp_path):
@@ -122,7 +153,7 @@ def test_a_search_chooses_on_validation_and_never_on_test(tmp_path, split):
     assert judged.arms["tuned"]["sampled"] == {"rate": 2}
     assert judged.verdicts == {"tuned": "worse" if split == "test" else "better"}
     assert ("optimistic" in judged.caveats) == (split == "validation")
-    standings = [row[-1] for row in search_table(judged.sweep).rows]
+    standings = [row[-1] for row in search_table(judged.sweep).texts]
     assert standings == ["chosen", "beaten", "chosen", "pruned"]
     assert [row["rate"] for row in judged.results[::3]] == ["1", "1", "2", "3"]
 
@@ -151,10 +182,10 @@ def test_reconstruction_is_shown_but_never_compared(tmp_path):
     compared = judged.arms["b"]["exploratory"].keys()
     assert "legacy_bleu_f1" in compared and not {"reconstruction", "kl"} & compared
     scores, sampled, logged = full_tables({"a": judged.sweep.groups[0].runs}, "test")
-    assert scores.rows[0][:3] == ["a", "3", "3.300 ± 0.050"]
-    assert scores.rows[1][scores.columns.index("Dist-2 %")] == "62.50"
-    assert [row[0] for row in sampled.rows] == ["a", "random replies", "true replies"]
-    assert logged.rows == [["a", "3", "2.300 ± 0.050", "0.500 ± 0.000"]]
+    assert scores.texts[0][:3] == ["a", "3", "3.300 ± 0.050"]
+    assert scores.texts[1][scores.columns.index("Dist-2 %")] == "62.50"
+    assert [row[0] for row in sampled.texts] == ["a", "random replies", "true replies"]
+    assert logged.texts == [["a", "3", "2.300 ± 0.050", "0.500 ± 0.000"]]
 
 
 def test_reaching_the_baselines_loss(tmp_path):
@@ -196,6 +227,7 @@ def test_a_cell_that_is_a_whole_model_goes_by_its_name(tmp_path):
 def test_without_a_winner_the_advice_is_to_keep_or_to_wait(tmp_path, runs, headline, sure):
     judged = Judged(SweepBuilder(tmp_path).add("plain", PLAIN).add("other", runs))
     assert judged.headline.startswith(headline)
+    assert f" by {abs(judged.arms['other']['difference']):.3f}" in judged.facts["Result"][0]
     assert [sure in line for line in judged.facts["How sure"]] == [True] * bool(sure)
 
 
@@ -245,7 +277,7 @@ def test_a_wae_is_past_its_best_by_its_reconstruction_alone(tmp_path, reconstruc
         line["metrics"]["reconstruction"] = value
     dump_lines(folder.path / "rounds.jsonl", rounds)
     notes = findings.run_caveats({"wae": [Run(folder)]})
-    assert any("of 2.00 after reaching 1.00" in note for note in notes) == bool(notes) == warned
+    assert any("of 2.00 after reaching 1.00" in note for note in notes) == warned
 
 
 def test_scores_that_took_no_training_have_rows(tmp_path):
@@ -256,12 +288,12 @@ def test_scores_that_took_no_training_have_rows(tmp_path):
         sweep.add(arm, [3.0], result=before)
     judged = Judged(sweep)
     arms = {group.name: group.runs for group in judged.sweep.groups}
-    rows = {row[0]: row[2:4] for row in full_tables(arms, "test")[0].rows[4:]}
+    rows = {row[0]: row[2:4] for row in full_tables(arms, "test")[0].texts[4:]}
     assert rows.pop("retrieved replies") == ["–", "25.00"]
     assert rows.pop("untrained, as for small") == ["5.500", "–"]
     assert rows.pop("untrained, as for large") == ["4.500", "–"]
     assert list(rows) == ["random replies", "true replies"]
-    assert full_tables({"a": arms["twin"]}, "validation")[0].rows[1][:3] == [
+    assert full_tables({"a": arms["twin"]}, "validation")[0].texts[1][:3] == [
         "untrained",
         "–",
         "9.000",

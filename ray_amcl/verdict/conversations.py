@@ -1,0 +1,108 @@
+"""The luck of the held-out conversations, which more seeds do not average away.
+
+Seeds that are tested on the same conversations err together. The variance of their mean is that of
+the seeds' own scatter, plus the covariance of two seeds. This module estimates the covariance, by
+leaving out one conversation at a time. It is zero where no two seeds share a conversation.
+"""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ray_amcl.verdict.statistics import Luck
+from ray_amcl.words.tokeniser import tokenise
+
+_DISTINCT = {"dist_1": 1, "dist_2": 2, "dist_3": 3}
+
+
+@dataclass(frozen=True)
+class Parts:
+    """A score that is one sum over another, and what each sum loses with each conversation."""
+
+    dialogues: np.ndarray  # [conversations] their numbers, in order
+    above: np.ndarray  # [conversations]
+    below: np.ndarray  # [conversations]
+    total: float  # of the upper sum. An n-gram that two conversations have is lost with neither
+
+    def left_out(self) -> np.ndarray:
+        """[conversations] The score without each. With nothing to average, it is 0."""
+        rest = self.below.sum() - self.below
+        return np.divide(self.total - self.above, rest, np.zeros(len(rest)), where=rest > 0)
+
+
+def parts_of(lines: Iterable[Mapping[str, Any]], metric: str) -> Parts | None:
+    """From the lines of a run's generations. None where they do not give the metric."""
+    lines = list(lines)
+    if not lines or "dialogue" not in lines[0]:
+        return None
+    dialogues, owners = np.unique([line["dialogue"] for line in lines], return_inverse=True)
+    if metric in _DISTINCT:
+        return _distinct(dialogues, owners, [line["reply"] for line in lines], _DISTINCT[metric])
+    if metric == "loss" and "nats" in lines[0]:
+        terms = [(line["nats"], line["tokens"]) for line in lines]
+    elif metric in lines[0].get("scores", ()):
+        values = (line["scores"][metric] for line in lines)
+        terms = [(value or 0, value is not None) for value in values]
+    else:
+        return None
+    above, below = (np.bincount(owners, each) for each in np.array(terms, float).T)
+    return Parts(dialogues, above, below, above.sum())
+
+
+def _distinct(dialogues: np.ndarray, owners: np.ndarray, replies: list[str], n: int) -> Parts:
+    kinds: list[set[tuple[str, ...]]] = [set() for _ in dialogues]
+    counts = np.zeros(len(dialogues))
+    for owner, words in zip(owners, map(tokenise, replies), strict=True):
+        ngrams = list(zip(*(words[start:] for start in range(n)), strict=False))
+        kinds[owner].update(ngrams)
+        counts[owner] += len(ngrams)
+    holders = Counter(ngram for each in kinds for ngram in each)
+    alone = np.array([sum(holders[ngram] == 1 for ngram in each) for each in kinds], float)
+    return Parts(dialogues, alone, counts, len(holders))
+
+
+def matched(sets: Iterable[Iterable[Mapping[str, Any]]]) -> Iterator[list[Hashable]]:
+    """For each held-out set's lines, a name for each of its conversations, in order of number.
+
+    A number holds only within its set. Two conversations of different sets get one name if they
+    share a pair that no other conversation of those sets has.
+    """
+    known: dict[tuple[str, ...], Hashable] = {}
+    for index, lines in enumerate(sets):
+        pairs: dict[int, list[tuple[str, ...]]] = {}
+        for line in lines:
+            pairs.setdefault(line["dialogue"], []).append((*line["context"], line["response"]))
+        holders = Counter(pair for each in pairs.values() for pair in set(each))
+        names = []
+        for number, each in sorted(pairs.items()):
+            telling = [pair for pair in each if holders[pair] == 1]
+            names.append(next((known[p] for p in telling if p in known), (index, number)))
+            known.update(dict.fromkeys(telling, names[-1]))
+        yield names
+
+
+def luck(seeds: Sequence[tuple[Parts, Parts]], names: Sequence[Sequence[Hashable]]) -> Luck:
+    """From the arm's and the baseline's parts on each of two seeds or more.
+
+    `names` has each seed's conversations, equal where two seeds have the same one.
+    """
+    column = {name: at for at, name in enumerate(dict.fromkeys(n for each in names for n in each))}
+    pulls, weights = np.zeros((2, len(seeds), len(column)))  # [seeds, conversations] each
+    for seed, ((arm, baseline), held) in enumerate(zip(seeds, names, strict=True)):
+        at, without = [column[name] for name in held], arm.left_out() - baseline.left_out()
+        np.add.at(pulls[seed], at, (without - without.mean()) * np.sqrt(1 - 1 / len(held)))
+        np.add.at(weights[seed], at, arm.below + baseline.below)
+
+    def across_seeds(values: np.ndarray) -> np.ndarray:
+        """[conversations] The mean product of the values of two different seeds."""
+        return (values.sum(0) ** 2 - (values**2).sum(0)) / (len(seeds) * (len(seeds) - 1))
+
+    # A conversation's part in the variance goes with its weight squared, so a few long ones leave
+    # few degrees of freedom: Satterthwaite's count for a sum of squares of unequal scales.
+    scales = np.maximum(across_seeds(weights), 0)
+    effective = scales.sum() ** 2 / (scales**2).sum() if scales.any() else 0
+    variance = max(float(across_seeds(pulls).sum()), 0)
+    return Luck(min(map(len, names)), variance, max(float(effective) - 1, 1))

@@ -1,0 +1,76 @@
+"""What it would take to detect an estimated difference four times in five, were it true.
+
+The level is that of Holm's first, strictest step.
+"""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import nctdtr, ndtri, stdtrit
+
+from ray_amcl.verdict.statistics import ALPHA, RESOLUTION, Estimate, sign_test
+
+POWER = 0.8
+MOST_SEEDS, MOST_CONVERSATIONS = 1000, 1_000_000
+
+
+@dataclass(frozen=True)
+class Design:
+    conversations: int  # held out
+    seeds: int
+
+
+def seeds_to_settle(estimate: Estimate, comparisons: int) -> int | None:
+    """On the same conversations. None if that takes over `MOST_SEEDS`, or no number would do."""
+    if not estimate.difference or estimate.interval is None:
+        return None
+    level = ALPHA / comparisons
+    return _fewest(
+        estimate.seeds + 1, MOST_SEEDS, lambda n: _is_enough(replace(estimate, seeds=n), level)
+    )
+
+
+def design_to_settle(estimate: Estimate, comparisons: int) -> Design | None:
+    """Where seeds alone cannot settle it, but more conversations could.
+
+    It has the seeds that leave half of the room for the luck of the conversations.
+    """
+    luck, level = estimate.luck, ALPHA / comparisons
+    if not (luck and luck.variance and estimate.difference and estimate.interval):
+        return None
+    if seeds_to_settle(estimate, comparisons):
+        return None
+    doubled = replace(estimate, deviation=estimate.deviation * math.sqrt(2), luck=None)
+    seeds = _fewest(
+        estimate.seeds, MOST_SEEDS, lambda n: _is_enough(replace(doubled, seeds=n), level)
+    )
+    if seeds is None:
+        return None
+
+    def enough(conversations: int) -> bool:
+        more = conversations / luck.conversations
+        then = replace(luck, variance=luck.variance / more, freedom=luck.freedom * more)
+        return _is_enough(replace(estimate, seeds=seeds, luck=then), level)
+
+    conversations = _fewest(luck.conversations + 1, MOST_CONVERSATIONS, enough)
+    return Design(conversations, seeds) if conversations else None
+
+
+def _is_enough(estimate: Estimate, level: float) -> bool:
+    size, seeds = abs(estimate.difference or 0), estimate.seeds
+    if estimate.constant and sign_test(seeds, 0) > level:
+        return False
+    if estimate.luck and estimate.luck.variance:
+        error = math.sqrt(estimate.deviation**2 / seeds + estimate.luck.variance)
+        return bool(size >= estimate.margin(level) + ndtri(POWER) * error)
+    effect = size / max(estimate.deviation, RESOLUTION)
+    missed = nctdtr(seeds - 1, effect * seeds**0.5, stdtrit(seeds - 1, 1 - level / 2))
+    return bool(np.isnan(missed) or missed <= 1 - POWER)  # NaN is a tail too thin to compute
+
+
+def _fewest(least: int, most: int, enough: Callable[[int], bool]) -> int | None:
+    found = bisect_left(range(most + 1), True, lo=least, key=enough)
+    return found if found <= most else None
