@@ -31,6 +31,10 @@ _CONFIGS = {
     "llama": _LLAMA,
     "gemma2": _LLAMA | {"head_dim": 16, "final_logit_softcapping": 0.5},
     "gemma3_text": _LLAMA | {"head_dim": 16},
+    "falcon_h1": _LLAMA
+    | {"head_dim": 16, "mamba_d_ssm": 32, "mamba_n_heads": 2, "mamba_d_head": 16}
+    | {"mamba_d_state": 4, "mamba_chunk_size": 16},
+    "mamba": {"hidden_size": 32, "num_hidden_layers": 1, "state_size": 4},
     "bart": {"d_model": 32, "max_position_embeddings": 96, "decoder_start_token_id": END}
     | {f"{side}_{key}": n for side in ("encoder", "decoder") for key, n in _BART_SIDE.items()},
     # Learnt positions, dropout, and no chat template.

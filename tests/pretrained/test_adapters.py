@@ -8,12 +8,12 @@ import torch
 import transformers
 
 from ray_amcl import Responder, UserError
-from ray_amcl.api.export import export_pairs
+from ray_amcl.api.export import export_choice
 from ray_amcl.api.finished import evaluate_run
 from ray_amcl.api.local import train_here
-from ray_amcl.models.pretrained import model as pretrained
+from ray_amcl.models.pretrained import likelihood
 from ray_amcl.store.checkpoints import Checkpoints
-from tests.pretrained.networks import auto_class
+from tests.pretrained.networks import END, auto_class
 from tests.pretrained.test_model import PAIRS, RECORDS, Plain, opened
 from tests.pretrained.test_runs import SHORT
 from tests.tiny import numbers, tiny_config
@@ -36,8 +36,8 @@ def tuned(network, corpus_file, tmp_path_factory):
 def test_loss_and_gradient_are_those_of_the_saved_model_in_peft(
     network, tmp_path, monkeypatch, kind
 ):
-    monkeypatch.setattr(pretrained, "PASS_ON_CPU", 0)  # a pass for each length
-    model = opened(network(kind), lora=2)
+    monkeypatch.setattr(likelihood, "PASS_ON_CPU", 0)  # a pass for each length
+    model = opened(network(kind), lora=2, end_token="template")
     adapters = {name: each for name, each in model.network.named_parameters() if each.requires_grad}
     for each in adapters.values():
         torch.nn.init.normal_(each, std=0.1)
@@ -53,12 +53,6 @@ def test_loss_and_gradient_are_those_of_the_saved_model_in_peft(
     (found.sum() + nats.sum()).backward()
     for name, each in adapters.items():
         torch.testing.assert_close(each.grad, theirs.get_parameter(name).grad, atol=1e-4, rtol=1e-4)
-
-
-def test_rows_are_cut_where_that_saves_more_than_a_pass_costs():
-    lengths = np.array([10, 12, 50, 51, 200])
-    groups = pretrained.of_like_length(np.arange(5), lengths, cost=20)
-    assert [each.tolist() for each in groups] == [[0, 1], [2, 3], [4]]
 
 
 def test_a_checkpoint_holds_the_adapters_alone(tuned):
@@ -79,6 +73,7 @@ def test_untrained_is_the_score_of_the_model_as_it_came(tuned, network):
     result, plain = tuned[1].read("result"), Plain(network("llama"), "llama")
     for key, split in {"untrained": "test", "untrained_validation": "validation"}.items():
         examples = [plain.tokens(line) for line in tuned[1].generations(split)]
+        examples = [(prompt, [*target[:-1], END]) for prompt, target in examples]
         losses = [plain.fit(*each)[0].item() for each in examples]
         expected = np.average(losses, weights=[len(target) for _, target in examples])
         assert result[key]["loss"] == pytest.approx(expected, rel=1e-5)
@@ -132,7 +127,7 @@ def test_an_export_trains_in_trl_unchanged(tuned, network, tmp_path, monkeypatch
 
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY", True)
     file = tmp_path / "chosen.jsonl"
-    export_pairs(tuned[1].path, file, 4, [])
+    export_choice(tuned[1].path, file, count=4)
     rows = datasets.Dataset.from_json(str(file), cache_dir=tmp_path)
     assert rows.to_list() == [json.loads(line) for line in file.read_text().splitlines()]
     settings = {"max_steps": 4, "learning_rate": 0.01, "logging_steps": 1, "save_strategy": "no"}

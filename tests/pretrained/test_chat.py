@@ -1,13 +1,13 @@
-from importlib.util import find_spec
-from pathlib import Path
+import re
 
 import pytest
 import transformers
 
 from ray_amcl import UserError, score_dialogues
-from ray_amcl.corpus.messages import message
 from ray_amcl.models.pretrained.chat import Chat
-from tests.pretrained.networks import CHAT_ML, tokeniser
+from ray_amcl.reading.chat import message
+from tests.pretrained.networks import CHAT_ML, shipped, tokeniser
+from tests.pretrained.test_template import TOOLS, talk
 
 # As Gemma's and Mistral's do, it refuses a system turn and an assistant who opens.
 STRICT = (
@@ -24,8 +24,8 @@ def chat(template, max_context=200, max_response=50, positions=1000):
     return Chat(tokeniser(template), config, max_context, max_response)
 
 
-def spelt(chat, context, response="Yes."):
-    return [chat.tokeniser.decode(tokens) for tokens in chat.example(context, response)]
+def spelt(chat, context, response="Yes.", tools=None):
+    return [chat.tokeniser.decode(tokens) for tokens in chat.example(context, response, tools)]
 
 
 @pytest.mark.parametrize(
@@ -84,34 +84,53 @@ def test_a_pair_fits_the_positions_that_the_model_has():
     assert (len(prompt), len(target)) == (20, 20)
 
 
-def test_a_broken_template_is_the_users_to_mend():
-    with pytest.raises(UserError, match=r"chat template fails on turns of user: No\."):
-        chat("{{ raise_exception('No.') }}")
-    with pytest.raises(UserError, match="leaves out what the user says"):
-        chat("Nothing")
-
-
 def test_a_template_is_told_one_date_on_every_day():
     dated = chat("{{ strftime_now('%d %b %Y') if strftime_now is defined }} " + CHAT_ML)
     assert spelt(dated, TALK)[0].startswith("01 Jan 2025 <|open|>system")
 
 
-def test_every_template_that_trl_ships_shows_every_turn():
-    files = sorted(Path(find_spec("trl").origin).parent.glob("chat_templates/*.jinja"))
-    spelling, config = tokeniser(), transformers.LlamaConfig(max_position_embeddings=10_000)
-    spelling.bos_token = "<pad>"
-    assert len(files) > 100
-    for file in (each for each in files if "training" not in each.name):
-        spelling.chat_template = file.read_text()
-        prompt, target = spelt(Chat(spelling, config, 9000, 50), TALK)
-        assert all(each["content"] in prompt for each in TALK), file.name
-        assert "Yes." in target, file.name
+@pytest.mark.parametrize(
+    ("asked", "said", "lengths"),
+    [(1, 70, (9, 71)), (99, 9, (90, 10)), (99, 99, (50, 50)), (1, 99, (9, 91))],
+)
+def test_by_default_only_the_positions_cut_a_reply(asked, said, lengths):
+    whole = chat(CHAT_ML, max_response=None, positions=100)
+    context, response = [message("user", "5" * asked)], "7" * said
+    assert tuple(map(len, whole.example(context, response))) == lengths
+    assert whole.cuts(context, response) == (asked == 99, said == 99)
+
+
+def test_a_reply_is_learnt_after_its_call_and_result_however_short_the_prompt():
+    context, qwen = talk("uctauctct"), chat(shipped()["qwen3"], 9000, positions=9999)
+    whole = spelt(qwen, context, tools=TOOLS)[0]
+    assert whole.startswith(
+        qwen.tokeniser.apply_chat_template(context, tools=TOOLS, tokenize=False)
+    )
+    kept = set()
+    for limit in range(len(qwen.prompt(context)), 300, -25):
+        qwen = Chat(qwen.tokeniser, transformers.LlamaConfig(), limit, 9)
+        prompt, _ = spelt(qwen, context, tools=TOOLS)
+        assert prompt.count("<tool_call>") == prompt.count("<tool_response>")
+        kept.add("".join(re.findall(r"word(\d)", prompt)))
+    assert {"45678", "012345678"} <= kept
+
+
+def test_an_exchange_that_the_template_refuses_is_learnt_all_the_same():
+    def words(template, context):
+        prompt, _ = spelt(chat(template, 9000, positions=9999), context, tools=TOOLS)
+        return re.findall(r"word(\d)", prompt)
+
+    assert words(shipped()["gptoss"], talk("ut")) == ["0", "1"]  # a result without its call
+    assert words(STRICT, talk("uctt")) == ["0", "1", "2", "3"]
+    touchy = "{{ raise_exception('No') if 'word' in messages | string }}" + CHAT_ML
+    assert words(touchy, talk("uau")) == ["0", "1", "2"]
 
 
 @pytest.mark.parametrize(
     ("opening", "written", "answer"),
     [
         ("", "<think>Tea is", ""),
+        ("", "<|channel>thought Tea is good.<channel|>Yes.", "Yes."),
         ("", "<think>Tea is good.</think> Yes.<|close|>", "Yes."),
         ("<think>", "Tea is", ""),
         ("<think>", "Tea is good.</think> Yes.", "Yes."),

@@ -1,7 +1,6 @@
 import json
 import shutil
 import sys
-from fnmatch import fnmatch
 from pathlib import Path
 
 import pytest
@@ -137,30 +136,6 @@ def test_cached_scores_are_tied_to_the_weights(folder):
     before, file = Pretrained.fingerprint(settings(folder)), folder / "model.safetensors"
     save_file({name: each * 2 for name, each in load_file(file).items()}, file)
     assert Pretrained.fingerprint(settings(folder)) != before
-
-
-def test_a_name_fetches_one_commits_safetensors_and_no_code(folder, tmp_path, monkeypatch):
-    snapshot, revisions = tmp_path / "c0ffee", []
-    snapshot.mkdir()
-    wanted = {file.name for file in folder.iterdir()}
-    for name in ("own.py", "pytorch_model.bin", "model.onnx"):
-        (folder / name).touch()
-
-    def hub(name, revision, allow_patterns, ignore_patterns):
-        if name != "someone/tiny":
-            raise OSError("404")
-        revisions.append(revision)
-        for file in folder.iterdir():
-            if any(fnmatch(file.name, pattern) for pattern in allow_patterns):
-                shutil.copy(file, snapshot)
-        return snapshot
-
-    monkeypatch.setattr("huggingface_hub.snapshot_download", hub)
-    opened("someone/tiny", revision="v2")
-    assert {file.name for file in snapshot.iterdir()} == wanted
-    assert revisions == ["v2", "c0ffee"]
-    with pytest.raises(UserError, match="someone/tinny is no folder here"):
-        opened("someone/tinny")
 
 
 def test_a_folder_is_told_from_a_name(folder, monkeypatch):

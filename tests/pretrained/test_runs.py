@@ -42,7 +42,8 @@ def test_it_learns_under_every_policy(network, corpus_file, tmp_path, policy):
 
 def test_confidence_is_the_untuned_models_own_and_is_scored_once(network, corpus_file):
     exact = "train.precision=fp32"  # as the reference below is, whatever the CPU offers
-    config = config_of(corpus_file, network("llama"), "data.history=1", "data.seed=1", exact)
+    more = ["curriculum.policy=random", "data.history=1", "data.seed=1", exact]
+    config = config_of(corpus_file, network("llama"), *more)
     reports = []
     preparation = Preparation(lambda task, done, total, note: reports.append((done, total)))
     confidence = preparation.scores(config, ["confidence"])["confidence"]

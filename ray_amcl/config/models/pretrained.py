@@ -2,9 +2,9 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from ray_amcl.config.models.base import ModelSettings
 from ray_amcl.config.section import Rate
@@ -24,12 +24,26 @@ class PretrainedSettings(ModelSettings):
     """The rate at its peak. With `lora`, the default is 1e-3."""
     warm_up: float = Field(0.05, ge=0, le=1)
     """The first share of the steps, over which the rate rises from 0."""
-    max_context: int = Field(512, ge=1, le=1_000_000)
+    max_context: int = Field(4096, ge=1, le=1_000_000)
     """The most tokens in a prompt, with its template. The oldest turns are dropped first."""
-    max_response: int = Field(128, ge=1, le=1_000_000)
-    """The first tokens of a response that it learns."""
+    max_response: int | None = Field(None, ge=1, le=1_000_000)
+    """Learn only so many tokens of a response, and not all that the model's positions allow."""
+    end_token: Literal["auto", "template"] = "auto"
+    """What ends a reply. With `lora`, `auto` takes a token at which the base model stops."""
     gradient_checkpointing: bool = False
     """Save memory by computing each layer again in the backward pass."""
+    _commit: str | None = PrivateAttr(None)
+
+    def held_at(self, commit: str) -> Self:
+        """The same settings, to compare and to store, but `revision` now means this commit."""
+        held = self.model_copy()
+        held._commit = commit
+        return held
+
+    @property
+    def source(self) -> tuple[str, str | None]:
+        """The path, and the revision of it to open."""
+        return self.path, self._commit or self.revision
 
     @model_validator(mode="before")
     @classmethod

@@ -10,9 +10,38 @@ from torch import nn
 from ray_amcl.config.models.pretrained import PretrainedSettings
 from ray_amcl.errors import UserError
 from ray_amcl.models.pretrained import files
+from ray_amcl.models.pretrained.chat import Chat, special_tokens
+from ray_amcl.models.pretrained.replies import stop_tokens
 
 ALPHA = 16  # the same at every rank, so that one learning rate suits them all
 BASE = "base.json"
+# These models multiply by such layers' weights without calling them, so an adapter does nothing.
+_MAMBAS = {"falcon_h1", "falcon_mamba", "mamba", "mamba2", "nemotron_h"}  # as peft lists them
+_BYPASSED = ["out_proj", "dt_proj"]
+# An output row this near to another, as a share of the usual distance, was never trained. The
+# end of a turn is at .016 in SmolLM2-135M, and at .15 in its Instruct model.
+UNTRAINED = 0.05
+
+
+def end_token(network: Any, chat: Chat) -> int:
+    """The token for adapters to end replies with: the template's, if it will do.
+
+    Whoever opens adapters gets the base's `generation_config`, so they must end where that stops.
+    And they cannot change the output layer, so its row must be one that the base has learnt.
+    """
+    special = special_tokens(chat.tokeniser)
+    stops = [token for token in stop_tokens(network) if token in special]
+    preferred = [token for token in (chat.end, chat.tokeniser.eos_token_id) if token is not None]
+    candidates = [token for token in preferred if token in stops or not stops] + stops
+    rows = network.get_output_embeddings().weight.detach()  # [vocabulary, width]
+    for token in candidates:
+        distances = torch.cdist(rows[token, None], rows)[0]
+        if distances.kthvalue(2).values > UNTRAINED * distances.median():
+            return token
+    raise UserError(
+        "The model has never learnt any token that it stops at, and adapters cannot teach it one. "
+        "Train every weight instead, with model.lora=null."
+    )
 
 
 def add(network: Any, settings: PretrainedSettings, bf16: bool) -> Any:
@@ -24,12 +53,16 @@ def add(network: Any, settings: PretrainedSettings, bf16: bool) -> Any:
         r=settings.lora,
         lora_alpha=ALPHA,
         target_modules="all-linear",
+        exclude_modules=_BYPASSED if network.config.model_type in _MAMBAS else None,
         fan_in_fan_out=any(isinstance(each, transposed) for each in linear),
     )
     try:
         adapted = peft.get_peft_model(network, config)
     except ValueError as error:
-        raise UserError(f"{settings.path} cannot take model.lora: {error}") from error
+        raise UserError(
+            f"{settings.path} cannot take adapters. Train every weight instead, with "
+            f"model.lora=null. (peft says: {error})"
+        ) from error
     for layer in linear if bf16 else ():  # once, where autocast would at every pass
         layer.weight = nn.Parameter(layer.weight.to(torch.bfloat16), requires_grad=False)
     for layer in adapted.modules():
@@ -51,12 +84,14 @@ def _forgive_frozen(module: nn.Module, keys: Any) -> None:
 
 def saved(adapted: Any, tokeniser: Any, settings: PretrainedSettings) -> dict[str, bytes]:
     """peft's files, which name the base as the user did; and what that base was."""
-    identity, config = files.identity(settings.path, settings.revision), adapted.active_peft_config
+    identity, config = files.identity(*settings.source), adapted.active_peft_config
     config.base_model_name_or_path = settings.path
     config.revision = None if Path(settings.path).is_absolute() else identity
     config.target_modules = sorted(config.target_modules)  # a set is written in any order
+    config.exclude_modules = config.exclude_modules and sorted(config.exclude_modules)
     found = files.saved(adapted, tokeniser, save_embedding_layers=False)
     del found["README.md"]  # an empty form
+    found["generation_config.json"] = adapted.generation_config.to_json_string().encode()
     return found | {BASE: json.dumps({"identity": identity}).encode()}
 
 
@@ -69,7 +104,7 @@ def base_of(folder: Path, settings: PretrainedSettings) -> PretrainedSettings:
             f"The adapters in {folder} need the model that they were trained on, and {path} is "
             "not it. If it has moved, add model.path=NEW."
         )
-    return settings.model_copy(update={"revision": identity})
+    return settings.held_at(identity)
 
 
 def load(adapted: Any, folder: Path) -> None:

@@ -1,181 +1,124 @@
-"""Chat messages as a model's own tokens."""
+"""Contexts and replies as a model's own tokens."""
 
-import json
-import re
-from bisect import bisect_left
-from collections.abc import Sequence
-from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
-from jinja2 import TemplateError
-
-from ray_amcl.corpus.messages import ChatMessage, message
 from ray_amcl.errors import UserError
+from ray_amcl.models.pretrained.prompts import prompt_of
+from ray_amcl.models.pretrained.repairs import Message
+from ray_amcl.models.pretrained.template import Template, Tools
 
-# For a model without a template. Being one itself, it is saved with the tokeniser.
-_CAUSAL_TEMPLATE = (
-    "{{ bos_token or '' }}{% for message in messages %}"
-    "{{ message.role | capitalize }}: {{ message.content }}"
-    "{{ eos_token if message.role == 'assistant' }}{{ '\\n' }}{% endfor %}"
-    "{{ 'Assistant:' if add_generation_prompt }}"
-)
-_ENCODER_TEMPLATE = (
-    "{{ bos_token or '' }}{% for message in messages %}{{ ' ' if not loop.first }}"
-    "{{ message.role | capitalize }}: {{ message.content }}{% endfor %}{{ eos_token }}"
-)
-# Some templates state the date, which would make a run differ from one day to the next.
-_TODAY = datetime(2025, 1, 1)
-_DATE = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 _MARK = "Marker"
 _THINK, _THOUGHT = "<think>", "</think>"
+# What opens and closes reasoning: in most templates, in Gemma's, and in Mistral's.
+_REASONING = ((_THINK, _THOUGHT), ("<|channel>", "<channel|>"), ("[THINK]", "[/THINK]"))
+_UNLIMITED = 1 << 30
+
+
+class Example(NamedTuple):
+    prompt: list[int]
+    target: list[int]  # the tokens to learn
 
 
 class Chat:
-    """A tokeniser and its template, whose ways are found out by rendering a marker with it."""
+    """A template, and the room that a model has for each side."""
 
-    def __init__(self, tokeniser: Any, config: Any, max_context: int, max_response: int) -> None:
+    def __init__(
+        self, tokeniser: Any, config: Any, max_context: int, max_response: int | None
+    ) -> None:
         self.tokeniser, self.causal = tokeniser, not config.is_encoder_decoder
-        if not tokeniser.chat_template:
-            tokeniser.chat_template = _CAUSAL_TEMPLATE if self.causal else _ENCODER_TEMPLATE
-        # In its text, since transformers lets no function of ours reach a template.
-        self._template = _DATE.sub(
-            lambda call: json.dumps(_TODAY.strftime(call[2])), tokeniser.get_chat_template()
-        )
-        user, marked = message("user", "Hello"), [message("user", _MARK)]
-        self._takes_parts = False  # a template that also takes images may want a list of them
-        self._takes_parts = not self._shows(marked)
-        if self._takes_parts and not self._shows(marked):
-            self._takes_parts = False
-            self._render(marked)  # raises the template's own complaint, if it has one
-            raise UserError("model.path: the model's chat template leaves out what the user says.")
-        self._opens_thinking = self.causal and _is_thinking(self._render(marked).split(_MARK)[-1])
-        self._takes_system = self._shows([message("system", _MARK), user])
-        self._lets_assistant_open = self._shows([message("assistant", _MARK), user])
-        self._lead, self.end = self._frame_of_a_response(user)
+        self.template = Template(tokeniser, self.causal)
+        self._opens_thinking, self._lead, self.end_of_turn = self._frame_of_a_response()
+        self.end = self.end_of_turn  # what a reply is taught to end with. Adapters may need another
+        # Such as a channel's name. It is given to the model, so that no reply has a word of it.
+        header = "" if _THOUGHT in self._lead else self._lead.rstrip()
+        self._header = self.template.encode(header)
 
-        # A causal model's positions hold both sides, and an encoder-decoder has them for each.
         positions = getattr(config.get_text_config(), "max_position_embeddings", None) or 0
-        positions = positions if positions > 0 else 1 << 30
-        self.max_response = min(max_response, positions // 2 if self.causal else positions)
-        self.max_context = min(max_context, positions - self.causal * self.max_response)
-        self.max_reply = positions - (self.max_context if self.causal else 1)
+        self.positions = positions if positions > 0 else _UNLIMITED
+        self._max_context = min(max_context, self.positions)
+        # A causal model's positions hold both sides, and an encoder-decoder has them for each.
+        self._share = self.positions // 2 if self.causal else self.positions
+        self._max_response = max_response and min(max_response, self._share)
+        room = self._room_beside(self._max_response or self._share)
+        self.max_reply = self.positions - (room + len(self._header) if self.causal else 1)
 
-    def prompt(self, context: Sequence[ChatMessage]) -> list[int]:
+    @property
+    def extent(self) -> str:
+        """How much of a response is learnt."""
+        if self._max_response:
+            return f"{self._max_response} a turn"
+        limited = self.positions < _UNLIMITED
+        return f"whole turns within {self.positions}" if limited else "whole turns"
+
+    def prompt(self, context: list[Message], tools: Tools = None) -> list[int]:
         """The tokens that a reply follows."""
-        return self._fitted(context)[1]
+        room = self._room_beside(self._max_response or self._share)
+        return prompt_of(self.template, context, tools, room).tokens + self._header
 
-    def example(self, context: Sequence[ChatMessage], response: str) -> tuple[list[int], list[int]]:
-        """The prompt, and the tokens to learn. A response that is cut loses its end token."""
-        text, prompt = self._fitted(context)
-        if self.causal:
-            # Alone, a response may be split otherwise, or be given a space in front.
-            whole = self._encode(text + self._lead + response)
-            follows = whole[: len(prompt)] == prompt
-            target = whole[len(prompt) :] if follows else self._encode(self._lead + response)
-        else:
-            target = self.tokeniser(text_target=response, verbose=False)["input_ids"]
-        if target[-1:] != [self.end]:
-            target = [*target, self.end]
-        return prompt, target[: self.max_response]
+    def example(self, context: list[Message], response: str, tools: Tools = None) -> Example:
+        """A response that is cut loses its end token."""
+        return self._example(context, response, tools)[0]
 
-    def cuts(self, context: Sequence[ChatMessage], response: str) -> tuple[bool, bool]:
+    def cuts(self, context: list[Message], response: str, tools: Tools = None) -> tuple[bool, bool]:
         """Whether `example` shortens the context, and whether the response."""
-        whole = self._encode(self._render(self._adapted(context)))
-        return len(whole) > self.max_context, self.example(context, response)[1][-1] != self.end
+        example, context_is_cut = self._example(context, response, tools)
+        return context_is_cut, example.target[-1] != self.end
 
-    def text(self, tokens: Sequence[int]) -> str:
+    def text(self, tokens: list[int]) -> str:
         """The answer, without any reasoning before it. Reasoning that never ends gave none."""
         written = _THINK * self._opens_thinking + self.tokeniser.decode(tokens)
-        if _is_thinking(written):
-            return ""
-        if _THOUGHT in written:
-            tokens = self._encode(written.rpartition(_THOUGHT)[2])
+        for opener, closer in _REASONING:
+            if written.rfind(opener) > written.rfind(closer):
+                return ""
+            if closer in written:
+                written = written.rpartition(closer)[2]
+                tokens = self.template.encode(written)
         return self.tokeniser.decode(tokens, skip_special_tokens=True).strip()
 
-    def _fitted(self, context: Sequence[ChatMessage]) -> tuple[str, list[int]]:
-        """The prompt as text and as tokens. It is the messages that are cut, not the template."""
-        text = self._render(self._adapted(context))
-        if len(tokens := self._encode(text)) <= self.max_context:
-            return text, tokens
-        system = [each for each in context if each["role"] == "system"]
-        spoken = [each for each in context if each["role"] != "system"]
-        longest = max(len(each["content"]) for each in [*system, spoken[-1]])
+    def _example(self, context: list[Message], response: str, tools: Tools) -> tuple[Example, bool]:
+        prompt = prompt_of(self.template, context, tools, self._room_beside(self._max_response))
+        target = self._target(prompt.text, prompt.tokens, response)[: self._max_response]
+        if self.causal and len(prompt.tokens) + len(target) > self.positions:
+            # The context gives way, down to its own half of the positions.
+            room = self._room_beside(min(len(target), self._share))
+            prompt = prompt_of(self.template, context, tools, room)
+        left = self.positions - self.causal * len(prompt.tokens)
+        return Example(prompt.tokens, target[:left]), prompt.cut
 
-        def shortened(by: int) -> str:
-            """The oldest turns go first, and then the beginning of whatever is longest."""
-            gone = min(by, len(spoken) - 1)
-            kept = longest - (by - gone)
-            ends = [message(m["role"], m["content"][-kept:]) for m in system + spoken[gone:]]
-            return self._render(self._adapted(ends if by > gone else system + spoken[gone:]))
+    def _room_beside(self, response: int | None) -> int:
+        """For a prompt, beside a response of so many tokens."""
+        return min(self._max_context, self.positions - self.causal * (response or 0))
 
-        cuts = range(len(spoken) - 1 + longest)
-        least = bisect_left(
-            cuts, True, key=lambda by: len(self._encode(shortened(by))) <= self.max_context
-        )
-        if least not in cuts:
-            needed = len(self._encode(shortened(cuts[-1])))
-            raise UserError(
-                f"model.max_context allows {self.max_context} tokens, but the model's chat "
-                f"template takes {needed} with the shortest turn."
-            )
-        return shortened(least), self._encode(shortened(least))
-
-    def _adapted(self, context: Sequence[ChatMessage]) -> list[ChatMessage]:
-        """In a form that the template accepts, with no word lost."""
-        system = [each for each in context if each["role"] == "system"]
-        spoken = [each for each in context if each["role"] != "system"]
-        folds = bool(system) and not self._takes_system
-        if spoken[0]["role"] == "assistant" and (folds or not self._lets_assistant_open):
-            spoken.insert(0, message("user", ""))
-        if not folds:
-            return system + spoken
-        opening = "\n\n".join(each["content"] for each in [*system, spoken[0]])
-        return [message("user", opening.strip()), *spoken[1:]]
-
-    def _frame_of_a_response(self, user: ChatMessage) -> tuple[str, int]:
-        """The text between a prompt and its response, and the token that ends the response."""
-        lead, ends = "", [self.tokeniser.eos_token_id]
+    def _target(self, text: str, prompt: list[int], response: str) -> list[int]:
         if self.causal:
-            prompt = self._render([user])
-            whole = self._render([user, message("assistant", _MARK)], prompting=False)
-            before, _, after = whole.partition(_MARK)
+            # Alone, a response may be split otherwise, or be given a space in front.
+            whole = self.template.encode(text + self._lead + response)
+            follows = whole[: len(prompt)] == prompt
+            target = (
+                whole[len(prompt) :] if follows else self.template.encode(self._lead + response)
+            )
+        else:
+            target = self.tokeniser(text_target=response, verbose=False)["input_ids"]
+        return target if target[-1:] == [self.end] else [*target, self.end]
+
+    def _frame_of_a_response(self) -> tuple[bool, str, int]:
+        """Whether a prompt opens reasoning, the text before a response, and the token after it."""
+        thinking, lead, ends = False, "", [self.tokeniser.eos_token_id]
+        if self.causal:
+            template, user = self.template, {"role": "user", "content": "Hello"}
+            prompt = template.render(template.fit([user]))
+            exchange = template.fit([user, {"role": "assistant", "content": _MARK}])
+            before, _, after = template.render(exchange, prompting=False).partition(_MARK)
             lead = before[len(prompt) :] if before.startswith(prompt) else ""
-            if (
-                self._opens_thinking and _THOUGHT not in lead
-            ):  # or the response would be learnt as reasoning
-                lead += _THOUGHT
-            added = self.tokeniser.added_tokens_decoder
-            ends = [t for t in self._encode(after) if t in added and added[t].special] + ends
+            tail = prompt.rpartition("Hello")[2]
+            thinking = tail.rfind(_THINK) > tail.rfind(_THOUGHT)
+            if thinking and _THOUGHT not in lead:
+                lead += _THOUGHT  # or the response would be learnt as reasoning
+            ends = [t for t in template.encode(after) if t in special_tokens(self.tokeniser)] + ends
         if ends[0] is None:
             raise UserError("model.path: the model's tokeniser has no token to end a reply with.")
-        return lead, ends[0]
-
-    def _shows(self, messages: list[ChatMessage]) -> bool:
-        """Some templates refuse what they have no place for, and some drop it in silence."""
-        try:
-            return _MARK in self._render(messages)
-        except UserError:
-            return False
-
-    def _render(self, messages: list[ChatMessage], prompting: bool = True) -> str:
-        parts = [m | {"content": [{"type": "text", "text": m["content"]}]} for m in messages]
-        try:
-            return self.tokeniser.apply_chat_template(
-                parts if self._takes_parts else messages,
-                chat_template=self._template,
-                tokenize=False,
-                add_generation_prompt=prompting,
-                enable_thinking=False,  # a corpus's responses come without reasoning
-            )
-        except (TemplateError, TypeError, ValueError) as error:
-            roles = ", ".join(each["role"] for each in messages)
-            raise UserError(
-                f"model.path: the model's chat template fails on turns of {roles}: {error}"
-            ) from error
-
-    def _encode(self, text: str) -> list[int]:
-        return self.tokeniser(text, add_special_tokens=False, verbose=False)["input_ids"]
+        return thinking, lead, ends[0]
 
 
-def _is_thinking(text: str) -> bool:
-    return text.rfind(_THINK) > text.rfind(_THOUGHT)
+def special_tokens(tokeniser: Any) -> set[int]:
+    return {token for token, added in tokeniser.added_tokens_decoder.items() if added.special}

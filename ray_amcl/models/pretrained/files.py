@@ -1,6 +1,7 @@
 """Finding, opening and saving a model's files. None is ever run as code, or unpickled."""
 
 import json
+import logging
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,8 @@ from ray_amcl.reading.opening import file_digest
 
 _SMALL_FILES = ("*.json", "*.jinja", "*.model", "*.spm", "*.txt")
 _WEIGHTS = "model*.safetensors"
+
+log = logging.getLogger(__name__)
 
 
 def library(name: str = "transformers") -> Any:
@@ -45,6 +48,8 @@ def locate(path: str, revision: str | None, *, weights: bool) -> Path:
     if not Path(path).is_absolute():
         if not weights:
             return folder
+        if not any(folder.glob(_WEIGHTS)):
+            log.info("Downloading the weights of %s.", path)
         # Not by transformers, which would have the hub convert a model without safetensors.
         _download(path, folder.name, (_WEIGHTS,))
     if (folder / "adapter_config.json").exists():
@@ -60,19 +65,20 @@ def locate(path: str, revision: str | None, *, weights: bool) -> Path:
 @lru_cache  # a sweep asks once for each trial
 def _download(name: str, revision: str | None, patterns: tuple[str, ...]) -> Path:
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils import disable_progress_bars
 
     try:
-        return Path(
-            snapshot_download(
+        with disable_progress_bars():  # they would break into ours
+            found = snapshot_download(
                 name, revision=revision, allow_patterns=list(patterns), ignore_patterns="*/*"
             )
-        )
-    except (OSError, ValueError) as error:
+    except Exception as error:  # a proxy's and a connection's come from the HTTP client as they are
         raise UserError(
             f"model.path: {name} is no folder here, and huggingface.co did not give a model of "
-            f"that name{f' at {revision}' if revision else ''}. Check the spelling and the "
-            f"network; a private or gated model needs `hf auth login`. ({_gist(error)})"
+            f"that name{f' at {revision}' if revision else ''}. Check the spelling, the network "
+            f"and any proxy; a private or gated model needs `hf auth login`. ({_gist(error)})"
         ) from error
+    return Path(found)
 
 
 def identity(path: str, revision: str | None) -> str:
@@ -202,14 +208,14 @@ def _opening(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def _without_progress_bars() -> Iterator[None]:
-    logging = library().utils.logging
-    shown = logging.is_progress_bar_enabled()
-    logging.disable_progress_bar()
+    bars = library().utils.logging
+    shown = bars.is_progress_bar_enabled()
+    bars.disable_progress_bar()
     try:
         yield
     finally:
         if shown:
-            logging.enable_progress_bar()
+            bars.enable_progress_bar()
 
 
 def _gist(error: Exception) -> str:

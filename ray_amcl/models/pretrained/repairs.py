@@ -24,19 +24,22 @@ def join_neighbours(messages: list[Message]) -> list[Message]:
 
 
 def let_the_user_open(messages: list[Message]) -> list[Message]:
-    first = _opening(messages)
+    first = opening(messages)
     if first == len(messages) or messages[first]["role"] != "assistant":
         return messages
     return [*messages[:first], {"role": "user", "content": ""}, *messages[first:]]
 
 
 def fold_later_system(messages: list[Message]) -> list[Message]:
-    later = range(_opening(messages), len(messages))
+    later = range(opening(messages), len(messages))
     return _said_by_the_user(messages, {at for at in later if messages[at]["role"] == "system"})
 
 
 def fold_opening_system(messages: list[Message]) -> list[Message]:
-    return _said_by_the_user(messages, set(range(_opening(messages))))
+    if not opening(messages):
+        return messages
+    first, *rest = _said_by_the_user(messages, set(range(opening(messages))))
+    return [first | {"content": first["content"].strip()}, *rest]
 
 
 def number_calls(messages: list[Message]) -> list[Message]:
@@ -88,7 +91,7 @@ def tools_as_text(messages: list[Message]) -> list[Message]:
     return plain
 
 
-def _opening(messages: list[Message]) -> int:
+def opening(messages: list[Message]) -> int:
     """How many system turns come before all others."""
     return next((at for at, m in enumerate(messages) if m["role"] != "system"), len(messages))
 
@@ -100,7 +103,6 @@ def _said_by_the_user(messages: list[Message], places: set[int]) -> list[Message
         turn = each | {"role": "user"} if at in places else each
         if folded and folded[-1]["role"] == turn["role"] == "user" and {at - 1, at} & places:
             folded[-1] = _joined(folded[-1], turn, "\n\n")
-            folded[-1]["content"] = folded[-1]["content"].strip()
         else:
             folded.append(turn)
     return folded

@@ -14,13 +14,19 @@ from ray_amcl.models.pretrained.chat import Chat
 from ray_amcl.models.pretrained.files import library
 from ray_amcl.models.tensors import nucleus, upload
 
+PROMPT_TOKENS_AT_ONCE = 16_384  # each keeps its keys and values, in every layer
+
+
+def stop_tokens(network: Any) -> list[int]:
+    stops = network.generation_config.eos_token_id
+    return [] if stops is None else np.ravel(stops).tolist()
+
 
 def plain_generation(network: Any, chat: Chat) -> Any:
     """The network's special tokens, without the penalties and sampling that it came with."""
     own, tokeniser = network.generation_config, chat.tokeniser
-    others = np.ravel(own.eos_token_id if own.eos_token_id is not None else []).tolist()
     unknown = tokeniser.unk_token_id
-    ends = list(dict.fromkeys([chat.end, *others]))
+    ends = list(dict.fromkeys([chat.end, chat.end_of_turn, *stop_tokens(network)]))
     return library().GenerationConfig(
         bos_token_id=own.bos_token_id,
         decoder_start_token_id=own.decoder_start_token_id,
@@ -45,12 +51,30 @@ def generate(
     network: Any, chat: Chat, prompts: list[list[int]], decoding: DecodingConfig, noise: Noise
 ) -> list[list[int]]:
     """A reply's tokens for each prompt, without the end token."""
-    special, longest = network.generation_config, min(decoding.max_words, chat.max_reply)
+    longest = min(decoding.max_words, chat.max_reply)
+    draws = noise.uniform(longest) if decoding.method == "top_p" else None
+    size = max(1, PROMPT_TOKENS_AT_ONCE // max(map(len, prompts)))
+    replies = []
+    for first in range(0, len(prompts), size):
+        rows = slice(first, first + size)
+        own_draws = None if draws is None else draws[rows]
+        replies += _generate(network, chat, prompts[rows], decoding, longest, own_draws)
+    return replies
+
+
+def _generate(
+    network: Any,
+    chat: Chat,
+    prompts: list[list[int]],
+    decoding: DecodingConfig,
+    longest: int,
+    draws: Tensor | None,  # [prompts, longest]
+) -> list[list[int]]:
+    special = network.generation_config
     tokens, real = padded(
         prompts, special.pad_token_id, max(map(len, prompts)), network.device, left=chat.causal
     )
     start = tokens.shape[1] if chat.causal else 1
-    draws = noise.uniform(longest) if decoding.method == "top_p" else None
 
     def choose(so_far: Tensor, logits: Tensor) -> Tensor:
         """Leave `generate` only the drawn token: its own sampling would mix the rows' chances."""

@@ -11,7 +11,7 @@ from typing import Any
 
 from ray_amcl.errors import UserError
 from ray_amcl.models.pretrained import files
-from ray_amcl.models.pretrained.repairs import REPAIRS, Message, calls_of
+from ray_amcl.models.pretrained.repairs import REPAIRS, Message, calls_of, let_the_user_open
 
 Tools = list[Any] | None  # the definitions of those that the assistant may call
 
@@ -70,11 +70,17 @@ class Template:
         """Whether it shows a call and its result."""
         return any(map(self._shows, _repaired(_EXCHANGE)))
 
+    @cached_property
+    def _lets_assistant_open(self) -> bool:
+        return self._shows([{"role": "assistant", "content": "Hello"}, *_HELLO])
+
     def fit(self, messages: list[Message], tools: Tools = None) -> list[Message]:
         """A conversation or a prompt with the fewest changes that let all of it show."""
         calls = any(calls_of(each) or each["role"] == "tool" for each in messages)
         if calls and not self.shows_tools:
             raise Unfit("conversations with tool calls, which the template does not show")
+        if not self._lets_assistant_open:  # a system turn would only hide that from its check
+            messages = let_the_user_open(messages)
         for repaired in _repaired(messages):
             if self._shows(repaired, tools):
                 fitted = self._in_parts(repaired)
@@ -98,6 +104,9 @@ class Template:
             )
         except Exception as error:  # a template is a program, and may raise anything
             raise Unfit("conversations that the template refuses") from error
+
+    def encode(self, text: str) -> list[int]:
+        return self.tokeniser(text, add_special_tokens=False, verbose=False)["input_ids"]
 
     def _shows(self, messages: list[Message], tools: Tools = None) -> bool:
         marked, marks = zip(*(_marked(m, at) for at, m in enumerate(messages)), strict=True)

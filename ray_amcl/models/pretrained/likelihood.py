@@ -1,0 +1,162 @@
+"""How well a network predicts responses, in as few tokens and as little memory as will do."""
+
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.checkpoint import checkpoint
+
+from ray_amcl.models.pretrained.chat import Example
+from ray_amcl.models.pretrained.replies import padded
+from ray_amcl.models.tensors import round_up, upload
+
+# What one more pass through the network costs, in tokens. A GPU's is a guess.
+PASS_ON_CPU, PASS_ON_GPU = 64, 2048
+LOGITS_AT_ONCE = 1 << 25
+PARTS_KEPT = 4  # of that size. Any more logits are computed again in the backward pass
+PLAIN_ATTENTION = 640  # the widest rows for it, since its memory grows with the square
+
+
+class Fit(NamedTuple):
+    """All are [pairs], summed over the response's tokens."""
+
+    nats: Tensor
+    tokens: Tensor
+    margins: Tensor  # the gold token's probability less the best other's
+
+
+class Likelihood:
+    """The layers' states are taken on their way into the output layer, at the responses alone."""
+
+    def __init__(self, network: Any, positions: int, plain_attention: bool) -> None:
+        self.network, self.positions, self.plain_attention = network, positions, plain_attention
+        self.causal = not network.config.is_encoder_decoder
+        self._head: Callable[[Tensor], Tensor] | None = None  # from states to logits
+
+    def __call__(self, examples: Sequence[Example]) -> Fit:
+        device = self.network.device
+        rows = [self._row(each) for each in examples]
+        hosts = hosts_of(rows) if self.causal else np.arange(len(rows))
+        lengths = np.array([len(prompt) + len(target) for prompt, target in examples])
+        read = np.unique(hosts)
+        cost = PASS_ON_CPU if device.type == "cpu" else PASS_ON_GPU
+        states, order = [], []
+        for group in of_like_length(read[np.argsort(lengths[read], kind="stable")], lengths, cost):
+            guests = [
+                (row, pair)
+                for row, host in enumerate(group)
+                for pair in np.flatnonzero(hosts == host)
+            ]
+            spans = [(row, len(rows[pair]), len(examples[pair].target)) for row, pair in guests]
+            states.append(self._states([examples[host] for host in group], spans))
+            order += [pair for _, pair in guests]
+
+        counts = np.array([len(target) for _, target in examples])
+        owner, step, gold = (  # [tokens] each
+            upload(np.concatenate(parts), device)
+            for parts in (
+                [np.full(counts[pair], pair) for pair in order],
+                [np.arange(counts[pair]) for pair in order],
+                [examples[pair].target for pair in order],
+            )
+        )
+        # A table, since on a GPU `index_add` sums in an order that differs from run to run.
+        table = torch.zeros(2, len(examples), counts.max(), device=device)
+        table[:, owner, step] = self._judged_in_parts(torch.cat(states), gold)
+        nats, margins = table.sum(2)
+        return Fit(nats, upload(counts, device).float(), margins.detach())
+
+    def _row(self, example: Example) -> list[int]:
+        """What the decoder reads. Its last places predict the target."""
+        if self.causal:
+            return example.prompt + example.target[:-1]
+        special = self.network.generation_config
+        start = special.decoder_start_token_id
+        return [special.bos_token_id if start is None else start, *example.target[:-1]]
+
+    def _inputs(self, examples: list[Example]) -> dict[str, Tensor]:
+        tokens, _ = self._padded([self._row(each) for each in examples])
+        if self.causal:  # no token sees the padding after it, and attention is faster with no mask
+            return {"input_ids": tokens, "attention_mask": torch.ones_like(tokens)}
+        source, real = self._padded([each.prompt for each in examples])
+        return {"input_ids": source, "attention_mask": real, "decoder_input_ids": tokens}
+
+    def _padded(self, rows: list[list[int]]) -> tuple[Tensor, Tensor]:
+        # Few widths, since bf16 products on a CPU are compiled anew for each shape.
+        width = min(round_up(max(map(len, rows)), 4), self.positions)
+        return padded(rows, self.network.generation_config.pad_token_id, width, self.network.device)
+
+    def _states(self, examples: list[Example], spans: list[tuple[int, int, int]]) -> Tensor:
+        """[tokens, width] From one pass. A span is a row, where it ends in that, and its length."""
+        inputs, device = self._inputs(examples), self.network.device
+        rows = upload(np.concatenate([np.full(count, row) for row, _, count in spans]), device)
+        places = upload(np.concatenate([np.arange(end - n, end) for _, end, n in spans]), device)
+        plain = self.plain_attention and inputs["input_ids"].shape[1] <= PLAIN_ATTENTION
+        taken: list[Tensor] = []
+
+        def take(states: Tensor) -> Tensor:
+            taken.append(states[rows, places])
+            return taken[0][None, :1]
+
+        with sdpa_kernel(SDPBackend.MATH) if plain else nullcontext():
+            logits = self._logits(inputs, take)
+        if not taken:  # a network may use the layer's weight without calling the layer
+            self._head = nn.Identity()
+            return logits[rows, places]
+        if self._head is None:
+            layer = self.network.get_output_embeddings()
+            is_last = torch.equal(layer(taken[0][None, :1]).float(), logits.float())
+            self._head = layer if is_last else self._through_the_network
+        return taken[0]
+
+    def _through_the_network(self, states: Tensor) -> Tensor:
+        """For one that works on its logits (Gemma caps, BART adds a bias): a pass on one token."""
+        return self._logits(self._inputs([Example([0], [0])]), lambda _: states[None])[0]
+
+    def _logits(self, inputs: dict[str, Tensor], swap: Callable[[Tensor], Tensor]) -> Tensor:
+        """Of whatever `swap` gives the output layer in place of its states."""
+        layer = self.network.get_output_embeddings()
+        with layer.register_forward_pre_hook(lambda _, arguments: swap(arguments[0])):
+            return self.network(**inputs, use_cache=False).logits
+
+    def _judged_in_parts(self, states: Tensor, gold: Tensor) -> Tensor:
+        """[2, tokens] The nats of `gold`, and its probability less the best other's."""
+
+        def judged(states: Tensor, gold: Tensor) -> Tensor:
+            assert self._head is not None
+            log_p = self._head(states).float().log_softmax(1)  # [tokens, vocabulary]
+            own = log_p.gather(1, gold[:, None])[:, 0]
+            best = log_p.detach().topk(2)
+            rival = torch.where(best.indices[:, 0] == gold, best.values[:, 1], best.values[:, 0])
+            return torch.stack([-own, own.detach().exp() - rival.exp()])
+
+        size = max(1, LOGITS_AT_ONCE // len(self.network.get_output_embeddings().weight))
+        parts = [
+            judged(*part) if at < PARTS_KEPT else checkpoint(judged, *part, use_reentrant=False)
+            for at, part in enumerate(zip(states.split(size), gold.split(size), strict=True))
+        ]
+        return torch.cat(parts, 1)
+
+
+def hosts_of(rows: Sequence[list[int]]) -> np.ndarray:
+    """[rows] For each, a row that begins with it and that no other continues: often itself."""
+    hosts = np.arange(len(rows))
+    # In this order, a row that begins any other begins the one before it.
+    for longer, row in pairwise(sorted(range(len(rows)), key=rows.__getitem__, reverse=True)):
+        if rows[longer][: len(rows[row])] == rows[row]:
+            hosts[row] = hosts[longer]
+    return hosts
+
+
+def of_like_length(rows: np.ndarray, lengths: np.ndarray, cost: int) -> list[np.ndarray]:
+    """`rows`, shortest first, cut wherever that saves more than `cost` tokens of padding."""
+    saved = np.arange(1, len(rows) + 1) * (lengths[rows[-1]] - lengths[rows])
+    if saved.max() <= cost:
+        return [rows]
+    halves = np.split(rows, [saved.argmax() + 1])
+    return [group for half in halves for group in of_like_length(half, lengths, cost)]
