@@ -81,7 +81,7 @@ def test_a_bad_source_is_named(pool, tmp_path, name, text, message):
         ("data.sources=null", "needs data.sources"),
         ("data.sources={a: {pth: x}}", r"Did you mean data\.sources\.a\.path"),
         ("curriculum.without=foriegn", "Did you mean foreign"),
-        ("curriculum={policy: fixed, mixture: [1, 2]}", "each of: alike, foreign, spoilt"),
+        ("curriculum={policy: fixed, mixture: [1, 2]}", "the pools are: alike, foreign, spoilt"),
     ],
 )
 def test_settings_that_the_sources_cannot_meet(mix, change, message):
