@@ -1,6 +1,7 @@
 """Near-copies: conversations that share most of their runs of words."""
 
 from collections.abc import Iterable, Sequence
+from itertools import compress
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -10,6 +11,7 @@ from ray_amcl.selection.runs import RUN, in_batches, letters, plain, runs_of
 
 SHARE = 0.6  # of a text's runs, that a near-copy of it has
 STOCK = 2 * RUN  # letters. A shorter exchange is what anyone might say
+FORMULA = 24  # runs. An exchange with fewer is stock too, unless nearly all of them are new
 LEAD = 4 * RUN  # the letters before a reply that count as part of it
 MOST_COPIES = 32  # a run that stands in more conversations is part of a template
 _BLOCK = 4096
@@ -54,17 +56,21 @@ class HeldOut:
         self, conversations: Sequence[Sequence[tuple[str, str]]], training: Iterable[str]
     ) -> None:
         """Each of `conversations` is its exchanges, as a turn and the reply."""
-        units = [unit for exchanges in conversations for unit in _units(exchanges)]
+        wholes = [_whole(exchanges) for exchanges in conversations]
+        parts = [_exchange(*each) for exchanges in conversations for each in exchanges]
+        units = wholes + [each for each in parts if len(letters(each)) >= STOCK]
         runs = runs_of(units)
         self._known, columns = np.unique(runs.values, return_inverse=True)
-        self._is_stock = np.array([len(letters(unit)) < STOCK for unit in units], bool)
         is_telling = np.ones(len(self._known), bool)
         for batch in in_batches(training):
             is_telling[self._among_known(batch).indices] = False
         runs = runs.with_values(columns)
+        telling = runs.where(is_telling[columns])
+        self._is_stock = (runs.lengths < FORMULA) & (telling.lengths < 0.8 * runs.lengths)
+        self._is_stock[: len(wholes)] = [len(letters(each)) < STOCK for each in wholes]
         self._tests = [
             (_matrix(each, len(self._known)).T.tocsr(), each.lengths)
-            for each in (runs.where(is_telling[columns]), runs)
+            for each in (telling, runs)
         ]
 
     def copied_by(self, texts: Iterable[str]) -> np.ndarray:
@@ -92,18 +98,14 @@ class HeldOut:
         return _matrix(runs.with_values(places).where(is_known), len(self._known))
 
 
-def _units(exchanges: Sequence[tuple[str, str]]) -> list[bytes]:
-    """What must not be copied: each exchange, or the whole where all are as short as stock ones."""
-    spelt = [(plain(turn), plain(reply)) for turn, reply in exchanges]
-    units = [b" ".join([*_last_words(turn), reply]) for turn, reply in spelt]
-    turns = dict.fromkeys(turn for exchange in spelt for turn in exchange)
-    return [unit for unit in units if len(letters(unit)) >= STOCK] or [b" ".join(turns)]
+def _whole(exchanges: Sequence[tuple[str, str]]) -> bytes:
+    return plain(" ".join(dict.fromkeys(turn for exchange in exchanges for turn in exchange)))
 
 
-def _last_words(turn: bytes) -> list[bytes]:
-    words = turn.split()[-LEAD:]
-    left = np.cumsum([len(word) for word in reversed(words)])[::-1]
-    return [word for word, size in zip(words, left, strict=True) if size - len(word) < LEAD]
+def _exchange(turn: str, reply: str) -> bytes:
+    words = plain(turn).split()[-LEAD:]
+    after = np.cumsum([0, *map(len, reversed(words))])[-2::-1]  # [words] the letters after each
+    return b" ".join([*compress(words, after < LEAD), plain(reply)])
 
 
 def _matrix(rows: Ragged, columns: int) -> csr_array:
