@@ -17,7 +17,9 @@ LISTS = (list, tuple, np.ndarray)
 
 # What chat templates put round a message or between two.
 TOKEN = r"<[|｜][\w▁ -]{2,40}[|｜]>|</?s>|<(?:start|end)_of_(?:turn|text)>|<(?:bos|eos|pad|EOS)>"
-_OPENING_TOKENS = re.compile(r"\A\s*(?:<s>|<bos>|<[|｜](?:begin|start)\w*.of.\w+[|｜]>)")
+_OPENING_TOKENS = re.compile(
+    r"\A\s*(?:<s>|<bos>|<[|｜](?:begin.of.(?:text|sentence)|startoftext)[|｜]>)"
+)
 _CLOSING_TOKENS = re.compile(rf"(?:\s*(?:{TOKEN})){{1,8}}\s*\Z")
 _STOP_WORD = re.compile(r"(?: END|\s+###)\s*\Z")  # a mark only in a file where most records have it
 
@@ -41,6 +43,7 @@ _CALL = re.compile(
     r"|<function=(?P<name>[\w.-]+)>\s*(?P<c>\{.*?)\s*</function>",
     re.DOTALL,
 )
+_RESULT_TAGS = ("<tool_response>", "<tool_result>")
 _RESULT = re.compile(r"\s*<(tool_response|tool_result)>\s*(.*?)\s*</\1>\s*", re.DOTALL)
 _IS_CALL = re.compile(r"(tool|function)_?(use|call)s?").fullmatch
 _IS_RESULT = re.compile(r"(tool|function)_?(result|response|call_output)s?").fullmatch
@@ -79,6 +82,10 @@ def tool_message(role: str, content: Any) -> Message:
     """A message whose role says that it is a call or a result. It says nothing itself."""
     is_call = _IS_CALL(re.sub(r"[ -]", "_", role))
     aside = Aside(calls=[content]) if is_call else Aside(results=[{"content": content}])
+    if isinstance(content, str) and content.lstrip().startswith(_RESULT_TAGS):
+        aside.results = [
+            {"content": each[2]} for each in _RESULT.finditer(content)
+        ] or aside.results
     return Message(role, "", aside=aside)
 
 
@@ -116,7 +123,7 @@ def _without_tokens(text: str) -> str:
 
 
 def _without_tools(text: str, message: Message, source: Source) -> str:
-    if text.lstrip().startswith(("<tool_response>", "<tool_result>")):
+    if text.lstrip().startswith(_RESULT_TAGS):
         results = [found[2] for found in _RESULT.finditer(text)]
         aside_of(message).results += [{"content": each} for each in results]
         return _RESULT.sub("", text)

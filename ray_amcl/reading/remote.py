@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path, PurePosixPath
-from shutil import copyfileobj
 from typing import Any, NamedTuple
 
 from filelock import FileLock
 
 from ray_amcl.atomic import replacing
 from ray_amcl.cache import cache_folder, digest
-from ray_amcl.errors import RunError, UserError
+from ray_amcl.errors import UserError
 
 _URL = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
 _HUB = re.compile(r"hf://datasets/([^/@]+/[^/@]+)(?:@(refs/[\w-]+/[\w-]+|[^/]+))?(/.*)?")
@@ -79,23 +78,25 @@ def _is_folder(system: Any, path: str) -> bool:
 
 
 def copy_of(file: Remote, folder: Path | None = None) -> Path:
-    from fsspec import open as open_url
-
     if ".." in PurePosixPath(file.name).parts:
         raise UserError(f"{file.url} lies outside the folder that lists it.")
     path = (folder or _folder_for([file])) / file.name
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{path.name}.lock")):
         if not path.exists():
-            # As a stream, since not every server gives ranges.
-            options = {"block_size": 0} if file.url.startswith(("http", "hf:")) else {}
-            with (
-                _reaching(file.url),
-                open_url(file.url, expand=False, **options) as stream,
-                replacing(path) as copy,
-            ):
-                copyfileobj(stream, copy, 2**20)
+            with replacing(path) as copy:
+                copy.writelines(_blocks(file.url))
     return path
+
+
+def _blocks(url: str) -> Iterator[bytes]:
+    from fsspec import open as open_url
+
+    # As a stream, since not every server gives ranges.
+    options = {"block_size": 0} if url.startswith(("http", "hf:")) else {}
+    with _reaching(url), open_url(url, expand=False, **options) as stream:
+        while block := stream.read(2**20):
+            yield block
 
 
 def mirror(location: str, files: list[Remote]) -> Path:
@@ -114,8 +115,6 @@ def _folder_for(files: list[Remote]) -> Path:
 def _reaching(url: str) -> Iterator[None]:
     try:
         yield
-    except (UserError, RunError):
-        raise
     except FileNotFoundError as error:
         raise UserError(f"There is nothing at {_shown(url)}, or it cannot be reached.") from error
     except Exception as error:  # each kind of store has errors of its own

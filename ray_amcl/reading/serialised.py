@@ -21,7 +21,7 @@ _NUMPY = re.compile(
 # What else ends a turn, in a file where many records have it.
 _SEPARATOR = re.compile(
     r"\s*(?:\|\|\||\|[A-Z]{3}\||\[(?:SEP|EO[A-Z])\]|<(?i:sep|eo[a-z])>"
-    r"|<\|endoftext\|>|</s>| EOS )\s*"
+    r"|<\|endoftext\|>|</s>| EOS\b)\s*"
 )
 _TOOL = r"(?:function|tool)(?:[ _](?:call|response|result|output))?|observation|ipython"
 # A role stands at a line's start, after ###, in capitals, or among a chat template's tokens.

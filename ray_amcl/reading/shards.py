@@ -106,11 +106,9 @@ class _Lines(_Divided):
         source = self.source
         for source.number, line in items:
             try:
-                if text := line.decode("utf-8-sig").strip():
+                if text := line.decode(errors="surrogateescape").lstrip("\ufeff").strip():
                     source.line = JsonLine(text)
                     yield json.record_of(text)
-            except UnicodeDecodeError:
-                source.skip(BadRecord("this is not UTF-8 text."))
             except BadRecord as error:
                 source.skip(error)
 

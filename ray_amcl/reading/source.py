@@ -22,7 +22,7 @@ MAX_BLANK_LINES = 2_000_000  # beyond ten for each other line; a spreadsheet may
 HEAD_LINES = 50
 MOST_BROKEN = 19  # sound records that a heap must have for each broken one
 
-_NOT_TEXT = "this is not UTF-8 text. Save or export the file as UTF-8."
+NOT_TEXT = "this is not UTF-8 text. Save or export the file as UTF-8."
 # How files begin that no change of encoding would mend.
 _BINARY = {
     rb"PK\x03\x04.{26}(\[Content_Types|_rels/|docProps/|xl/|mimetype)|\xd0\xcf\x11\xe0": (
@@ -145,7 +145,7 @@ class Source:
             while line := file.readline(limit + 1):
                 self.number = number = number + 1
                 if "\0" in line:
-                    raise BadRecord(_NOT_TEXT)
+                    raise BadRecord(NOT_TEXT)
                 blank += not line.lstrip(' \t\n,;|"\xa0')
                 if blank > MAX_BLANK_LINES and blank > MAX_BLANK_LINES + 10 * (number - blank):
                     raise BadRecord(f"over {MAX_BLANK_LINES:,} lines are blank, the limit.")
@@ -187,10 +187,14 @@ class Source:
             raise BadRecord("this is a Parquet file, and not text.")
         try:
             with opened(self.path) as file:
-                yield TextIOWrapper(file, encoding="utf-8-sig")
+                # In a heap of lines, a bad byte spoils its own record alone.
+                is_lenient = self.skips_broken and self.suffix in (".jsonl", ".ndjson")
+                yield TextIOWrapper(
+                    file, "utf-8-sig", "surrogateescape" if is_lenient else "strict"
+                )
         except UnicodeDecodeError as error:
             self.number += 1 + error.object.count(b"\n", 0, error.start)
-            raise BadRecord(_NOT_TEXT) from error
+            raise BadRecord(NOT_TEXT) from error
 
 
 def plain_suffix(path: Path) -> str:

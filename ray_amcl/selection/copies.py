@@ -69,8 +69,7 @@ class HeldOut:
         self._is_stock = (runs.lengths < FORMULA) & (telling.lengths < 0.8 * runs.lengths)
         self._is_stock[: len(wholes)] = [len(letters(each)) < STOCK for each in wholes]
         self._tests = [
-            (_matrix(each, len(self._known)).T.tocsr(), each.lengths)
-            for each in (telling, runs)
+            (_matrix(each, len(self._known)).T.tocsr(), each.lengths) for each in (telling, runs)
         ]
 
     def copied_by(self, texts: Iterable[str]) -> np.ndarray:

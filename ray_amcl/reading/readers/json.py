@@ -10,7 +10,7 @@ import ijson
 
 from ray_amcl.reading.conversation import BadRecord, JsonLine
 from ray_amcl.reading.nesting import is_turn, unwrapped
-from ray_amcl.reading.source import MAX_LINE_CHARACTERS, Source
+from ray_amcl.reading.source import MAX_LINE_CHARACTERS, NOT_TEXT, Source
 
 MAX_DOCUMENT_CHARACTERS = 200_000_000
 MAX_VALUES = 15_000_000  # in what must be held whole
@@ -70,7 +70,11 @@ def _opens_with_a_turn(source: Source) -> bool:
 
 def record_of(line: str) -> Any:
     try:
+        if not line.isascii():
+            line.encode()  # fails on a byte that could not be decoded
         return json.loads(line)
+    except UnicodeError as error:
+        raise BadRecord(NOT_TEXT) from error
     except json.JSONDecodeError as error:
         raise BadRecord(f"this is not valid JSON, at column {error.colno}: {error.msg}.") from error
     except RecursionError as error:

@@ -1,0 +1,115 @@
+"""Near-copies are found however they are spelt, and stock phrases are none."""
+
+import html
+import json
+import re
+from urllib.parse import quote
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ray_amcl.config.data import DataConfig
+from ray_amcl.corpus.audit import read_pairs
+from ray_amcl.corpus.mixing import load_with_sources
+from ray_amcl.selection.copies import HeldOut, near_copies
+from ray_amcl.selection.runs import RUN, plain, runs_of
+
+ASKED = "My café's espresso machine leaks & hisses when it's warm. What's wrong?"
+TOLD = (
+    "Most likely the group gasket has hardened: it's a 58 mm ring, and takes 5 minutes to change."
+)
+THANKS = ("Thanks.", "You're welcome.")
+RNG = np.random.default_rng(0)
+
+
+def talk(turns=2):
+    words = ("".join(RNG.choice(list("abcdefghij"), 5)) for _ in range(1000))
+    return [" ".join(next(words) for _ in range(12)) for _ in range(turns)]
+
+
+def plainly(text):
+    """The runs of one text, by the definition."""
+    words = text.split()
+    letters, gaps = b"".join(words), np.cumsum([0, *map(len, words)]).tolist()
+    spans = {letters[at : at + RUN] for gap in gaps for at in (gap, gap - RUN) if at >= 0}
+    return {each for each in spans if len(each) == RUN} or ({letters} if letters else set())
+
+
+@given(st.lists(st.text("ab c", max_size=60), max_size=5))
+def test_runs_are_those_of_a_plain_loop(texts):
+    spelt = [plain(text) for text in texts]
+    runs, expected = runs_of(spelt), list(map(plainly, spelt))
+    for ours, theirs in zip(runs, expected, strict=True):
+        assert [len({*ours} & {*other}) for other in runs] == [len(theirs & e) for e in expected]
+
+
+DISGUISES = {
+    "capitals": str.upper,
+    "no punctuation": lambda text: re.sub(r"[^\w\s]", "", text),
+    "spaced punctuation": lambda text: re.sub(r"([^\w\s])", r" \1 ", text),
+    "HTML, twice": lambda text: html.escape(html.escape(text)),
+    "JSON's escapes": lambda text: json.dumps(text.replace(". ", ".\n")),
+    "a URL's": quote,
+    "curly quotes": lambda text: text.replace("'", "’"),
+    "a word changed": lambda text: text.replace("hardened", "perished"),
+    "inside a longer one": lambda text: " ".join([*talk(9), text, *talk(9)]),
+}
+
+
+@pytest.mark.parametrize("name", DISGUISES)
+def test_a_disguised_copy_is_found(name):
+    held_out = HeldOut([[(ASKED, TOLD), THANKS]], [" ".join(talk())])
+    texts = [DISGUISES[name](f"{ASKED} {TOLD}"), " ".join(talk()), ASKED]
+    assert held_out.copied_by(texts).tolist() == [True, False, False]
+
+
+def test_text_without_spaces():
+    asked, told = (
+        "请问去火车站怎么走比较近呢？",
+        "你沿着这条路一直往前走，在第二个红绿灯左转就到了。",
+    )
+    texts = [f"你好。{asked[:-1]}{told[:-1]}谢谢", "今天天气很好，我们一起去公园散步吧。"]
+    assert HeldOut([[(asked, told)]], []).copied_by(texts).tolist() == [True, False]
+
+
+def test_a_stock_exchange_is_no_copy(write):
+    closing = "Is there anything else that I can do for you today, before you go on your way?"
+    own = write("own.jsonl", [[*talk(), "That is all.", closing, *THANKS] for _ in range(30)])
+    heap = [[*talk(), "That is all.", closing] for _ in range(5)] + [[*talk(), *THANKS], THANKS]
+    corpus = load_with_sources(DataConfig(path=own, sources=write("heap.jsonl", heap)))
+    account = corpus.audit["sources"]["heap"]
+    # Only the long closing itself goes, as a repeat of the user's own.
+    assert [account[key] for key in ("pairs", "copies_of_held_out", "copies_of_own")] == [14, 0, 5]
+
+
+def test_links_join_near_copies_and_no_others():
+    texts = [" ".join(talk()) for _ in range(40)]
+    texts += [texts[0].upper(), f"{texts[1]} {' '.join(talk())}", *[texts[2]] * 50]
+    links = {frozenset(each) for each in near_copies(texts).T.tolist()}
+    assert links == {
+        frozenset(each) for each in [(0, 40), (1, 41), *((2, n) for n in range(42, 92))]
+    }
+
+
+def splits_of(path, **settings):
+    pairs = read_pairs(DataConfig(path=path, **settings))
+    return [(pair["response"].rstrip("!"), pair["split"]) for pair in pairs]
+
+
+@pytest.mark.parametrize(("copies", "parted"), [("near", False), ("exact", True)])
+def test_near_copies_fall_on_one_side_of_a_drawn_split(copies, parted, write):
+    talks = [talk() for _ in range(40)]
+    path = write("own.jsonl", talks + [[asked, f"{told}!"] for asked, told in talks])
+    assert (len(set(splits_of(path, copies=copies))) > 40) == parted
+
+
+def test_training_loses_its_near_copy_of_a_given_test_conversation(write, tmp_path):
+    write("own/valid.jsonl", [talk()])
+    write("own/test.jsonl", [[ASKED, TOLD]])
+    write("own/train.jsonl", [*(talk() for _ in range(9)), [ASKED, f"{TOLD}!"]])
+    assert [s for told, s in splits_of(str(tmp_path / "own")) if told == TOLD] == [
+        "left out",
+        "test",
+    ]
