@@ -49,7 +49,7 @@ def changes(stored: Mapping[str, Any], wanted: Mapping[str, Any], *free: str) ->
 
 def _by_key(settings: Mapping[str, Any]) -> dict[str, Any]:
     """A value that is itself a mapping, such as weights by name, is compared whole."""
-    keys = {}
+    keys: dict[str, Any] = {}
     for name, section in settings.items():
         is_section = isinstance(section, Mapping)
         keys |= {f"{name}.{k}": v for k, v in section.items()} if is_section else {name: section}

@@ -18,7 +18,11 @@ from ray_amcl.store.sweep_folder import Entry, SweepFolder
 
 def kept_settings(layers: Sequence[Layer], stored: Layer) -> Layer:
     """The layer to lay over a command's own, so that it goes on with what is `stored`."""
-    return kept_values(flatten(stored), layers, flatten(build_config(layers).plain()))
+    kept: Layer = {}
+    for _ in range(2):  # a value that is kept, such as the policy, may change another's default
+        wanted = flatten(build_config([*layers, kept]).plain())
+        kept = kept | kept_values(flatten(stored), layers, wanted)
+    return kept
 
 
 class _Begun(NamedTuple):
@@ -62,16 +66,17 @@ def _begun_settings(sweep: Sweep, trials: list[Trial], folder: SweepFolder) -> d
         layers = sweep.layers(entry.arm, entry.cell | entry.sampled)
         with suppress(UserError):  # another sweep, or a damaged one: `check` says which
             was, wanted = flatten(run.settings()), flatten(build_config(layers).plain())
-            kept = kept_values(was, layers, wanted)
+            kept = kept_settings(layers, was)
             begun[setting] = _Begun(entry.arm, was, wanted, kept, run.started)
     return begun
 
 
 def _inherited(trial: Trial, layers: Sequence[Layer], begun: list[_Begun]) -> Layer:
-    wanted, offered = flatten(trial.config.plain()), {}
+    wanted = flatten(trial.config.plain())
+    offered: Layer = {}
     for each in sorted(begun, key=lambda each: each.arm == trial.arm):  # its own arm's go on top
         # These mean nothing to another model, or among other sources.
         depends = {"model.": "model.name", "data.only": "data.sources"}
         foreign = [keys for keys, on in depends.items() if each.wanted.get(on) != wanted.get(on)]
         offered |= {k: v for k, v in each.kept.items() if not k.startswith((*foreign,))}
-    return kept_values(offered, layers, wanted)
+    return kept_settings(layers, offered)

@@ -59,7 +59,7 @@ class SweepFolder:
         if record is None:
             raise UserError(f"{self.path} is not a sweep folder: it has no sweep.json.")
         trials = [Entry(**entry) for entry in record["trials"]]
-        values = migrations.manifest_record(record) | {"trials": trials}
+        values: dict[str, Any] = migrations.manifest_record(record) | {"trials": trials}
         return Manifest(**{each.name: values[each.name] for each in fields(Manifest)})
 
     def stored(self) -> Manifest | None:

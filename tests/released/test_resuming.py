@@ -68,7 +68,7 @@ def test_the_frozen_defaults_are_those_that_the_release_wrote():
         ),
         (
             {"model.name": "pretrained", "model.path": "a/b", "curriculum.confidence": "model"},
-            {"model.max_response": 128, "model.max_context": 512},
+            {"model.max_response": 128, "model.max_context": 512, "model.end_token": "template"},
         ),
     ],
 )
@@ -106,13 +106,13 @@ def test_a_key_that_is_changed_or_dropped_is_refused(tmp_path, was, now, named):
     ],
 )
 def test_a_presets_value_gives_way_and_the_users_does_not(tmp_path, preset, key, was, now):
-    keys = flatten(run_layers(preset)[0]) | {key: was}
+    keys = flatten(run_layers(preset)[0]) | SOURCES | {key: was}
     if preset == "pretrained":
         keys |= {"train.select": "loss", "curriculum.confidence": "model"}
     run = store(tmp_path / "run", keys)
-    assert flatten(resume(run, preset, {}).plain())[key] == was
+    assert flatten(resume(run, preset, SOURCES).plain())[key] == was
     with pytest.raises(UserError, match=key):
-        resume(run, preset, {key: now})
+        resume(run, preset, SOURCES | {key: now})
 
 
 def test_a_name_that_a_column_shares_keeps_its_meaning(tmp_path):

@@ -1,5 +1,5 @@
-# Every default of format 2. Format 1 had the same for the keys that it knew, and behaved as these
-# for the rest. This is a record of the past: a default that changes today does not change here.
+# Every default of formats 1 and 2, and for a key that one of them lacked, the value that it behaved
+# as. This is a record of the past: a default that changes today does not change here.
 data:
   {path: null, sources: null, format: auto, history: 3, vectors: null, drop_overlap: true,
    deduplicate: false, held_out: null, noise: 0.0, context_column: null, response_column: null,
@@ -61,4 +61,4 @@ models:  # each over `model`
      near_copies: true, search: exact, phase_epochs: [0.2, 0.1], posterior: choose}
   pretrained:
     {learning_rate: 0.0001, warm_up: 0.05, revision: null, lora: null, max_context: 512,
-     max_response: 128, gradient_checkpointing: false}
+     max_response: 128, gradient_checkpointing: false, end_token: template}

@@ -37,7 +37,7 @@ def _checkpoint(state: State, path: Path, load: Load) -> State:
             "best": state["best"] | best,
         }
     trainer, rounds = {"average": []} | state["trainer"], [*map(round_line, state["rounds"])]
-    added = {"validations": [], "probe_seconds": 0.0, "untrained": {}}
+    added: State = {"validations": [], "probe_seconds": 0.0, "untrained": {}}
     return added | state | {"trainer": trainer, "rounds": rounds}
 
 
@@ -69,7 +69,7 @@ def loop_state(state: State, begin: int) -> State:
         return state
     state = _loop_of_format_1(state, begin) if version == 1 else state
     # It kept one digest of its scores and sources, so only the very same ones can be recognised.
-    added = {"format": FORMAT, "sources": None, "sorted_by": {}}
+    added: State = {"format": FORMAT, "sources": None, "sorted_by": {}}
     return state | added | {"settings": {"closing": 0} | state["settings"]}
 
 
