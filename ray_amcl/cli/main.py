@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from ray_amcl.cli import data, finished, judge, output, runs
+from ray_amcl.cli import data, finished, judge, output, runs, select
 from ray_amcl.collector import collect_rarely
 from ray_amcl.errors import RunError, UserError
 
@@ -20,7 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    *(data.data, runs.score, runs.train, runs.sweep, data.export),
+    *(select.select, data.data, runs.score, runs.train, runs.sweep, data.export),
     *(finished.evaluate, finished.generate, finished.chat, runs.check, runs.report),
 ):
     app.command()(command)

@@ -1,0 +1,105 @@
+"""The conversations of a heap that are worth adding to the user's own, written to a file."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ray_amcl.api.export import _fit_to
+from ray_amcl.cluster.scan import heap_of
+from ray_amcl.config.data import OWN, DataConfig
+from ray_amcl.config.layers import Layer, flatten, nest
+from ray_amcl.config.loading import Overrides, as_layer, load_config
+from ray_amcl.config.selection import SelectionConfig
+from ray_amcl.config.validation import validate
+from ray_amcl.corpus.loading import load_prepared
+from ray_amcl.errors import UserError, did_you_mean
+from ray_amcl.export.export import Export
+from ray_amcl.export.forms import Form
+from ray_amcl.progress import Progress, quiet
+from ray_amcl.reading.files import corpus_files
+from ray_amcl.reading.places import Placed, conversations_in, folder_of, path_of
+from ray_amcl.selection.choice import Selection, choose
+from ray_amcl.selection.copies import HeldOut
+from ray_amcl.selection.texts import exchanges_of, text_of
+
+SECTIONS = ("data", "selection")
+MODEL_KEYS = ("model.path", "model.revision")
+RESERVE = 1.2  # for those that the form or the model's template cannot carry
+
+
+@dataclass
+class Selected:
+    chosen: list[Placed]  # as they were written
+    selection: Selection
+    export: Export
+
+
+def select(
+    path: str | Path,
+    out: str | Path,
+    overrides: Overrides = (),
+    *,
+    form: Form = "messages",
+    own: str | Path | None = None,
+    address: str | None = None,
+    progress: Progress = quiet,
+) -> Selected:
+    """Write to `out` what `data.sources` holds like the conversations in `path`, and a page.
+
+    The overrides are keys of `data` and `selection`, `seed`, and `model.path` to fit each
+    conversation to that model's chat template.
+    """
+    data, config, seed, model = _settings(path, overrides)
+    fit = _fit_to(**model) if model["path"] else None
+    export = Export(Path(out), form, Path(own) if own else None, fit)
+    mine, held_out = _own_conversations(data)
+    with heap_of(data, address, progress) as heap:
+        conversations = [each.conversation for each in mine]
+        selection = choose(conversations, heap, config, held_out, seed, RESERVE)
+
+    def without_leaks(some: Iterable[Placed], output: Any) -> Iterable[Placed]:
+        return export.without_leaks(some, held_out, output) if held_out else some
+
+    for placed in without_leaks(mine, export.own):
+        export.add_own(placed)
+    # A count is made up from further down the ranking. A cut or a budget of tokens is not.
+    candidates = selection.ranked[: None if config.records else selection.amount]
+    chosen: list[Placed] = []
+    for placed in without_leaks(candidates, export.chosen):
+        if len(chosen) == selection.amount:
+            break
+        if (offer := export.offer(placed)) and export.take(offer):
+            chosen.append(placed)
+    export.chosen.left_out.update(selection.left_out)
+    export.write()
+    return Selected(chosen, selection, export)
+
+
+def _settings(
+    path: str | Path, overrides: Overrides
+) -> tuple[DataConfig, SelectionConfig, int, Layer]:
+    """The last is the model's `path` and `revision`."""
+    changes = flatten(nest(as_layer(overrides)))
+    model = {key.removeprefix("model."): changes.pop(key, None) for key in MODEL_KEYS}
+    layer = nest(changes)
+    config = validate(SelectionConfig, layer.pop("selection", {}), "selection.")
+    for key in sorted(layer.keys() - {"data", "seed"}):
+        hint = did_you_mean(key, [*SECTIONS, "seed", *MODEL_KEYS])
+        raise UserError(f"select has no use for {next(iter(flatten({key: layer[key]})))}. {hint}")
+    run = load_config({"data.path": str(path)}, layer)
+    return run.data, config, run.seed, model
+
+
+def _own_conversations(data: DataConfig) -> tuple[list[Placed], HeldOut | None]:
+    """All of them, less those that their files or records name as held out."""
+    splits = corpus_files(path_of(data), [])
+    training: list[Placed] = []
+    held: list[Placed] = []
+    for each in conversations_in(OWN, data, load_prepared(data, hold_out=False).files):
+        named = {splits[folder_of(data) / each.place.file], each.conversation.split or "train"}
+        (training if named == {"train"} else held).append(each)
+    if not (training and held):
+        return training or held, None
+    exchanges = [exchanges_of(each.conversation, each.responder) for each in held]
+    return training, HeldOut(exchanges, (text_of(each.conversation) for each in training))

@@ -1,0 +1,36 @@
+"""`select`: what a heap holds that is like the user's own conversations."""
+
+from typing import Annotated
+
+import typer
+
+from ray_amcl.cli import output
+from ray_amcl.cli.arguments import Changes
+from ray_amcl.cli.data import As, Form, OutFile, Own, Records, show_export
+
+
+def select(
+    path: Annotated[
+        str, typer.Argument(metavar="OWN", help="Your own conversations: a file or a folder.")
+    ],
+    out: OutFile,
+    changes: Changes = None,
+    records: Records = None,
+    form: As = Form.messages,
+    own: Own = None,
+    address: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Scan on this Ray cluster.")
+    ] = None,
+) -> None:
+    """Write the conversations of data.sources=HEAP that are like your own, and a page about them.
+
+    It trains no language model. With model.path=MODEL, each is fitted to its chat template.
+    """
+    from ray_amcl.api import select as api
+
+    changes = [*(changes or []), *([f"selection.records={records}"] if records else [])]
+    with output.progress_bars() as progress:
+        done = api.select(
+            path, out, changes, form=form.value, own=own, address=address, progress=progress
+        )
+    show_export(done.export, [])

@@ -1,0 +1,39 @@
+"""The `selection` section."""
+
+from typing import Self
+
+from pydantic import field_validator, model_validator
+
+from ray_amcl.config.section import Count, Name, Section
+from ray_amcl.errors import did_you_mean
+from ray_amcl.plugins import is_import_path
+
+METHODS = {
+    "likeness": "ray_amcl.selection.likeness:Likeness",
+    "random": "ray_amcl.selection.peers:Random",
+    "bm25": "ray_amcl.selection.peers:BM25",
+    "dsir": "ray_amcl.selection.peers:DSIR",
+    "embeddings": "ray_amcl.selection.embeddings:Embeddings",
+}
+
+
+class SelectionConfig(Section):
+    method: Name = "likeness"
+    """`likeness`, `random`, `bm25`, `dsir`, `embeddings`, or `package.module:Name`."""
+    records: Count | None = None
+    """How many conversations to keep. Without this or `tokens`, the method decides."""
+    tokens: Count | None = None
+    """In place of `records`: keep at most this many tokens, counted as words and marks."""
+
+    @field_validator("method")
+    @classmethod
+    def _is_known(cls, name: str) -> str:
+        if name not in METHODS and not is_import_path(name):
+            raise ValueError(f"unknown method {name!r}. {did_you_mean(name, METHODS)}")
+        return name
+
+    @model_validator(mode="after")
+    def _one_amount(self) -> Self:
+        if self.records and self.tokens:
+            raise ValueError("give records or tokens, and not both")
+        return self

@@ -1,0 +1,140 @@
+"""From the user's conversations and a heap to a ranking, and how much of it to keep."""
+
+import logging
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ray_amcl.config.selection import METHODS, SelectionConfig
+from ray_amcl.errors import UserError
+from ray_amcl.plugins import is_import_path, resolve
+from ray_amcl.reading.conversation import Conversation
+from ray_amcl.reading.places import Placed
+from ray_amcl.seeds import generator
+from ray_amcl.selection.copies import HeldOut
+from ray_amcl.selection.heap import Heap, Scan
+from ray_amcl.selection.method import Conversations, Review, SelectionMethod
+from ray_amcl.selection.neighbours import Neighbours
+from ray_amcl.selection.repeats import originals
+from ray_amcl.selection.shortlist import Shortlist
+from ray_amcl.selection.space import Space
+from ray_amcl.selection.terms import words_of
+from ray_amcl.selection.texts import text_of
+
+log = logging.getLogger(__name__)
+
+FEWEST_OWN, MOST_OWN = 10, 1500  # that it learns from
+SAMPLE = 1500
+SPARE, MARGIN = 1.5, 1500  # a shortlist has so many times those that are wanted, and so many more
+LONGEST = 30_000  # shortlist, unless more are asked for
+
+
+@dataclass(frozen=True)
+class Selection:
+    ranked: list[Placed]  # clean, and in the order in which to take them
+    amount: int  # how many of them to keep
+    review: Review  # its `shortlist` has the scores of `ranked`
+    nearest: np.ndarray  # [ranked] an index into `own`
+    own: list[Conversation]  # those that it learnt from
+    neighbours: Neighbours
+    left_out: Counter[str]  # by reason, of those that would have been kept
+    scan: Scan
+    is_capped: bool  # the heap may hold more that is wanted than the longest shortlist had
+
+
+def choose(
+    own: Sequence[Conversation],
+    heap: Heap,
+    config: SelectionConfig,
+    held_out: HeldOut | None,
+    seed: int,
+    reserve: float = 1,
+) -> Selection:
+    """The ranking reaches `reserve` times the amount, and as many times the user's own count."""
+    kind = method_class(config.method)
+    examples = _examples(own, seed)
+    sample = [each.conversation for each in heap.sample(SAMPLE)]
+    if not sample:
+        raise UserError("data.sources holds no conversation.")
+    method = kind(examples, sample, seed)
+    neighbours = Neighbours([*map(text_of, examples)], [*map(text_of, sample)])
+
+    usual_tokens = min(tokens_in(each).mean() for each in (examples, sample))
+    asked = config.records or math.ceil((config.tokens or 0) / max(usual_tokens, 1))
+    key = None if is_import_path(config.method) else method.key
+    size = math.ceil(SPARE * reserve * max(asked, len(own))) + MARGIN
+    most = max(LONGEST, 3 * size)
+    # With a key, the heap's scores are stored, and a longer shortlist costs no second scan.
+    scan = heap.scan(method.score, size if key else most, key)
+    if method.cut is not None and not asked:
+        above = np.mean(scan.scores >= method.cut) * sum(scan.read.values())
+        size = int(np.clip(SPARE * reserve * above + MARGIN, size, most))
+    while True:
+        if key and len(scan.best) < min(size, sum(scan.read.values())):
+            scan = heap.scan(method.score, size, key)
+        shortlist = Shortlist(scan.best[:size], own, examples, neighbours, held_out)
+        review = shortlist.reviewed(method, sample, scan)
+        ranked = [scan.best[each] for each in shortlist.order]
+        amount, is_settled = _amount(ranked, review, config, len(own))
+        is_enough = is_settled and len(ranked) >= reserve * max(amount, len(own))
+        if is_enough or len(scan.best) < size or size == most:
+            break
+        size = min(3 * size, most)
+    return Selection(
+        ranked,
+        amount,
+        review,
+        shortlist.nearest[shortlist.order],
+        examples,
+        neighbours,
+        shortlist.left_out(amount),
+        scan,
+        is_capped=len(scan.best) == most and not is_settled,
+    )
+
+
+def method_class(name: str) -> Any:
+    kind = resolve("selection method", name, METHODS)
+    if not (isinstance(kind, type) and issubclass(kind, SelectionMethod)):
+        raise UserError(f"selection.method: {name} is no subclass of ray_amcl.SelectionMethod.")
+    return kind
+
+
+def tokens_in(conversations: Conversations) -> np.ndarray:
+    """[conversations] The words and marks of each one's turns."""
+    return words_of([*map(text_of, conversations)]).lengths
+
+
+def _examples(own: Conversations, seed: int) -> list[Conversation]:
+    """Without copies, since a conversation is not held out while its copy is learnt from."""
+    said = sorted((each for each in own if text_of(each).strip()), key=text_of)
+    drawn = [said[each] for each in generator(seed, "own").permutation(len(said))[: 2 * MOST_OWN]]
+    if texts := [*map(text_of, drawn)]:
+        drawn = [drawn[each] for each in np.unique(originals(texts, Space(texts, [])))]
+    if len(drawn) < FEWEST_OWN:
+        raise UserError(
+            f"Choosing needs at least {FEWEST_OWN} conversations of yours that differ from each "
+            f"other, and there are {len(drawn)}."
+        )
+    if len(drawn) < 2 * FEWEST_OWN:
+        log.warning(f"With only {len(drawn)} distinct conversations of yours, the cut is rough.")
+    return drawn[:MOST_OWN]
+
+
+def _amount(
+    ranked: list[Placed], review: Review, config: SelectionConfig, own: int
+) -> tuple[int, bool]:
+    """How many to keep, and whether a longer ranking would leave that as it is."""
+    if config.tokens:
+        totals = np.cumsum(tokens_in([each.conversation for each in ranked]))
+        amount = int(np.searchsorted(totals, config.tokens, "right"))
+    elif config.records or review.cut is None:
+        amount = min(config.records or own, len(ranked))
+    else:
+        amount = int((review.shortlist >= review.cut).sum())
+        return amount, amount <= 0.8 * len(ranked)
+    return amount, amount < len(ranked)

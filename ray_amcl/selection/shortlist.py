@@ -1,0 +1,117 @@
+"""The best of a scan: cleaned, scored again, and put in an order that covers the user's kinds."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from ray_amcl.errors import UserError
+from ray_amcl.reading.places import Placed
+from ray_amcl.selection import flaws
+from ray_amcl.selection.copies import HeldOut
+from ray_amcl.selection.heap import Scan
+from ray_amcl.selection.method import Conversations, Review, SelectionMethod
+from ray_amcl.selection.neighbours import Neighbours
+from ray_amcl.selection.repeats import originals
+from ray_amcl.selection.texts import exchanges_of, text_of
+
+NO_REPLY = "conversations with no reply"
+LEAKS = "conversations that nearly copy a held-out one"
+OWN_COPIES = "conversations that nearly copy one of yours"
+COPIES = "conversations that nearly copy another"
+MISMATCHES = "conversations whose replies seem to answer some other prompt"
+
+
+class Shortlist:
+    """Candidates are known by their places in the scan's order."""
+
+    def __init__(
+        self,
+        candidates: Sequence[Placed],
+        own: Conversations,
+        examples: Conversations,
+        neighbours: Neighbours,
+        held_out: HeldOut | None,
+    ) -> None:
+        """`examples` are those of `own` that `neighbours` knows."""
+        self._conversations = [each.conversation for each in candidates]
+        self._examples, self._kinds = examples, neighbours.kinds
+        self._reasons = np.full(len(candidates), "", object)  # for which each is left out
+        self.order = np.zeros(0, int)
+
+        texts = [*map(text_of, self._conversations)]
+        self.nearest, self._is_near = neighbours.nearest(texts)
+        ours = [exchanges_of(each) for each in examples]
+        theirs = [exchanges_of(each.conversation, each.responder) for each in candidates]
+        self._own_sides = flaws.sides(neighbours.space, ours)
+        self._coherence = flaws.coherence(*flaws.sides(neighbours.space, theirs))
+
+        if held_out:
+            self._drop(held_out.copied_by(map(_with_system, candidates)), LEAKS)
+        calls = [any(each.uses_tools for each in one.messages) for one in self._conversations]
+        self._drop(~np.array([*map(bool, theirs)], bool) & ~np.array(calls, bool), NO_REPLY)
+        for reason, has_it in flaws.junk(ours, theirs).items():
+            self._drop(has_it, reason)
+        # Of a set of copies, the one stays whose replies have most to do with its prompts.
+        left = self._left[np.argsort(-self._coherence[self._left], kind="stable")]
+        texts = [*map(text_of, own), *(texts[each] for each in left)]
+        firsts = originals(texts, neighbours.space, len(own))[len(own) :] - len(own)
+        self._drop(left[firsts < 0], OWN_COPIES)
+        self._drop(left[firsts != np.arange(len(left))], COPIES)
+
+    def reviewed(self, method: SelectionMethod, sample: Conversations, scan: Scan) -> Review:
+        """Settle `order`, and give the scores in that order."""
+        left, scores = self._left, np.full(len(self._reasons), np.nan)
+        review = method.review(self._examples, sample, [self._conversations[at] for at in left])
+        review = review or Review(scan.best_scores[left], method.cut, sample=scan.scores)
+        if np.shape(review.shortlist) != left.shape:
+            raise UserError("selection.method: `review` must score each of the shortlist once.")
+        scores[left] = review.shortlist
+        is_above = scores >= (np.inf if review.cut is None else review.cut)
+        self._drop_mismatches(left[(is_above | self._is_near)[left]])
+
+        left = self._left[np.isfinite(scores[self._left])]
+        left = left[np.argsort(-scores[left], kind="stable")]
+        self.order = np.r_[self._in_turns(left[is_above[left]]), left[~is_above[left]]]
+        return review._replace(shortlist=scores[self.order])
+
+    def left_out(self, amount: int) -> Counter[str]:
+        """By reason: copies of the own, and all that the scan ranked among the kept."""
+        reach = int(np.quantile(self.order[:amount], 0.95)) + 1 if amount else 0
+        is_own_copy = self._reasons[reach:] == OWN_COPIES
+        return Counter(filter(None, [*self._reasons[:reach], *self._reasons[reach:][is_own_copy]]))
+
+    @property
+    def _left(self) -> np.ndarray:
+        return np.flatnonzero(self._reasons == "")
+
+    def _drop(self, which: np.ndarray, reason: str) -> None:
+        self._reasons[which] = np.where(self._reasons[which] == "", reason, self._reasons[which])
+
+    def _drop_mismatches(self, alike: np.ndarray) -> None:
+        """The user's conversations say what to expect only of those that are like them."""
+        for kind in range(self._kinds.max() + 1):
+            prompts, replies = (side[self._kinds == kind] for side in self._own_sides)
+            these = alike[self._kinds[self.nearest[alike]] == kind]
+            is_false = flaws.mismatched(prompts, replies, self._coherence[these])
+            self._drop(these[is_false], MISMATCHES)
+
+    def _in_turns(self, best_first: np.ndarray) -> np.ndarray:
+        """Each kind gets its share of any prefix. Within a kind, each own conversation gets its
+        best match before any gets a second."""
+        order = best_first[np.argsort(_earlier_alike(self.nearest[best_first]), kind="stable")]
+        kinds = self._kinds[self.nearest[order]]
+        due = _earlier_alike(kinds) / np.bincount(self._kinds)[kinds]
+        return order[np.argsort(due, kind="stable")]
+
+
+def _earlier_alike(labels: np.ndarray) -> np.ndarray:
+    """[labels] How many before each one are the same."""
+    order, counts = np.argsort(labels, kind="stable"), np.zeros(len(labels), int)
+    counts[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
+    return counts
+
+
+def _with_system(placed: Placed) -> str:
+    conversation = placed.conversation
+    return " ".join(each.text for each in (conversation.system, *conversation.messages) if each)

@@ -1,0 +1,98 @@
+"""Texts as vectors in which neither a template nor a length counts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ray_amcl.ragged import Ragged
+from ray_amcl.selection.terms import COLUMNS, counts_of, phrases_of, words_of
+
+WINDOW = 128  # words. A text is the mean of its windows, so a long one scores as its parts do
+# A phrase of so many words is a template's where this share of the own texts has it.
+TEMPLATES = {2: 0.9, 8: 0.15}
+FEWEST_IN_TEMPLATE = 8  # texts
+
+
+class Space:
+    """TF-IDF of words and pairs of words, with the square root of both factors."""
+
+    def __init__(self, own: Sequence[str], sample: Sequence[str]) -> None:
+        words = words_of(own)
+        found = {length: _common(words, length, share) for length, share in TEMPLATES.items()}
+        self.templates = {length: each for length, each in found.items() if len(each)}
+        words = self.words([*own, *sample])
+        holders = np.bincount(counts_of(words, phrases_of(words, 2)).indices, minlength=COLUMNS)
+        self.rarity = (1 + np.log((1 + len(words)) / (1 + holders))).astype(np.float32)
+
+    def words(self, texts: Sequence[str]) -> Ragged:
+        """[texts] Less the words of the own texts' templates."""
+        words = words_of(texts)
+        if not self.templates:
+            return words
+        is_said = np.ones(len(words.values), bool)
+        for length, known in self.templates.items():
+            phrases = phrases_of(words, length).values
+            # A small table first, since searching for every phrase would be most of a scan's work.
+            likely = np.zeros(1 << 16, bool)
+            likely[known.astype(np.uint16)] = True
+            starts = np.flatnonzero(likely.take(phrases.astype(np.uint16)))
+            starts = starts[np.isin(phrases[starts], known)]
+            is_said[starts[:, None] + np.arange(length)] = False
+        return words.where(is_said)
+
+    def vectors(self, texts: Sequence[str]) -> csr_array:
+        """[texts, COLUMNS]"""
+        windows, means = self._windows(texts)
+        windows.data *= np.sqrt(self.rarity[windows.indices])
+        return means @ windows
+
+    def products(self, texts: Sequence[str], weights: np.ndarray) -> np.ndarray:
+        """[texts] `vectors(texts) @ w`, faster, where `weights` is `w * sqrt(rarity)`."""
+        windows, means = self._windows(texts)
+        return means @ (windows @ weights)
+
+    def directions(self, texts: Sequence[str]) -> csr_array:
+        """[texts, COLUMNS] Of length 1 and by words alone, to compare what texts are about."""
+        counts = counts_of(self.words(texts))
+        counts.data = np.sqrt(counts.data) * self.rarity[counts.indices] ** 2
+        return unit(counts)
+
+    def _windows(self, texts: Sequence[str]) -> tuple[csr_array, csr_array]:
+        """Roots of counts [windows, COLUMNS], and their weights in texts [texts, windows]."""
+        words = self.words(texts)
+        parts = np.maximum(1, (words.lengths + WINDOW // 2) // WINDOW)
+        each = Ragged.from_lengths(np.arange(parts.sum()), parts)
+        text = each.rows
+        starts = words.offsets[text] + words.lengths[text] * each.positions // parts[text]
+        words = Ragged(words.values, np.append(starts, len(words.values)))
+        counts = counts_of(words, phrases_of(words, 2))
+        norms = np.sqrt(np.maximum(counts @ self.rarity, 1))
+        np.sqrt(counts.data, out=counts.data)
+        shares = (1 / (norms * parts[text])).astype(np.float32)
+        return counts, csr_array((shares, each.values, each.offsets), (len(texts), len(text)))
+
+
+def unit(rows: csr_array) -> csr_array:
+    """Each row at length 1, unless it is empty."""
+    norms = np.sqrt((rows * rows).sum(1)).clip(1e-9)
+    scaled = rows.data / np.repeat(norms, np.diff(rows.indptr))
+    return csr_array((scaled, rows.indices, rows.indptr), rows.shape)
+
+
+def inner_products(rows: csr_array, others: csr_array) -> np.ndarray:
+    """[rows, others] The few columns that most rows have are far quicker as dense arrays."""
+    holders = [np.bincount(each.indices, minlength=COLUMNS) for each in (rows, others)]
+    work = holders[0] * holders[1]
+    is_common = work > rows.shape[0] * others.shape[0] / 1000
+    common, rare = np.flatnonzero(is_common), np.flatnonzero(~is_common & (work > 0))
+    dense = rows[:, common].toarray() @ others[:, common].toarray().T
+    return dense + (rows[:, rare] @ others[:, rare].T).toarray()
+
+
+def _common(words: Ragged, length: int, share: float) -> np.ndarray:
+    """The hashes of the phrases that stand in this share of the texts."""
+    phrases = phrases_of(words, length)
+    once = np.unique(phrases.rows << 32 | phrases.values).astype(np.uint32)
+    known, holders = np.unique(once[once != 0], return_counts=True)
+    return known[holders >= max(share * len(words), FEWEST_IN_TEMPLATE)]

@@ -1,0 +1,83 @@
+"""Texts as hashed words and pairs of words, a batch at a time and with no loop over words."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ray_amcl.ragged import Ragged
+
+BITS = 20
+COLUMNS = 1 << BITS
+
+_SPACE, _LETTER, _MARK = 0, 1, 2
+# A mark opens a word whatever is before it. So does a character of three bytes or more, as those
+# of scripts without spaces are.
+_KINDS = bytes(
+    _SPACE if byte <= 32 else _LETTER if chr(byte).isalnum() or 0x80 <= byte < 0xE0 else _MARK
+    for byte in range(0xE0)
+) + bytes([_MARK + 1] * 32)
+_FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
+_MIX = np.uint64(0x9E3779B97F4A7C15), np.uint32(0x85EBCA6B), np.uint32(0xC2B2AE35)
+# Which of these a file has says what it was typed on, and no more.
+_TYPOGRAPHY = {"’": "'", "‘": "'", "“": '"', "”": '"', "\xa0": " "}
+
+
+def words_of(texts: Sequence[str]) -> Ragged:
+    """[texts] A uint32 hash of each word and mark, whatever its case and the spaces around it."""
+    spelt = [_spelt(text) for text in texts]
+    joined = b" ".join([b"", *spelt, bytes(8)])
+    kinds = np.frombuffer(joined.translate(_KINDS), np.uint8)
+    # A byte that is no letter, or follows a space or a mark, ends the word before it.
+    goes_on = (kinds[1:] == _LETTER) & (kinds[:-1] & 1).view(bool)
+    is_said = kinds != _SPACE
+    starts = np.flatnonzero(is_said[1:] & ~goes_on) + 1
+    sizes = np.flatnonzero(is_said[:-1] & ~goes_on) + 1 - starts
+
+    eights = np.ndarray((len(joined) - 7,), "<u8", joined, strides=(1,))
+    hashes = eights[starts] & _FIRST_BYTES[np.minimum(sizes, 8)]
+    long = np.flatnonzero(sizes > 8)
+    hashes[long] = hashes[long] * _MIX[0] + eights[starts[long] + sizes[long] - 8]
+    hashes ^= hashes >> np.uint64(31)
+    hashes *= _MIX[0]
+    firsts = np.cumsum([0, *(len(text) + 1 for text in spelt)])
+    return Ragged((hashes >> np.uint64(32)).astype(np.uint32), np.searchsorted(starts, firsts))
+
+
+def _spelt(text: str) -> bytes:
+    if not text.isascii():
+        for fancy, plain in _TYPOGRAPHY.items():
+            text = text.replace(fancy, plain)
+    return text.lower().encode(errors="replace")
+
+
+def phrases_of(words: Ragged, length: int) -> Ragged:
+    """[texts] At each word, a hash of the `length` words from there on; 0 where the text ends."""
+    hashes = words.values.copy()
+    for step in range(1, length):
+        hashes *= _MIX[1]
+        hashes[:-step] += words.values[step:]
+        hashes ^= hashes >> np.uint32(15)
+    hashes *= _MIX[2]
+    for step in range(1, length):
+        hashes[words.offsets[1:][words.lengths >= step] - step] = 0
+    return words.with_values(hashes)
+
+
+def counts_of(*terms: Ragged) -> csr_array:
+    """[texts, COLUMNS] How often each text has each term. All `terms` have the same shape."""
+    texts = len(terms[0])
+    # The row above the column, so that one sort counts all. It is twice as fast in 32 bits.
+    kind = np.uint32 if texts < 1 << 32 - BITS else np.uint64
+    firsts = np.arange(texts + 1, dtype=kind) << kind(BITS)
+    rows = np.repeat(firsts[:-1], terms[0].lengths)
+    keys = np.concatenate([rows | each.values >> np.uint32(32 - BITS) for each in terms])
+    keys.sort()
+    is_new = np.ones(len(keys) + 1, bool)
+    np.not_equal(keys[1:], keys[:-1], out=is_new[1:-1])
+    at = np.flatnonzero(is_new)
+    keys, counts = keys[at[:-1]], np.diff(at).astype(np.float32)
+    columns = (keys & kind(COLUMNS - 1)).astype(np.int32)
+    counts[columns == 0] = 0  # where `phrases_of` found none
+    offsets = np.searchsorted(keys, firsts).astype(np.int32)
+    return csr_array((counts, columns, offsets), shape=(texts, COLUMNS))
