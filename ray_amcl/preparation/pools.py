@@ -25,9 +25,9 @@ def pool_names(config: CurriculumConfig, corpus: Corpus) -> list[str]:
         if name not in others:
             hint = did_you_mean(name, others) if others else "Set data.sources."
             raise UserError(f"curriculum.without: there is no source {name!r}. {hint}")
-    if config.closing and not others:
-        raise UserError("curriculum.closing needs data.sources: without, every pair is your own.")
     if config.policy == "none" or config.pools == "attributes":
+        if config.closing and not others:
+            raise UserError("curriculum.closing needs data.sources, or every pair is your own.")
         return []
     names = [name for name in others if name not in config.without]
     if config.pools == OWN:

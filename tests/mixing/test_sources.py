@@ -78,7 +78,7 @@ def test_a_bad_source_is_named(pool, tmp_path, name, text, message):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ("data.sources=null", "needs data.sources"),
+        ("data.sources=null", "needs other corpora"),
         ("data.sources={a: {pth: x}}", r"Did you mean data\.sources\.a\.path"),
         ("curriculum.without=foriegn", "Did you mean foreign"),
         ("curriculum={policy: fixed, mixture: [1, 2]}", "the pools are: alike, foreign, spoilt"),
