@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -18,8 +20,10 @@ from tests.pretrained.networks import (
     WITH_ENCODER,
     WITH_TEMPLATE,
     auto_class,
+    shipped,
     write_network,
 )
+from tests.pretrained.test_template import TOOLS, talk
 
 RECORDS = [
     {"context": ["the cat"], "response": "sees a small red bird now"},
@@ -137,6 +141,21 @@ def test_sampling_follows_each_pairs_own_noise(network):
     assert replies(PAIRS, method="top_p", top_p=1e-6) == replies(PAIRS) != sampled
     assert replies(last, method="beam") == replies(PAIRS, method="beam")[2:]
     assert replies(PAIRS, method="beam") != replies(PAIRS)
+
+
+def test_a_reply_is_learnt_after_the_result_that_it_rests_on(network, tmp_path):
+    folder = shutil.copytree(network("llama"), tmp_path / "model")
+    assert not Pretrained.shows_tools(opened(folder).settings)
+    (folder / "chat_template.jinja").write_text(shipped()["qwen2_5"])
+    model, messages = opened(folder), talk("ucta")
+    assert Pretrained.shows_tools(model.settings)
+
+    pairs = corpus_from_dialogues([{"messages": messages, "tools": TOOLS}], DataConfig()).train
+    plain = Plain(folder, "llama")
+    prompt = plain.tokeniser.apply_chat_template(messages[:3], TOOLS, add_generation_prompt=True)
+    target = plain.tokeniser.encode("word3.</s>")
+    expected = plain.fit(prompt["input_ids"], target)[0] * len(target)
+    torch.testing.assert_close(model.fit(pairs).nats, expected[None])
 
 
 def test_gradient_checkpointing_computes_twice_and_changes_no_number(network):

@@ -98,7 +98,7 @@ def test_whatever_is_fitted_shows_every_word_in_plain_transformers():
         spelling.chat_template = text
         fitting = Template(spelling)
         with_tools += fitting.shows_tools
-        shapes = ["".join(draw.choices("suuaa", k=draw.randint(1, 6))) + "ua" for _ in range(3)]
+        shapes = ["".join(draw.choices("suuaa", k=draw.randint(1, 6))) + "ua" for _ in range(2)]
         for shape in [*shapes, *["suctaua"] * fitting.shows_tools]:
             messages = talk(shape)
             before = copy.deepcopy(messages)

@@ -66,14 +66,19 @@ class Chat:
 
     def text(self, tokens: list[int]) -> str:
         """The answer, without any reasoning before it. Reasoning that never ends gave none."""
-        written = _THINK * self._opens_thinking + self.tokeniser.decode(tokens)
+        written = _THINK * self._opens_thinking + self._decode(tokens)
         for opener, closer in _REASONING:
             if written.rfind(opener) > written.rfind(closer):
                 return ""
             if closer in written:
                 written = written.rpartition(closer)[2]
                 tokens = self.template.encode(written)
-        return self.tokeniser.decode(tokens, skip_special_tokens=True).strip()
+        return self._decode(tokens, skip_special_tokens=True).strip()
+
+    def _decode(self, tokens: list[int], **options: bool) -> str:
+        # Pythia's tokeniser asks for a tidying of spaces that transformers refuses with a warning.
+        tidy = False if self.causal else None
+        return self.tokeniser.decode(tokens, clean_up_tokenization_spaces=tidy, **options)
 
     def _example(self, context: list[Message], response: str, tools: Tools) -> tuple[Example, bool]:
         prompt = prompt_of(self.template, context, tools, self._room_beside(self._max_response))

@@ -50,7 +50,7 @@ class Likelihood:
             guests = [
                 (row, pair)
                 for row, host in enumerate(group)
-                for pair in np.flatnonzero(hosts == host)
+                for pair in np.flatnonzero(hosts == host).tolist()
             ]
             spans = [(row, len(rows[pair]), len(examples[pair].target)) for row, pair in guests]
             states.append(self._states([examples[host] for host in group], spans))

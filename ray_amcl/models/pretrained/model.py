@@ -2,6 +2,7 @@
 
 import json
 import math
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -67,7 +68,7 @@ class Pretrained(DialogueModel):
     @classmethod
     def shows_tools(cls, settings: PretrainedSettings) -> bool:
         """Whether its template shows a call and its result."""
-        return open_template(*settings.source).shows_tools
+        return _shows_tools(settings.source, files.identity(*settings.source))
 
     def make_optimisers(self) -> dict[str, Optimiser]:
         return {"main": self.optimiser_of(each for each in self.parameters() if each.requires_grad)}
@@ -122,6 +123,11 @@ class Pretrained(DialogueModel):
     def fit(self, pairs: Pairs) -> Fit:
         """How well each response is predicted from its context."""
         return self._likelihood([self.chat.example(*_said(pairs, i)) for i in range(len(pairs))])
+
+
+@lru_cache  # it is asked whenever the corpus is
+def _shows_tools(source: tuple[str, str | None], identity: str) -> bool:
+    return open_template(*source).shows_tools
 
 
 def _said(pairs: Pairs, pair: int) -> tuple[list[Message], str, Tools]:
