@@ -1,5 +1,6 @@
 """The verdict's tables, and what a reader must know before trusting it."""
 
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -19,7 +20,7 @@ from ray_amcl.verdict.statistics import FEWEST_SEEDS, Estimate
 from ray_amcl.verdict.sweeps import Sweep
 
 PAST_BEST = 0.05  # nats above the lowest validation loss; less is within a round's noise
-STILL_FALLING = 0.01  # nats over the last fifth of the rounds
+STILL_FALLING = 0.01  # nats over the last fifth of the steps
 
 
 def caveats(sweep: Sweep, comparisons: list[Comparison]) -> list[str]:
@@ -90,10 +91,12 @@ def _falling(run: Run) -> list[float]:
 
 
 def _last_fall(run: Run) -> float:
-    """How far the last loss is below the lowest that came before the last fifth of the rounds."""
-    losses = _falling(run)
-    earlier = losses[: -max(len(losses) // 5, 1)]
-    return min(earlier) - losses[-1] if earlier and run.result else 0
+    """How far the last loss is below the lowest that came before the last fifth of the steps."""
+    losses, steps = _falling(run), [line["step"] for line in run.last_phase]
+    if len(steps) < 2 or not run.result:
+        return 0
+    earlier = bisect_right(steps, steps[-1] - (steps[-1] - steps[0]) / 5)
+    return min(losses[:earlier]) - losses[-1]
 
 
 def _last_and_lowest(run: Run) -> tuple[float, float]:

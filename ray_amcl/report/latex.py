@@ -73,7 +73,7 @@ def _escaped(text: str) -> str:
 
 
 def _is_plain(character: str) -> bool:
-    letter, *accents = unicodedata.normalize("NFD", character)
+    letter, *accents = list(unicodedata.normalize("NFD", character))
     accented = character < "\u0180" and letter.isascii() and set(accents) <= set(_ACCENTS)
     return accented or character in _PLAIN
 

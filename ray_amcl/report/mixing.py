@@ -18,7 +18,7 @@ _SENTENCES = {
     ("drop", False): "Drop {names}, where replies fit their contexts hardly better than chance.",
     ("little use", True): "Leaving out {names} helped too, one source at a time.",
     ("little use", False): "Less useful, at {size:.0%} of the pairs and {drawn}: {names}. "
-    "Dropping them all would make the model repeat the rest more often.",
+    "Dropping all of that would make the model repeat the rest more often.",
     ("neutral", False): "There is no strong sign either way for {names}.",
 }
 
@@ -60,7 +60,7 @@ def worth_table(worths: Mapping[str, Worth], arm: str = "") -> Table:
         "policy asked for: where a source may not be repeated that often, its draws go to the "
         "others. Fit is 0.5 where replies have nothing to do with contexts."
     )
-    title = "What each source was worth" + f" in {arm}" * bool(arm)
+    title = "What each source was worth" + f" to “{arm}”" * bool(arm)
     return Table(title, [*columns, "Pairs", "Times each", "Fit"], rows, note, "pools")
 
 

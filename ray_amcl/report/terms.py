@@ -27,7 +27,7 @@ def attribute_terms(attributes: Iterable[str]) -> list[str]:
 
 def attributes_of(runs: Iterable[Run]) -> list[str]:
     """Those that these runs sort their pairs by."""
-    found = []
+    found: list[str] = []
     for run in runs:
         if run.inputs and run.has_curricula and not run.inputs["pools"]:
             listed = run.inputs["curriculum"].get("curricula") or ()

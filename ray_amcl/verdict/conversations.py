@@ -33,17 +33,18 @@ class Parts:
         return np.divide(self.total - self.above, rest, np.zeros(len(rest)), where=rest > 0)
 
 
-def parts_of(lines: Iterable[Mapping[str, Any]], metric: str) -> Parts | None:
+def parts_of(generations: Iterable[Mapping[str, Any]], metric: str) -> Parts | None:
     """From the lines of a run's generations. None where they do not give the metric."""
-    lines = list(lines)
-    if not lines or "dialogue" not in lines[0]:
+    rest = iter(generations)
+    if "dialogue" not in (first := next(rest, {})):
         return None
+    lines = [first, *rest]
     dialogues, owners = np.unique([line["dialogue"] for line in lines], return_inverse=True)
     if metric in _DISTINCT:
         return _distinct(dialogues, owners, [line["reply"] for line in lines], _DISTINCT[metric])
-    if metric == "loss" and "nats" in lines[0]:
+    if metric == "loss":
         terms = [(line["nats"], line["tokens"]) for line in lines]
-    elif metric in lines[0].get("scores", ()):
+    elif metric in first.get("scores", ()):
         values = (line["scores"][metric] for line in lines)
         terms = [(value or 0, value is not None) for value in values]
     else:
