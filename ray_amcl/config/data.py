@@ -20,11 +20,11 @@ def check_source_name(name: str) -> str:
 
 class DataConfig(Section):
     path: str | None = None
-    """A corpus file, or a folder of splits. Without it, the embedded corpus."""
+    """A corpus file, a folder of splits, a pattern or a URL. Without it, the embedded corpus."""
     sources: str | dict[str, Any] | None = None
-    """Other corpora to draw from: a file, a folder with an entry a source, or a mapping of name
-    to path or to `data` keys. `path` is then your own corpus, and alone gives validation and
-    test."""
+    """Other corpora to draw from: a file, a folder with an entry a source, a pattern, a URL, or a
+    mapping of name to one of those or to `data` keys. `path` is then your own corpus, and alone
+    gives validation and test."""
     only: Annotated[tuple[str, ...], Listed] | None = None
     """The names of the sources to read, where not all of them are wanted."""
     format: Name = "auto"
@@ -34,7 +34,7 @@ class DataConfig(Section):
     vectors: str | None = None
     """GloVe, word2vec or fastText text, gzipped or not. Without it, vectors are learnt."""
     drop_overlap: bool = True
-    """Take pairs that also stand in training out of validation and test."""
+    """Keep copies and near-copies from standing both in training and in validation or test."""
     deduplicate: bool | Literal["own"] = False
     """Keep one of each set of training pairs with the same last turn and response. `own` leaves
     the sources as they are."""
@@ -44,7 +44,7 @@ class DataConfig(Section):
     blind_replies: bool = False
     """Also learn replies that rest on a tool's result or a picture, without being shown it."""
     verbatim: bool = False
-    """Take reasoning, tool calls and a template's marks inside a text as part of what was said."""
+    """Take each text as it stands, with any reasoning, tool calls, marks or JSON as its words."""
     held_out: float | None = Field(None, gt=0, lt=0.5)
     """The share of dialogues for each split that the files lack. Unset: a tenth, up to 5,000."""
     noise: float = Field(0.0, ge=0, le=1)

@@ -67,8 +67,12 @@ def turns_in(text: str, source: Source, any_names: bool = False) -> list[Message
         if found := transcript("\n".join(pieces), source, any_names and len(pieces) == 1):
             return found
         # Where a mark ends each turn, only what opens a turn can be its speaker.
-        if len(pieces) > 1 and all(named := [_NAME_MARK.match(piece) for piece in pieces]):
-            return [_message(name[1], name.string[name.end() :], source) for name in named if name]
+        named = list(filter(None, map(_NAME_MARK.match, pieces))) if len(pieces) > 1 else []
+        if named and len(named) == len(pieces):
+            return [_message(name[1], name.string[name.end() :], source) for name in named]
+        has_roles = len(pieces) > 1 and any(map(_ROLE_MARK.search, pieces))
+        if any_names and (has_roles or 2 * len(named) > len(pieces)):
+            raise BadRecord("some turns of the text open with a speaker's name, and some do not.")
     return [message_of("", piece, source) for piece in pieces]
 
 

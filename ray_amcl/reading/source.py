@@ -105,9 +105,9 @@ class Source:
         return f"{self.path.name}, {self.unit} {self.number}"
 
     def often_has(self, mark: re.Pattern[str]) -> bool:
-        """Whether a third of the first records have it between two words."""
+        """Whether a fifth of the first records have it between two words."""
         if mark.pattern not in self.habits:
-            self._decide(mark, 1 / 3, lambda text: len(list(filter(None, mark.split(text)))) > 1)
+            self._decide(mark, 0.2, lambda text: len(list(filter(None, mark.split(text)))) > 1)
         return self.habits[mark.pattern]
 
     def mostly_ends_with(self, mark: re.Pattern[str]) -> bool:

@@ -68,6 +68,11 @@ def test_a_files_own_mark_parts_its_turns(mark, write, pairs_in):
     assert pairs_in(write("c.jsonl", [named])) == [([Q], f"{A}\nNote: uphill.")]
 
 
+def test_turns_that_are_named_in_part_are_refused(write, pairs_in):
+    with pytest.raises(UserError, match="line 1: some turns of the text open with a speaker"):
+        pairs_in(write("a.jsonl", [{"dialogue": f"{Q}|EOM|Bo: {A}|EOM|Ann: {Q2}"}]))
+
+
 def test_a_row_is_not_taken_for_the_header(pairs_in):
     path = INPUTS / "row_taken_for_header.csv"
     columns = "'Ticket ID', 'Product', 'Ticket Description', 'Resolution', 'Ticket Channel'"

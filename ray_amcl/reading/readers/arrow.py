@@ -47,12 +47,14 @@ def rows(batches: Iterable[Any], source: Source) -> Iterator[Any]:
         for batch in batches
         for start in range(0, len(batch), BATCH_ROWS)
     )
-    return source.numbered((row for each in slices for row in records_of(each)), "row")
+    return source.numbered((row for each in slices for row in records_of(each, source)), "row")
 
 
-def records_of(batch: Any) -> list[dict[str, Any]]:
+def records_of(batch: Any, source: Source) -> list[dict[str, Any]]:
     from pyarrow import struct
 
+    if source.config.verbatim:
+        return list(batch.to_pylist())
     records = batch.to_pylist(maps_as_pydicts="lossy")
     kind = struct(list(batch.schema))
     return [_decoded(each, kind) for each in records] if "arrow.json" in str(kind) else records

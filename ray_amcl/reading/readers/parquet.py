@@ -30,7 +30,7 @@ def rows_between(source: Source, start: int, end: float) -> Iterator[Any]:
         ]
         _check_size(file, groups, source)
         for batch in table.iter_batches(BATCH_ROWS, groups, use_threads=False) if groups else ():
-            yield from records_of(batch)
+            yield from records_of(batch, source)
 
 
 def _check_size(file: Any, indices: Sequence[int], source: Source) -> None:
