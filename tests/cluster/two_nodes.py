@@ -20,7 +20,6 @@ from tests.cluster.harness import (
     kill_tree,
     moments,
     start,
-    wait_for,
 )
 from tests.tiny import write_yaml
 
@@ -58,7 +57,7 @@ def main(sweep_file, scratch):
             # Ray hands out a GPU that no machine has, so no build of torch can use it.
             env=os.environ | {"PYTHONUNBUFFERED": "1", "CUDA_VISIBLE_DEVICES": "99"},
         )
-        wait_for(lambda: "runtime started" in worker.stdout.readline(), "the worker to join")
+        assert any("runtime started" in line for line in worker.stdout), "the worker did not join"
         return worker
 
     # This arm's model is in the head's working folder, and fails if it can see into that folder.
