@@ -34,6 +34,7 @@ _CONFIGS = {
     "falcon_h1": _LLAMA
     | {"head_dim": 16, "mamba_d_ssm": 32, "mamba_n_heads": 2, "mamba_d_head": 16}
     | {"mamba_d_state": 4, "mamba_chunk_size": 16},
+    "gpt_neox": {k: v for k, v in _LLAMA.items() if k != "num_key_value_heads"},
     "mamba": {"hidden_size": 32, "num_hidden_layers": 1, "state_size": 4},
     "bart": {"d_model": 32, "max_position_embeddings": 96, "decoder_start_token_id": END}
     | {f"{side}_{key}": n for side in ("encoder", "decoder") for key, n in _BART_SIDE.items()},

@@ -94,6 +94,21 @@ def test_many_logits_are_not_kept_and_give_the_same_gradient(network, monkeypatc
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
 
 
+@pytest.mark.parametrize("saving", [False, True])
+def test_a_pythias_gradient_survives_huge_attention_scores(network, saving):
+    model = opened(network("gpt_neox"), gradient_checkpointing=saving).train()
+    attention = model.network.gpt_neox.layers[0].attention
+    biases = attention.query_key_value.bias, attention.dense.bias
+    with torch.no_grad():
+        biases[0].view(2, 3, 16)[:, :2, -1] = 1e4  # [heads, query key value, width]
+    before, after = torch.autograd.grad(model.fit(PAIRS).nats.sum(), biases)
+    # Attention's weights sum to 1, so the values' bias passes through it unchanged.
+    expected = after @ attention.dense.weight
+    torch.testing.assert_close(
+        before.view(2, 3, 16)[:, 2].flatten(), expected, atol=1e-4, rtol=1e-3
+    )
+
+
 def test_rows_are_cut_where_that_saves_more_than_a_pass_costs():
     lengths = np.array([10, 12, 50, 51, 200])
     groups = likelihood.of_like_length(np.arange(5), lengths, cost=20)
