@@ -19,8 +19,9 @@ VERSION = "1"  # raise it when the same weights would give other scores
 PENALTY = 0.5  # against a mean squared length of 1
 COPY = 0.9  # the cosine from which one example would give another's label away
 BEST, SPREAD = 800, 600  # the shortlist's examples: its first, and some from all the rest
+FOLDS = 10
 ROUNDS = 2  # of taking the heap's likest for the user's own
-TAKEN_FOR_OWN = 0.3  # the share of the own conversations that one of those outscores
+TAKEN_FOR_OWN = 0.4  # the share of the own conversations that one of those outscores
 CUT_BETWEEN = 0.02, 0.25  # the share of the own conversations that fall below the cut
 STRANGER = 0.5  # the cost of keeping an unlike conversation, where a like one gains 1
 LEAST_CUT = 0.1  # where the heap's label is 0, and the user's 1
@@ -94,16 +95,21 @@ def _learn(ridge: Ridge, kinds: np.ndarray, rounds: int) -> tuple[np.ndarray, np
     """Labels and held-out scores, both [rows, kinds].
 
     The heap's examples hold what is sought. As examples of the opposite they would teach the
-    classifier to tell like from like, so those that score as the user's do change sides.
+    classifier to tell like from like, so those that score as the user's do change sides. Each own
+    conversation is scored in a fold in which it is one of the heap, or it would turn its
+    neighbours, and they would vouch for it.
     """
-    labels = np.zeros((len(ridge.rows), kinds.max() + 1))
-    labels[np.arange(len(kinds)), kinds] = 1
-    scores = ridge.held_out(labels)
-    for _ in range(rounds):
-        bars = [np.quantile(each, TAKEN_FOR_OWN) for each in _by_kind(scores, kinds)]
-        labels[len(kinds) :] = scores[len(kinds) :] >= np.maximum(bars, 0)
-        scores = ridge.held_out(labels)
-    return labels, scores
+    own, folds = np.arange(len(kinds)), np.argsort(np.argsort(kinds, kind="stable")) % FOLDS
+    known = np.zeros((len(ridge.rows), kinds.max() + 1, FOLDS), bool)
+    known[own, kinds] = folds[:, None] != np.arange(FOLDS)
+    labels = known
+    for left in range(rounds, -1, -1):
+        scores = ridge.held_out(labels.reshape(len(labels), -1)).reshape(labels.shape)
+        held_out = np.r_[scores[own, :, folds], scores[len(own) :].mean(2)]
+        if left:
+            bars = [np.quantile(each, TAKEN_FOR_OWN) for each in _by_kind(held_out, kinds)]
+            labels = known | (scores >= np.maximum(bars, 0)[:, None])
+    return labels.mean(2), held_out
 
 
 def _by_kind(scores: np.ndarray, kinds: np.ndarray) -> list[np.ndarray]:

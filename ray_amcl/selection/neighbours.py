@@ -8,6 +8,8 @@ from ray_amcl.selection.kinds import kinds_of
 from ray_amcl.selection.runs import BATCH
 from ray_amcl.selection.space import Space, inner_products, unit
 
+FELLOWS = 10
+
 
 class Neighbours:
     def __init__(self, own: Sequence[str], sample: Sequence[str]) -> None:
@@ -17,25 +19,22 @@ class Neighbours:
         self._own = unit(vectors)
         among = inner_products(self._own, self._own)
         np.fill_diagonal(among, 0)
-        self._usual = among.max(1)  # [own] the cosine with its nearest among the others
+        among = -np.sort(-among, 1)  # [own, own] cosines with the others, the nearest first
+        sizes = np.bincount(self.kinds)
+        usual = [np.quantile(among[self.kinds == kind, 0], 0.25) for kind in range(len(sizes))]
+        self._usual = np.array(usual)[self.kinds]
+        self._farther = among[np.arange(len(own)), np.minimum(sizes[self.kinds] // 2, FELLOWS)]
 
     def nearest(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """[texts] The nearest own conversation, and whether it is as near as its kind's are."""
         cosines = self._cosines(texts)
         nearest = cosines.argmax(1)
-        return nearest, cosines.max(1) >= self._least(0.25)[nearest]
+        return nearest, cosines.max(1) >= self._usual[nearest]
 
     def unmatched(self, texts: Sequence[str]) -> np.ndarray:
-        """The own conversations that are far from all of `texts`, the farthest first."""
-        nearness = self._cosines(texts).max(0, initial=0) / self._least(0.1).clip(1e-9)
-        return np.argsort(nearness, kind="stable")[: (nearness < 0.75).sum()]
-
-    def _least(self, share: float) -> np.ndarray:
-        """[own] The cosine with their nearest that all but this share of its kind reach."""
-        kinds = range(self.kinds.max() + 1)
-        return np.array([np.quantile(self._usual[self.kinds == k], share) for k in kinds])[
-            self.kinds
-        ]
+        """The own conversations that are nearer to many of their fellows than to any of `texts`."""
+        best = self._cosines(texts).max(0, initial=0)
+        return np.flatnonzero(best <= self._farther)
 
     def _cosines(self, texts: Sequence[str]) -> np.ndarray:
         """[texts, own]"""

@@ -7,10 +7,11 @@ import numpy as np
 
 from ray_amcl.errors import UserError
 from ray_amcl.reading.places import Placed
-from ray_amcl.selection import flaws
 from ray_amcl.selection.copies import HeldOut
 from ray_amcl.selection.heap import Scan
+from ray_amcl.selection.junk import junk
 from ray_amcl.selection.method import Conversations, Review, SelectionMethod
+from ray_amcl.selection.mismatches import Mismatches
 from ray_amcl.selection.neighbours import Neighbours
 from ray_amcl.selection.repeats import originals
 from ray_amcl.selection.texts import exchanges_of, text_of
@@ -20,6 +21,8 @@ LEAKS = "conversations that nearly copy a held-out one"
 OWN_COPIES = "conversations that nearly copy one of yours"
 COPIES = "conversations that nearly copy another"
 MISMATCHES = "conversations whose replies seem to answer some other prompt"
+
+DOUBTFUL = 0.25  # the share of the own conversations that any sure match outscores
 
 
 class Shortlist:
@@ -43,14 +46,14 @@ class Shortlist:
         self.nearest, self._is_near = neighbours.nearest(texts)
         ours = [exchanges_of(each) for each in examples]
         theirs = [exchanges_of(each.conversation, each.responder) for each in candidates]
-        self._own_sides = flaws.sides(neighbours.space, ours)
-        self._coherence = flaws.coherence(*flaws.sides(neighbours.space, theirs))
+        self._mismatches = Mismatches(ours, neighbours.space)
+        self._coherence = self._mismatches.coherence(theirs)
 
         if held_out:
             self._drop(held_out.copied_by(map(_with_system, candidates)), LEAKS)
         calls = [any(each.uses_tools for each in one.messages) for one in self._conversations]
         self._drop(~np.array([*map(bool, theirs)], bool) & ~np.array(calls, bool), NO_REPLY)
-        for reason, has_it in flaws.junk(ours, theirs).items():
+        for reason, has_it in junk(ours, theirs, neighbours.space).items():
             self._drop(has_it, reason)
         # Of a set of copies, the one stays whose replies have most to do with its prompts.
         left = self._left[np.argsort(-self._coherence[self._left], kind="stable")]
@@ -72,7 +75,9 @@ class Shortlist:
 
         left = self._left[np.isfinite(scores[self._left])]
         left = left[np.argsort(-scores[left], kind="stable")]
-        self.order = np.r_[self._in_turns(left[is_above[left]]), left[~is_above[left]]]
+        above, below = left[is_above[left]], left[~is_above[left]]
+        sure = -np.inf if review.own is None else np.quantile(review.own, DOUBTFUL)
+        self.order = np.r_[self._in_turns(above, scores[above] >= sure), below]
         return review._replace(shortlist=scores[self.order])
 
     def left_out(self, amount: int) -> Counter[str]:
@@ -91,15 +96,15 @@ class Shortlist:
     def _drop_mismatches(self, alike: np.ndarray) -> None:
         """The user's conversations say what to expect only of those that are like them."""
         for kind in range(self._kinds.max() + 1):
-            prompts, replies = (side[self._kinds == kind] for side in self._own_sides)
             these = alike[self._kinds[self.nearest[alike]] == kind]
-            is_false = flaws.mismatched(prompts, replies, self._coherence[these])
+            is_false = self._mismatches.among(self._coherence[these], self._kinds == kind)
             self._drop(these[is_false], MISMATCHES)
 
-    def _in_turns(self, best_first: np.ndarray) -> np.ndarray:
-        """Each kind gets its share of any prefix. Within a kind, each own conversation gets its
-        best match before any gets a second."""
-        order = best_first[np.argsort(_earlier_alike(self.nearest[best_first]), kind="stable")]
+    def _in_turns(self, best_first: np.ndarray, is_sure: np.ndarray) -> np.ndarray:
+        """Each kind gets its share of any prefix. Within a kind, each own conversation gets a sure
+        match before any gets a second, and the doubtful ones come last."""
+        turns = np.where(is_sure, _earlier_alike(self.nearest[best_first]), len(best_first))
+        order = best_first[np.argsort(turns, kind="stable")]
         kinds = self._kinds[self.nearest[order]]
         due = _earlier_alike(kinds) / np.bincount(self._kinds)[kinds]
         return order[np.argsort(due, kind="stable")]

@@ -9,6 +9,9 @@ from ray_amcl.ragged import Ragged
 from ray_amcl.selection.terms import COLUMNS, counts_of, phrases_of, words_of
 
 WINDOW = 128  # words. A text is the mean of its windows, so a long one scores as its parts do
+# Against the length of the user's long texts, how much of any is read; against that of their short
+# ones, down to where a text is made up for having fewer words to score with.
+LONGEST, SHORTEST = 1.5, 0.25
 # A phrase of so many words is a template's where this share of the own texts has it.
 TEMPLATES = {2: 0.9, 8: 0.15}
 FEWEST_IN_TEMPLATE = 8  # texts
@@ -21,15 +24,18 @@ class Space:
         words = words_of(own)
         found = {length: _common(words, length, share) for length, share in TEMPLATES.items()}
         self.templates = {length: each for length, each in found.items() if len(each)}
+        lengths = self.words(own).lengths
+        self._short = float(np.clip(np.quantile(lengths, 0.1), 1, WINDOW))
+        self._longest = int(LONGEST * np.quantile(lengths, 0.9)) + 1
         words = self.words([*own, *sample])
         holders = np.bincount(counts_of(words, phrases_of(words, 2)).indices, minlength=COLUMNS)
         self.rarity = (1 + np.log((1 + len(words)) / (1 + holders))).astype(np.float32)
 
-    def words(self, texts: Sequence[str]) -> Ragged:
+    def words(self, texts: Sequence[str], stem: int | None = None) -> Ragged:
         """[texts] Less the words of the own texts' templates."""
-        words = words_of(texts)
         if not self.templates:
-            return words
+            return words_of(texts, stem)
+        words = words_of(texts)
         is_said = np.ones(len(words.values), bool)
         for length, known in self.templates.items():
             phrases = phrases_of(words, length).values
@@ -39,7 +45,7 @@ class Space:
             starts = np.flatnonzero(likely.take(phrases.astype(np.uint16)))
             starts = starts[np.isin(phrases[starts], known)]
             is_said[starts[:, None] + np.arange(length)] = False
-        return words.where(is_said)
+        return (words_of(texts, stem) if stem else words).where(is_said)
 
     def vectors(self, texts: Sequence[str]) -> csr_array:
         """[texts, COLUMNS]"""
@@ -52,15 +58,15 @@ class Space:
         windows, means = self._windows(texts)
         return means @ (windows @ weights)
 
-    def directions(self, texts: Sequence[str]) -> csr_array:
-        """[texts, COLUMNS] Of length 1 and by words alone, to compare what texts are about."""
-        counts = counts_of(self.words(texts))
-        counts.data = np.sqrt(counts.data) * self.rarity[counts.indices] ** 2
-        return unit(counts)
+    def known_pairs(self, words: Ragged) -> np.ndarray:
+        """[texts] How many different pairs of words in each the own texts or the sample have."""
+        return counts_of(phrases_of(words, 2)).sign() @ (self.rarity < self.rarity.max())
 
     def _windows(self, texts: Sequence[str]) -> tuple[csr_array, csr_array]:
         """Roots of counts [windows, COLUMNS], and their weights in texts [texts, windows]."""
         words = self.words(texts)
+        if words.lengths.max(initial=0) > self._longest:
+            words = words.head(self._longest)
         parts = np.maximum(1, (words.lengths + WINDOW // 2) // WINDOW)
         each = Ragged.from_lengths(np.arange(parts.sum()), parts)
         text = each.rows
@@ -68,6 +74,7 @@ class Space:
         words = Ragged(words.values, np.append(starts, len(words.values)))
         counts = counts_of(words, phrases_of(words, 2))
         norms = np.sqrt(np.maximum(counts @ self.rarity, 1))
+        norms *= np.sqrt(np.clip(words.lengths / self._short, SHORTEST, 1))
         np.sqrt(counts.data, out=counts.data)
         shares = (1 / (norms * parts[text])).astype(np.float32)
         return counts, csr_array((shares, each.values, each.offsets), (len(texts), len(text)))

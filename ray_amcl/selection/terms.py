@@ -23,8 +23,11 @@ _MIX = np.uint64(0x9E3779B97F4A7C15), np.uint32(0x85EBCA6B), np.uint32(0xC2B2AE3
 _TYPOGRAPHY = {"’": "'", "‘": "'", "“": '"', "”": '"', "\xa0": " "}
 
 
-def words_of(texts: Sequence[str]) -> Ragged:
-    """[texts] A uint32 hash of each word and mark, whatever its case and the spaces around it."""
+def words_of(texts: Sequence[str], stem: int | None = None) -> Ragged:
+    """[texts] A uint32 hash of each word and mark, whatever its case and the spaces around it.
+
+    With `stem`, only so many letters of a word count, unless it opens with one beyond ASCII.
+    """
     spelt = [_spelt(text) for text in texts]
     joined = b" ".join([b"", *spelt, bytes(8)])
     kinds = np.frombuffer(joined.translate(_KINDS), np.uint8)
@@ -33,6 +36,8 @@ def words_of(texts: Sequence[str]) -> Ragged:
     is_said = kinds != _SPACE
     starts = np.flatnonzero(is_said[1:] & ~goes_on) + 1
     sizes = np.flatnonzero(is_said[:-1] & ~goes_on) + 1 - starts
+    if stem:
+        sizes[(sizes > stem) & (np.frombuffer(joined, np.uint8)[starts] < 0x80)] = stem
 
     eights = np.ndarray((len(joined) - 7,), "<u8", joined, strides=(1,))
     hashes = eights[starts] & _FIRST_BYTES[np.minimum(sizes, 8)]

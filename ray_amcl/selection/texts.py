@@ -1,11 +1,13 @@
 """What selection reads of a conversation: what people and the assistant say, and no more."""
 
+from collections.abc import Sequence
 from itertools import dropwhile
 
 from ray_amcl.reading.chat import roles_of
 from ray_amcl.reading.conversation import SYSTEMS, Conversation
 
 Exchange = tuple[str, str]  # all that was said since the last reply, and the next reply
+Exchanges = Sequence[Exchange]
 
 
 def text_of(conversation: Conversation) -> str:

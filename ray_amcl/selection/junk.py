@@ -1,4 +1,4 @@
-"""What makes a conversation unfit to learn from, however like the user's it is."""
+"""Junk: what makes a conversation unfit to learn from, however like the user's it is."""
 
 import re
 import zlib
@@ -6,13 +6,11 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy.sparse import csr_array
 
+from ray_amcl.ragged import Ragged
 from ray_amcl.selection.runs import letters, plain
 from ray_amcl.selection.space import Space
-from ray_amcl.selection.texts import Exchange
-
-Exchanges = Sequence[Exchange]
+from ray_amcl.selection.texts import Exchanges
 
 USUAL = 0.05  # where this share of the user's conversations has a mark of junk, it is their style
 CANNED = 5  # conversations that have the same replies and no others
@@ -55,12 +53,18 @@ MARKS: dict[str, Callable[[Exchanges], bool]] = {
 }
 
 
-def junk(own: Sequence[Exchanges], candidates: Sequence[Exchanges]) -> dict[str, np.ndarray]:
+def junk(
+    own: Sequence[Exchanges], candidates: Sequence[Exchanges], space: Space
+) -> dict[str, np.ndarray]:
     """Each mark of junk that the user's conversations lack, to the candidates [bool] with it."""
     marks = {name: has for name, has in MARKS.items() if np.mean([*map(has, own)]) < USUAL}
     found = {name: np.array([*map(has, candidates)], bool) for name, has in marks.items()}
     if _is_canned(own).mean() < USUAL:
         found["conversations with the same reply as many others"] = _is_canned(candidates)
+    if _is_scrambled(own, space).mean() < USUAL:
+        found["conversations whose replies are words in no order"] = _is_scrambled(
+            candidates, space
+        )
     return found
 
 
@@ -76,34 +80,9 @@ def _is_canned(conversations: Sequence[Exchanges]) -> np.ndarray:
     return np.array([len(reply) > 0 and others[reply] >= CANNED - 1 for reply in replies], bool)
 
 
-def sides(space: Space, conversations: Sequence[Exchanges]) -> tuple[csr_array, csr_array]:
-    """[conversations, COLUMNS] What each one's prompts are about, and what its replies are."""
-    prompts, replies = (
-        space.directions(["\n".join(exchange[side] for exchange in each) for each in conversations])
-        for side in (0, 1)
-    )
-    return prompts, replies
-
-
-def coherence(prompts: csr_array, replies: csr_array) -> np.ndarray:
-    """[conversations] The cosine of the two `sides`. It is infinite where one has no words."""
-    is_whole = (np.diff(prompts.indptr) > 0) & (np.diff(replies.indptr) > 0)
-    return np.where(is_whole, (prompts * replies).sum(1), np.inf)
-
-
-def mismatched(prompts: csr_array, replies: csr_array, found: np.ndarray) -> np.ndarray:
-    """[found] Which `coherence` is that of a reply to some other prompt.
-
-    The `sides` are of own conversations of one kind. They show what real replies share with their
-    prompts, and, once swapped, what false ones do. The bar is where the most more candidates fall
-    under it than real ones would, so a clean heap loses next to nothing, and nor does small talk,
-    whose real replies share as little as false ones.
-    """
-    real, count = np.sort(coherence(prompts, replies)), prompts.shape[0]
-    turns = (np.roll(np.arange(count), step) for step in range(1, min(count, 6)))
-    false = np.concatenate([coherence(prompts, replies[each]) for each in turns])
-    bars = np.sort(found[found <= np.quantile(false, 0.98, method="lower")])
-    share_of_real = (np.searchsorted(real, bars, "right") + 0.1) / count
-    gains = np.searchsorted(bars, bars, "right") - 3 * share_of_real * len(found)
-    gains[(share_of_real > 0.15) | np.isinf(bars)] = 0
-    return found <= (bars[gains.argmax()] if gains.max(initial=0) > 0 else -np.inf)
+def _is_scrambled(conversations: Sequence[Exchanges], space: Space) -> np.ndarray:
+    """Far more of a language's pairs of words are known ones than the same pairs reversed are."""
+    words = space.words(["\n".join(reply for _, reply in each) for each in conversations])
+    backwards = Ragged(words.values[::-1], len(words.values) - words.offsets[::-1])
+    ahead, back = (space.known_pairs(each) for each in (words, backwards))
+    return (words.lengths >= 30) & (back[::-1] >= 5) & (ahead < 1.3 * back[::-1])

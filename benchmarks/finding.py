@@ -1,0 +1,135 @@
+"""Hides conversations like the user's in a heap, and counts how many of them each method finds."""
+
+import argparse
+import csv
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from benchmarks import chat_pool
+from ray_amcl.atomic import write_lines
+from ray_amcl.cache import Arrays, cached
+from ray_amcl.config.data import DataConfig
+from ray_amcl.config.selection import SelectionConfig
+from ray_amcl.reading.conversation import Conversation
+from ray_amcl.reading.opening import file_digest
+from ray_amcl.reading.places import conversations_in
+from ray_amcl.selection.choice import choose
+from ray_amcl.selection.heap import Heap
+from ray_amcl.selection.peers import in_turns
+from ray_amcl.selection.texts import text_of
+
+TUNED_ON = ("roleplay", "self_dialogue")
+PEERS = {"bm25": "BM25", "dsir": "DSIR"}
+
+Row = dict[str, Any]
+
+
+def measure(corpora: Path, target: str) -> Row:
+    """With N hidden: how many of each method's first N are those, and what the default keeps."""
+    with TemporaryDirectory(prefix="ray-amcl-") as name:
+        chat_pool.make(corpora, target, folder := Path(name))
+        own, files = _read(folder / "own.jsonl"), sorted(folder.glob("sources/*"))
+        key = [target, *map(file_digest, [folder / "own.jsonl", *files])]
+        peers = cached("finding", key, partial(_peers, own, files, target))
+
+        data = DataConfig(sources=str(folder / "sources"))
+        needles = choose(own, Heap(data), SelectionConfig(), None, 0)
+        (folder / "sources" / f"{target}.jsonl").unlink()
+        absent = choose(own, Heap(data), SelectionConfig(), None, 0)
+    hidden = needles.scan.read[target]
+    is_hidden = np.array([each.place.source == target for each in needles.ranked])
+    return {
+        "target": target,
+        "tuned_on": int(target in TUNED_ON),
+        "hidden": hidden,
+        "likeness": int(is_hidden[:hidden].sum()),
+        **{name: int(count) for name, count in peers.items()},
+        "left_out": needles.left_out.total(),
+        "found_at_cut": int(is_hidden[: needles.amount].sum()),
+        "others_at_cut": int((~is_hidden[: needles.amount]).sum()),
+        "absent_heap": sum(absent.scan.read.values()),
+        "absent_kept": absent.amount,
+    }
+
+
+def _read(path: Path) -> list[Conversation]:
+    return [each.conversation for each in conversations_in("", DataConfig(path=str(path)), [path])]
+
+
+def _peers(own: Sequence[Conversation], files: list[Path], target: str) -> Arrays:
+    """They are given the same texts as ours is, and may keep copies, which ours may not."""
+    texts = {file.stem: [*map(text_of, _read(file))] for file in files}
+    heap, queries = [text for each in texts.values() for text in each], [*map(text_of, own)]
+    is_hidden = np.repeat([name == target for name in texts], [*map(len, texts.values())])
+
+    def found(scores: np.ndarray) -> np.ndarray:
+        return is_hidden[np.argsort(-scores)[: is_hidden.sum()]].sum()
+
+    return {"bm25": found(_bm25(queries, heap)), "dsir": max(map(found, _dsir(queries, heap)))}
+
+
+def _bm25(queries: list[str], heap: list[str]) -> np.ndarray:
+    import bm25s
+
+    index, words = bm25s.BM25(), partial(bm25s.tokenize, return_ids=False, show_progress=False)
+    index.index(words(heap), show_progress=False)
+    return in_turns(np.stack([index.get_scores(each) for each in words(queries) if each], 1))
+
+
+def _dsir(queries: list[str], heap: list[str]) -> list[np.ndarray]:
+    """Its weights, without and with its rule that leaves out short texts."""
+    from data_selection import HashedNgramDSIR
+
+    with TemporaryDirectory(prefix="ray-amcl-") as name:
+        raw, target = Path(name, "heap.jsonl"), Path(name, "own.jsonl")
+        for path, texts in ((raw, heap), (target, queries)):
+            write_lines(path, ({"text": each} for each in texts))
+        dsir = HashedNgramDSIR([str(raw)], [str(target)], name, num_proc=1)
+        dsir.fit_importance_estimator()
+        dsir.compute_importance_weights()
+        weights = np.load(dsir.log_importance_weights_dir / "0.npy")
+        is_long = dsir.perexample_metadata_filter(np.load(dsir.perexample_metadata_dir / "0.npy"))
+    return [weights, np.where(is_long, weights, -np.inf)]
+
+
+def draw(rows: list[Row], path: Path) -> None:
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    rows = sorted(rows, key=lambda row: (not row["tuned_on"], row["likeness"] / row["hidden"]))
+    names = [row["target"] + " (tuned on)" * row["tuned_on"] for row in rows]
+    figure = Figure((7, 1.2 + 0.25 * len(rows)), layout="constrained")
+    axes = figure.subplots()
+    for (key, label), marker in zip(({"likeness": "select"} | PEERS).items(), "osx", strict=True):
+        axes.plot([row[key] / row["hidden"] for row in rows], names, marker, label=label)
+    axes.set(xlim=(0, 1.02), xlabel="Of the first N, the share that are the N hidden conversations")
+    axes.grid(alpha=0.3)
+    figure.legend(loc="outside upper center", ncols=3, frameon=False)
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}):
+        figure.savefig(path, metadata={"Date": None})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.finding", description=__doc__)
+    parser.add_argument("corpora", type=Path, help="a folder, as benchmarks.chat_pool reads it")
+    parser.add_argument("out", type=Path, help="a CSV file. A picture is written beside it")
+    parser.add_argument("targets", nargs="*", help="by default every corpus in turn")
+    arguments = parser.parse_args()
+    rows = []
+    for target in arguments.targets or chat_pool.corpora_in(arguments.corpora):
+        rows.append(measure(arguments.corpora, target))
+        print(*(f"{key}={value}" for key, value in rows[-1].items()), flush=True)
+    with arguments.out.open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+    draw(rows, arguments.out.with_suffix(".svg"))
+
+
+if __name__ == "__main__":
+    main()
