@@ -1,11 +1,9 @@
 """The conversations of a heap that are worth adding to the user's own, written to a file."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
-from typing import Any
 
-from ray_amcl.api.export import _fit_to
 from ray_amcl.cluster.scan import heap_of
 from ray_amcl.config.data import OWN, DataConfig
 from ray_amcl.config.layers import Layer, flatten, nest
@@ -14,12 +12,16 @@ from ray_amcl.config.selection import SelectionConfig
 from ray_amcl.config.validation import validate
 from ray_amcl.corpus.loading import load_prepared
 from ray_amcl.errors import UserError, did_you_mean
-from ray_amcl.export.export import Export
+from ray_amcl.export.export import Export, Fit
+from ray_amcl.export.files import STANDARD_OUTPUT
 from ray_amcl.export.forms import Form
+from ray_amcl.plugins import is_import_path
 from ray_amcl.progress import Progress, quiet
 from ray_amcl.reading.files import corpus_files
 from ray_amcl.reading.places import Placed, conversations_in, folder_of, path_of
-from ray_amcl.selection.choice import Selection, choose
+from ray_amcl.report.page import Page
+from ray_amcl.report.selection_page import selection_page
+from ray_amcl.selection.choice import Selection, choose, method_class
 from ray_amcl.selection.copies import HeldOut
 from ray_amcl.selection.texts import exchanges_of, text_of
 
@@ -33,6 +35,8 @@ class Selected:
     chosen: list[Placed]  # as they were written
     selection: Selection
     export: Export
+    report: Page
+    page: Path | None  # where that was written. Standard output has no folder for it
 
 
 def select(
@@ -51,29 +55,56 @@ def select(
     conversation to that model's chat template.
     """
     data, config, seed, model = _settings(path, overrides)
-    fit = _fit_to(**model) if model["path"] else None
-    export = Export(Path(out), form, Path(own) if own else None, fit)
+    out = Path(out)
+    export = Export(out, form, Path(own) if own else None, _fit(**model))
     mine, held_out = _own_conversations(data)
-    with heap_of(data, address, progress) as heap:
+    with heap_of(data, address, progress, modules=_own_modules(config)) as heap:
         conversations = [each.conversation for each in mine]
         selection = choose(conversations, heap, config, held_out, seed, RESERVE)
 
-    def without_leaks(some: Iterable[Placed], output: Any) -> Iterable[Placed]:
-        return export.without_leaks(some, held_out, output) if held_out else some
-
-    for placed in without_leaks(mine, export.own):
+    for placed in export.without_leaks(mine, held_out, export.own) if held_out else mine:
         export.add_own(placed)
-    # A count is made up from further down the ranking. A cut or a budget of tokens is not.
-    candidates = selection.ranked[: None if config.records else selection.amount]
-    chosen: list[Placed] = []
-    for placed in without_leaks(candidates, export.chosen):
-        if len(chosen) == selection.amount:
-            break
-        if (offer := export.offer(placed)) and export.take(offer):
-            chosen.append(placed)
+    taken = _take(selection, config, export, held_out)
     export.chosen.left_out.update(selection.left_out)
     export.write()
-    return Selected(chosen, selection, export)
+
+    page = selection_page(f"Selection {out.name}", selection, taken, config, export.chosen.left_out)
+    beside = None if out == STANDARD_OUTPUT else out.with_name(f"{out.name}.html")
+    if beside:
+        page.write(beside)
+    return Selected([selection.ranked[rank] for rank in taken], selection, export, page, beside)
+
+
+def _take(
+    selection: Selection, config: SelectionConfig, export: Export, held_out: HeldOut | None
+) -> list[int]:
+    """The ranks of those that are written. A count is made up from further down the ranking, where
+    the form cannot carry some. A cut or a budget of tokens is not."""
+    candidates = selection.ranked[: None if config.records else selection.amount]
+    ranks = {id(placed): rank for rank, placed in enumerate(candidates)}
+    taken: list[int] = []
+    clean = export.without_leaks(candidates, held_out, export.chosen) if held_out else candidates
+    for placed in clean:
+        if len(taken) == selection.amount:
+            break
+        if (offer := export.offer(placed)) and export.take(offer):
+            taken.append(ranks[id(placed)])
+    return taken
+
+
+def _fit(path: str | None, revision: str | None) -> Fit | None:
+    if not path:
+        return None
+    from ray_amcl.api.export import _fit_to  # which imports torch
+
+    return _fit_to(path, revision)
+
+
+def _own_modules(config: SelectionConfig) -> list[Path]:
+    """A method in the working folder is sent to the cluster. Any other is taken to be there."""
+    top = import_module(method_class(config.method).__module__.partition(".")[0])
+    path = Path(next(iter(getattr(top, "__path__", [top.__file__])))).resolve()
+    return [path] if is_import_path(config.method) and path.parent == Path.cwd() else []
 
 
 def _settings(

@@ -19,7 +19,7 @@ def select(
     form: As = Form.messages,
     own: Own = None,
     address: Annotated[
-        str | None, typer.Option(metavar="HOST:PORT", help="Scan on this Ray cluster.")
+        str | None, typer.Option(help="A Ray cluster to scan on, such as auto.")
     ] = None,
 ) -> None:
     """Write the conversations of data.sources=HEAP that are like your own, and a page about them.
@@ -33,4 +33,7 @@ def select(
         done = api.select(
             path, out, changes, form=form.value, own=own, address=address, progress=progress
         )
-    show_export(done.export, [])
+    report = done.report
+    facts = [f"{heading}: {line}" for heading, lines in report.facts.items() for line in lines]
+    page = [f"Page: {done.page}"] if done.page else []
+    show_export(done.export, [report.headline, *facts, *report.caveats, *page])

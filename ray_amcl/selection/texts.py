@@ -10,10 +10,13 @@ Exchange = tuple[str, str]  # all that was said since the last reply, and the ne
 Exchanges = Sequence[Exchange]
 
 
+def turns_of(conversation: Conversation) -> list[str]:
+    """Without a system prompt, roles, reasoning or the traffic of tools."""
+    return [each.text for each in dropwhile(lambda m: m.role in SYSTEMS, conversation.messages)]
+
+
 def text_of(conversation: Conversation) -> str:
-    """Its turns as one text, without a system prompt, roles, reasoning or the traffic of tools."""
-    turns = dropwhile(lambda each: each.role in SYSTEMS, conversation.messages)
-    return "\n".join([each.text for each in turns])
+    return "\n".join(turns_of(conversation))
 
 
 def exchanges_of(conversation: Conversation, responder: str | None = None) -> list[Exchange]:
