@@ -1,22 +1,21 @@
 """What a run or a sweep chose, read again from the user's files, for training any model."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ray_amcl.api.finished import reopen_corpus, reopened_config
-from ray_amcl.config.data import OWN, DataConfig
+from ray_amcl.api.finished import reopen_corpus, reopen_selection, reopened_config
+from ray_amcl.config.data import OWN
 from ray_amcl.config.layers import flatten, nest
 from ray_amcl.config.loading import Overrides, as_layer
 from ray_amcl.config.run import RunConfig
-from ray_amcl.corpus.corpus import Corpus
+from ray_amcl.corpus.chosen import by_source, training_conversations
 from ray_amcl.corpus.leaks import held_out_of
 from ray_amcl.corpus.loading import load_prepared
-from ray_amcl.corpus.preparation import Prepared
 from ray_amcl.corpus.splitting import TRAIN
 from ray_amcl.errors import UserError
 from ray_amcl.export.export import Export, Fit, Offer
@@ -29,7 +28,7 @@ from ray_amcl.seeds import generator
 from ray_amcl.store.checkpoints import read_pairs
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.store.sweep_folder import SweepFolder
-from ray_amcl.verdict.advice import Worth, group_to_use, worth_of_pools
+from ray_amcl.verdict.advice import Worth, group_to_use, worth_in_sweep, worth_of_pools
 from ray_amcl.verdict.runs import Run
 from ray_amcl.verdict.sweeps import Sweep
 
@@ -53,24 +52,23 @@ def export_choice(
     own: Path | None = None,
 ) -> Exported:
     """Write `count` conversations, or `by_pair` that many replies after all their earlier turns."""
-    runs, notes = _runs_to_export(folder)
+    runs, dropped, notes = _runs_to_export(folder)
     changes = flatten(nest(as_layer(overrides)))
     model = {key: changes.pop(f"model.{key}", None) for key in ("path", "revision")}
     config = reopened_config(runs[0].folder, changes)
     if config.model.trained and not model["path"]:
         model = {"path": str(runs[0].folder.model)}
     export = Export(out, form, own, _fit_to(**model) if model["path"] else None)
-    choice = Choice(runs, config, reopen_corpus(runs[0].folder, config))
+    choice = Choice(runs, dropped, config)
 
     prepared = load_prepared(config.data)
-    held_out, training = held_out_of(prepared), _training_places(prepared)
-    mine = (p for p in conversations_in(OWN, config.data, prepared.files) if p.place in training)
+    held_out, mine = held_out_of(prepared), training_conversations(prepared, config.data)
     if choice.has_sources:
         for placed in export.without_leaks(mine, held_out, export.own):
             export.add_own(placed)
     elif own:
         raise UserError("--own needs data.sources: without, all that is exported is your own.")
-    if own and (held := len(np.unique(prepared.conversations)) - len(training)):
+    if own and (held := len(np.unique(prepared.conversations[prepared.splits > TRAIN]))):
         notes.append(f"{held:,} of your own conversations are held out, and not in {own}.")
 
     offers: dict[str, list[tuple[float, Offer]]] = defaultdict(list)
@@ -95,13 +93,18 @@ def export_choice(
 class Choice:
     """What the seeds of one setting made of the training pairs."""
 
-    def __init__(self, runs: list[Run], config: RunConfig, corpus: Corpus) -> None:
-        self._config, self._corpus = config, corpus
-        self.has_sources = bool(corpus.sources)
-        self._is_random = config.curriculum.policy == "none"
+    def __init__(self, runs: list[Run], dropped: list[str], config: RunConfig) -> None:
+        chosen = reopen_selection(runs[0].folder, config)
+        self._chosen = None if chosen is None else by_source(chosen)
+        self._config, self._corpus = (
+            config,
+            (corpus := reopen_corpus(runs[0].folder, config, chosen)),
+        )
+        self.has_sources = config.data.sources is not None
+        self._is_shuffled = config.curriculum.policy == "none"
         self._favour = np.mean([read_pairs(run.folder.path)["favour"] for run in runs], 0)
         self._worth = worth_of_pools(runs)
-        self._dropped = [name for name, each in self._worth.items() if each.advice == "drop"]
+        self._dropped = dropped
         self.shares = {name: each.share for name, each in self._worth.items()} or {ALL: 1.0}
         self._bands = _bands(self._worth, self._favour) if self._mixed_bands else {}
 
@@ -122,7 +125,11 @@ class Choice:
         for name in dict.fromkeys([*self._worth, *sources]):
             is_source = name in sources and name != OWN and name not in self._dropped
             if is_source and (self._favour[sources[name]] >= 0).any():
-                yield from _whole_source(name, configs[name])
+                if self._chosen is None:
+                    files = load_prepared(configs[name], hold_out=False).files
+                    yield from conversations_in(name, configs[name], files)
+                else:
+                    yield from self._chosen[name]
 
     def reply_in(self, placed: Placed, pair: int) -> int:
         return len(placed.conversation.messages) - 1 - int(self._corpus.train.place[pair, 1])
@@ -131,7 +138,7 @@ class Choice:
         """A conversation that gave the model no pair, as one with tools may, goes by its source."""
         if place.source in self._worth:
             return place.source
-        if self._is_random:
+        if self._is_shuffled:
             return ALL
         if not (favours := sorted(each for each in self._favour[pairs].tolist() if each >= 0)):
             return None
@@ -140,7 +147,7 @@ class Choice:
 
     def favour_of(self, pairs: list[int]) -> float:
         """Within a pool of a mixture, or under shuffling, none is preferred."""
-        is_even = self._worth or self._is_random
+        is_even = self._worth or self._is_shuffled
         return 0.0 if is_even else float(self._favour[pairs].clip(0).mean())
 
     def ranked(self, offers: list[tuple[float, Offer]], all_of_them: bool) -> list[Offer]:
@@ -152,26 +159,31 @@ class Choice:
         return [offers[each][1] for each in order if favours[each] >= least]
 
     def notes(self) -> Iterator[str]:
-        if self._is_random:
+        if self._is_shuffled and self._chosen is None:
             yield "The run shuffled its data, so this is a random sample and no choice."
         if self._dropped:
             yield f"Nothing is from {', '.join(self._dropped)}, which the report says to drop."
-        if self.has_sources and self._worth.keys() == {OWN}:
+        if self.has_sources and (self._worth.keys() == {OWN} or not self._corpus.sources):
             yield "The run trained on your own conversations alone, so there is nothing to add."
 
 
-def _runs_to_export(path: Path) -> tuple[list[Run], list[str]]:
-    if (sweep := SweepFolder(path)).manifest_file.exists():
-        group = group_to_use(Sweep(sweep))
+def _runs_to_export(path: Path) -> tuple[list[Run], list[str], list[str]]:
+    """Those of one setting, the pools that the report says to drop, and notes for the user."""
+    if SweepFolder(path).manifest_file.exists():
+        group = group_to_use(sweep := Sweep(SweepFolder(path)))
         runs, notes = list(group.finished.values()), [f"The verdict says to use {group.name}."]
+        advised = worth_in_sweep(sweep)
     else:
         RunFolder(path).settings()  # refuses a folder that is no run
-        runs, notes = [Run(RunFolder(path))], []
+        runs, notes, advised = [Run(RunFolder(path))], [], {}
     for run in runs:
         run.folder.require_whole("pairs.pt")
         if run.state != "finished":
             raise UserError(f"{path} has not finished. Repeat its command first.")
-    return runs, notes
+    dropped = [
+        name for name, each in (worth_of_pools(runs) | advised).items() if each.advice == "drop"
+    ]
+    return runs, dropped, notes
 
 
 def _fit_to(path: str, revision: str | None = None) -> Fit:
@@ -186,16 +198,6 @@ def _fit_to(path: str, revision: str | None = None) -> Fit:
             raise LeftOut(str(error)) from error
 
     return fit
-
-
-def _training_places(own: Prepared) -> set[Place]:
-    pairs = own.pairs.take(np.flatnonzero(own.splits == TRAIN))
-    places = zip(pairs.file.tolist(), pairs.place[:, 0].tolist(), strict=True)
-    return {Place(OWN, own.files[file], number) for file, number in places}
-
-
-def _whole_source(name: str, config: DataConfig) -> Iterable[Placed]:
-    return conversations_in(name, config, load_prepared(config, hold_out=False).files)
 
 
 def _bands(worth: dict[str, Worth], favour: np.ndarray) -> dict[float, str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ray_amcl.cli.output import say, show_rows
+from ray_amcl.corpus.corpus import BLIND
 from ray_amcl.report.corpus_tables import quoted
 
 Account = Mapping[str, Any]
@@ -34,21 +35,25 @@ def show_audit(audit: Account) -> None:
 def _show_sources(sources: Mapping[str, Account]) -> None:
     rows = [
         [
-            *(name, _layout(each), f"{each['conversations']:,}", f"{each['pairs']:,}"),
+            *(name, _layout(each), each["conversations"], each["pairs"]),
             *(_left_out(each), _start_of(each["reply"], 32)),
         ]
         for name, each in sources.items()
     ]
     columns = ["source", "layout", "conversations", "pairs", "left out", "a reply"]
-    remark = "Leaks are pairs that copy your held-out conversations, and repeats your other ones."
+    remark = "Leaks are pairs that copy your held-out conversations, and repeats your other ones. "
+    remark += "Blind replies rest on a tool or a picture."
     show_rows("Sources", columns, rows, remark)
 
 
 def _left_out(account: Account) -> str:
+    dropped = dict(account["dropped"])
     counts = {
         "leaks": account["copies_of_held_out"],
         "repeats": account["copies_of_own"],
-        "other": sum(account["dropped"].values()),
+        "blind": dropped.pop(BLIND, 0),
+        "broken": dropped.pop("broken records", 0),
+        "other": sum(dropped.values()),
     }
     return ", ".join(f"{count:,} {what}" for what, count in counts.items() if count) or "nothing"
 
@@ -59,7 +64,7 @@ def _show_splits(audit: Account, title: str) -> None:
         counts = audit["dialogues"][split], pairs, audit["used_pairs"][split]
         overlap = audit["overlap"].get(split)
         shared = f"{overlap['pairs']:,} ({overlap['share']:.1%})" if overlap else ""
-        rows.append([split, *(f"{count:,}" for count in counts), shared])
+        rows.append([split, *counts, shared])
     remark = f"{audit['distinct_training_pairs']:,} distinct training pairs; "
     remark += f"{audit['training_words']:,} training words."
     columns = ["split", "dialogues", "pairs", "used", "also in training"]

@@ -9,12 +9,14 @@ from ray_amcl.corpus.loading import load_prepared
 from ray_amcl.corpus.messages import context_messages
 from ray_amcl.corpus.mixing import load_with_sources, prepared_sources
 from ray_amcl.corpus.preparation import Prepared
+from ray_amcl.corpus.size import check_size
 from ray_amcl.corpus.splitting import LEFT_OUT
 from ray_amcl.reading.layout import SPLITS
 
 
 def describe(config: DataConfig) -> dict[str, Any]:
     """The audit and a few training pairs, also of a corpus too small to fill three splits."""
+    check_size(config, with_sources=True)
     prepared = load_prepared(config)
     corpus = finish(prepared, config)
     pairs = corpus.train if len(corpus.train) else prepared.pairs

@@ -1,6 +1,6 @@
 """The user's own corpus and `data.sources`, joined into one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,45 +8,61 @@ import numpy as np
 
 from ray_amcl.cache import digest
 from ray_amcl.config.data import OWN, DataConfig
+from ray_amcl.corpus.chosen import by_source, prepare_chosen
 from ray_amcl.corpus.copies import copy_ids
 from ray_amcl.corpus.corpus import BLIND, NEAR_COPIES, Corpus, finish, load_corpus
 from ray_amcl.corpus.leaks import held_out_of, without_copies
 from ray_amcl.corpus.loading import load_prepared
 from ray_amcl.corpus.pairs import NO_TURN, Pairs, Turns
 from ray_amcl.corpus.preparation import Prepared
+from ray_amcl.corpus.size import check_size
 from ray_amcl.corpus.texts import Texts
 from ray_amcl.errors import UserError
 from ray_amcl.ragged import Ragged
+from ray_amcl.reading.places import Placed
 from ray_amcl.reading.sources import source_configs, unread_entries
 
 TERM_DIALOGUES = 3  # of the own corpus, whose responses use a word
 STOCK_WORDS = 12  # the most in an exchange that anyone might say, punctuation included
 
 
-def load_with_sources(config: DataConfig, shows_tools: bool = False) -> Corpus:
-    """Validation and test are the own corpus's. Training has its pairs, and then each source's."""
+def load_with_sources(
+    config: DataConfig, shows_tools: bool = False, chosen: Sequence[Placed] | None = None
+) -> Corpus:
+    """Validation and test are the own corpus's. Training has its pairs, and then each source's.
+
+    Of the sources, only the conversations that were `chosen` count, if any selection was made.
+    """
+    check_size(config, with_sources=chosen is None)
     own = load_corpus(config, shows_tools)
     if config.sources is None:
         return own
     sources, unread = {}, unread_entries(config)
-    for name, settings, prepared in prepared_sources(load_prepared(config), config):
+    for name, settings, prepared in prepared_sources(load_prepared(config), config, chosen):
         corpus = finish(prepared, settings, shows_tools)
-        if len(corpus.train) or BLIND not in corpus.audit["dropped"]:
+        if len(corpus.train) or (chosen is None and BLIND not in corpus.audit["dropped"]):
             sources[name] = corpus
         else:
             unread[name] = f"a source of nothing but {BLIND}"
-    if not sources:
+    places = None if chosen is None else [list(each.place) for each in chosen]
+    own = replace(own, audit=own.audit | {"not_sources": unread, "chosen": places})
+    if not sources and chosen is None:
         raise UserError(f"data.sources has only {BLIND}.")
-    own = replace(own, audit=own.audit | {"not_sources": unread})
-    return _join(own, sources, spare_stock=config.copies == "near")
+    return _join(own, sources, config.copies == "near", chosen is not None) if sources else own
 
 
 def prepared_sources(
-    own: Prepared, config: DataConfig
+    own: Prepared, config: DataConfig, chosen: Sequence[Placed] | None = None
 ) -> Iterator[tuple[str, DataConfig, Prepared]]:
     """Each source's name, settings and pairs, without near-copies of what `own` holds out."""
+    configs = source_configs(config)
+    if chosen is not None:  # which has no such copies
+        for name, some in by_source(chosen).items():
+            if found := prepare_chosen(some, configs[name]):
+                yield name, configs[name], found
+        return
     held_out = held_out_of(own) if config.copies == "near" else None
-    for name, settings in source_configs(config).items():
+    for name, settings in configs.items():
         try:
             prepared = load_prepared(settings, hold_out=False)
         except UserError as error:
@@ -54,7 +70,7 @@ def prepared_sources(
         yield name, settings, without_copies(prepared, held_out) if held_out else prepared
 
 
-def _join(own: Corpus, sources: dict[str, Corpus], spare_stock: bool) -> Corpus:
+def _join(own: Corpus, sources: dict[str, Corpus], spare_stock: bool, are_chosen: bool) -> Corpus:
     corpora, names = [own, *sources.values()], [OWN, *sources]
     words, counts, new_ids = _shared_words(corpora)
     firsts = np.cumsum([0, *(len(each.turns.words) for each in corpora)])
@@ -67,6 +83,8 @@ def _join(own: Corpus, sources: dict[str, Corpus], spare_stock: bool) -> Corpus:
     copies, held = np.split(_copy_ids([train, *held_out]), [len(train)])
     owned = np.append(held, copies[source == 0])
     is_copy = (source > 0) & np.isin(copies, owned)
+    if are_chosen:  # each conversation was checked as a whole, and is trained on as one
+        is_copy &= np.isin(train.dialogue, train.dialogue[~is_copy]) & np.isin(copies, held)
     if spare_stock:
         is_copy &= ~_are_stock(train, is_copy, copies, owned)
     leaks = is_copy & np.isin(copies, held)

@@ -136,6 +136,7 @@ def prepare(builder: Builder, config: DataConfig, format_name: str, hold_out: bo
     unused = {name: place for name, place in audit.unused.items() if name not in pairs.columns}
     summary = {
         "format": format_name,
+        "layout": "",
         "tokeniser": TOKENISER,
         "conversations": len(turn_counts),
         "dialogues": {name: len(np.unique(pairs.dialogue[held])) for name, held in members.items()},

@@ -41,6 +41,7 @@ class Scorer:
     ) -> None:
         """`extra` is a run's `extra_metrics`, and `each` a file for every reply's own scores."""
         self._corpus, self._vectors, self._extra, self._each = corpus, vectors, extra or {}, each
+        self.by_reply: dict[str, np.ndarray] = {}  # [replies] each, as the last `score` found them
         self._ids = {word: index for index, word in enumerate(corpus.words)}
         self._read_by_bleu = _read_by_bleu(corpus.words)
         self._matcher = WordMatcher(vectors.matrix)
@@ -86,6 +87,7 @@ class Scorer:
                 values[name] = own_scores(path, texts)
             else:
                 values[name] = relevance([each[0] for each in texts], [each[1] for each in texts])
+        self.by_reply = values
         if self._each:
             _write_each(self._each, texts, values)
         scores |= {key: _mean(each[~np.isnan(each)]) for key, each in values.items()}

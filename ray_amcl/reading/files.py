@@ -88,7 +88,7 @@ def _why_unread(file: Path) -> str:
 
 
 def _why_unread_name(name: str) -> str:
-    name = unpacked_name(Path(name)).lower()
+    name = unpacked_name(name).lower()
     return next((why for names, why in _OTHER_FILES.items() if re.search(names, name)), "")
 
 
@@ -109,7 +109,7 @@ def _refuse_twins(files: Iterable[Path]) -> None:
     """`train.csv` beside `train.jsonl` would put every dialogue in twice."""
     seen: dict[Path, Path] = {}
     for file in files:
-        stem = file.with_name(re.sub(r"\.[a-z]+$", "", unpacked_name(file).lower()))
+        stem = file.with_name(re.sub(r"\.[a-z]+$", "", unpacked_name(file.name).lower()))
         if seen.setdefault(stem, file) != file:
             raise UserError(
                 f"{seen[stem]} and {file.name} look like the same data twice. "

@@ -40,8 +40,8 @@ def opened(path: Path, unpack: bool = True) -> Iterator[Any]:
         raise UserError(f"Cannot read {path}: {cause}.") from error
 
 
-def unpacked_name(path: Path) -> str:
-    return re.sub(r"(?i)\.(gz|bz2|xz|zst)$", "", path.name)
+def unpacked_name(name: str) -> str:
+    return re.sub(r"(?i)\.(gz|bz2|xz|zst)$", "", name)
 
 
 def on_disk(path: Path) -> Path:

@@ -18,7 +18,8 @@ DEEPEST_BRANCH = 1000  # the messages above a reply in a tree that a whole conve
 class Place(NamedTuple):
     source: str
     file: str  # within the source's folder
-    number: int  # among the file's conversations, from 0
+    number: int  # from 0: among the file's conversations, or in a heap among its lines or rows
+    part: int = 0  # in a heap, among the conversations of that line or row
 
 
 class Placed(NamedTuple):

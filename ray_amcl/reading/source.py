@@ -199,4 +199,4 @@ class Source:
 
 def plain_suffix(path: Path) -> str:
     """The suffix before that of any compression, in lower case."""
-    return Path(unpacked_name(path)).suffix.lower()
+    return Path(unpacked_name(path.name)).suffix.lower()

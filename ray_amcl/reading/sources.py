@@ -82,4 +82,4 @@ def _named(entries: list[Path], wanted: Collection[str]) -> Iterator[tuple[str, 
 
 
 def _stem(entry: Path) -> str:
-    return entry.name if entry.is_dir() else Path(unpacked_name(entry)).stem
+    return entry.name if entry.is_dir() else Path(unpacked_name(entry.name)).stem

@@ -17,7 +17,7 @@ from ray_amcl.progress import Progress, quiet
 from ray_amcl.reading.places import Place, Placed
 from ray_amcl.reading.shards import Shard, shards_of
 from ray_amcl.reading.sources import source_configs
-from ray_amcl.selection.scan import Score, draw_lots, fetch, score_shard
+from ray_amcl.selection.scan import Score, count_items, draw_lots, fetch, score_shard
 
 VERSION = 1  # raise it when the same shard would give other lots, numbers or digests
 SHOWN_SCORES = 50_000
@@ -89,6 +89,22 @@ class Heap:
                     named.append(f"{shard.file}, {unit} {before[index] + number}: {cause}")
         return scan
 
+    def at(self, places: Sequence[Place]) -> list[Placed]:
+        """The conversations that a scan once gave at those places, but for any that are gone."""
+        files = {place[:2] for place in places}
+        counts = [
+            count_items(each) if (each.source, each.file) in files else 0 for each in self.shards
+        ]
+        before, shards = self._items_before(counts), defaultdict(list)
+        for index, shard in enumerate(self.shards):
+            if counts[index] or not shard.start:
+                shards[shard.source, shard.file].append(index)
+        entries = []
+        for source, file, number, part in places:
+            for index in [i for i in shards[source, file] if before[i] <= number][-1:]:
+                entries.append((0.0, 0, index, number + 1 - before[index], part))
+        return self._fetch(np.array(entries, _ENTRY), before)
+
     def _each(
         self, task: str, job: Callable[[Shard], Arrays], key: str | None
     ) -> Iterator[tuple[int, Arrays]]:
@@ -136,10 +152,9 @@ class Heap:
             shard, offset = self.shards[shards[at]], before[shards[at]]
             for number, conversation, counts_from_shard in found:
                 conversation.record += offset * counts_from_shard
-                place = Place(shard.source, shard.file, offset + number - 1)
-                parts[shards[at], number].append(
-                    Placed(place, conversation, shard.config.responder)
-                )
+                alike = parts[shards[at], number]
+                place = Place(shard.source, shard.file, offset + number - 1, len(alike))
+                alike.append(Placed(place, conversation, shard.config.responder))
         wanted = entries[["shard", "number", "part"]].tolist()
         return [each for shard, number, part in wanted for each in parts[shard, number][part:][:1]]
 

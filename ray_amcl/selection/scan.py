@@ -59,6 +59,12 @@ def score_shard(shard: Shard, score: Score) -> Arrays:
     }
 
 
+def count_items(shard: Shard) -> int:
+    """How far the file's numbering moves on in it."""
+    with _reading(shard) as reader:
+        return sum(1 for _ in reader.items()) if reader.is_divided else 0
+
+
 def fetch(shard: Shard, numbers: Collection[int]) -> list[tuple[int, Conversation, bool]]:
     """The conversations of those items, and whether each one's `record` counts from the shard."""
     last = max(numbers)

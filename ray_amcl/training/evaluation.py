@@ -24,6 +24,7 @@ class Scored(NamedTuple):
     metrics: dict[str, float]
     texts: list[list[str]]  # [pairs][samples] what the model said
     losses: dict[str, np.ndarray]  # as `Evaluator.losses` gives them
+    by_reply: dict[str, np.ndarray]  # [pairs] each metric that is a mean; NaN where undefined
 
 
 class Evaluator:
@@ -59,10 +60,10 @@ class Evaluator:
         """The losses, and the metrics of `samples` replies a context."""
         means = _per_token(losses := self.losses(pairs))
         if not samples:
-            return Scored({"loss": means.pop("loss")} | means, [], losses)
+            return Scored({"loss": means.pop("loss")} | means, [], losses, {})
         words, texts = self._words_and_texts(pairs, samples)
         scores = scorer.score_pairs(words, pairs, [each[0] for each in texts])
-        return Scored({"loss": means.pop("loss")} | scores | means, texts, losses)
+        return Scored({"loss": means.pop("loss")} | scores | means, texts, losses, scorer.by_reply)
 
     def _words_and_texts(
         self, pairs: Pairs, samples: int
@@ -115,6 +116,7 @@ def _per_token(losses: dict[str, np.ndarray]) -> dict[str, float]:
 def generations(pairs: Pairs, scored: Scored) -> list[dict[str, Any]]:
     """The lines of generations.jsonl. `nats` and `tokens` are of the true response."""
     lines = []
+    columns = {name: np.ma.masked_invalid(each).tolist() for name, each in scored.by_reply.items()}
     for pair, texts in enumerate(scored.texts):
         line = {
             "context": pairs.context_text(pair),
@@ -123,6 +125,7 @@ def generations(pairs: Pairs, scored: Scored) -> list[dict[str, Any]]:
             "dialogue": int(pairs.dialogue[pair]),
             "nats": float(scored.losses["loss"][pair]),
             "tokens": int(scored.losses["tokens"][pair]),
+            "scores": {name: column[pair] for name, column in columns.items()},
         }
         lines.append(line | ({"samples": texts} if len(texts) > 1 else {}))
     return lines

@@ -108,7 +108,8 @@ class Run:
         """A step to a value of that round's `metrics`, `mixture` or `admitted`."""
         if group == "mixture" and self.inputs.get("pools"):  # a limit on passes may overrule it
             drawn = {line["step"]: line["drawn"] for line in self.rounds}
-            steered = {s: each for s, each in drawn.items() if not each.get("own")}
+            is_pool = "own" in self.inputs["pools"]  # or else it is drawn only in the closing stage
+            steered = {s: each for s, each in drawn.items() if is_pool or not each.get("own")}
             return {s: each[key] / sum(each.values()) for s, each in steered.items() if key in each}
         return {line["step"]: line[group][key] for line in self.rounds if key in line[group]}
 

@@ -17,9 +17,9 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Iterator[Conversation]:
     for line in filter(str.strip, source.lines()):
-        turns, mark, rest = line.rpartition(END_OF_UTTERANCE)
+        said, mark, rest = line.rpartition(END_OF_UTTERANCE)
         if mark and _LABELS.fullmatch(rest):
             source.drop("lists of labels after a dialogue")
-            line = turns + mark
+            line = said + mark
         turns = [turn.strip() for turn in split_turns(line, source)]
         yield Conversation([Message("", turn) for turn in turns], original=[turns])

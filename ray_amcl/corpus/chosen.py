@@ -1,0 +1,58 @@
+"""A selection as a run's sources: made once from the heap, and found again by its places."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ray_amcl.config.data import OWN, DataConfig
+from ray_amcl.config.selection import SelectionConfig
+from ray_amcl.corpus.builder import Builder
+from ray_amcl.corpus.leaks import held_out_of
+from ray_amcl.corpus.loading import load_prepared
+from ray_amcl.corpus.preparation import Prepared, prepare
+from ray_amcl.corpus.splitting import TRAIN
+from ray_amcl.reading.conversation import BadRecord
+from ray_amcl.reading.places import Place, Placed, conversations_in
+from ray_amcl.reading.source import Audit, Source
+from ray_amcl.selection.choice import choose
+from ray_amcl.selection.heap import Heap
+
+
+def training_conversations(own: Prepared, config: DataConfig) -> Iterator[Placed]:
+    pairs = own.pairs.take(np.flatnonzero(own.splits == TRAIN))
+    places = zip(pairs.file.tolist(), pairs.place[:, 0].tolist(), strict=True)
+    training = {Place(OWN, own.files[file], number) for file, number in places}
+    return (each for each in conversations_in(OWN, config, own.files) if each.place in training)
+
+
+def choose_for_run(data: DataConfig, config: SelectionConfig, heap: Heap) -> list[Placed]:
+    """By the own training conversations alone, so that the held-out ones still test the choice."""
+    own = load_prepared(data)
+    conversations = [each.conversation for each in training_conversations(own, data)]
+    selection = choose(conversations, heap, config, held_out_of(own), data.seed)
+    return selection.ranked[: selection.amount]
+
+
+def by_source(chosen: Iterable[Placed]) -> Mapping[str, list[Placed]]:
+    """Each is numbered by its turn among its source's, which is how its pairs then know it."""
+    sources: dict[str, list[Placed]] = {}
+    for each in chosen:
+        alike = sources.setdefault(each.place.source, [])
+        alike.append(each._replace(place=Place(*each.place[:2], len(alike))))
+    return dict(sorted(sources.items()))
+
+
+def prepare_chosen(chosen: Sequence[Placed], config: DataConfig) -> Prepared | None:
+    """One source's part of a selection. None if that gives no pair."""
+    builder = Builder(config.history, audit := Audit())
+    for file in sorted({each.place.file for each in chosen}):
+        builder.files.append(file)
+        source = Source(Path(file), config, audit)
+        for place, conversation, _ in (each for each in chosen if each.place.file == file):
+            source.number = conversation.record
+            try:
+                builder.add(conversation, source, number=place.number)
+            except BadRecord:
+                source.drop("conversations that are past a limit")
+    return prepare(builder, config, "selected", hold_out=False) if builder.splits else None
