@@ -15,7 +15,7 @@ from tests.tiny import TINY, tiny_config
 
 SHORT = ["train.steps=3", "train.batch_size=4", "train.validation_pairs=4", "decoding.max_words=2"]
 # In so short a run, SeqGAN would otherwise never get past its pretraining.
-OWN = {"seqgan": ["model.pretraining=0.3"]}
+OWN = {"seqgan": ["model.pretraining=0.3"], "seq2seq": ["model.layers=2"]}
 OWN |= {name: ["model.critic_steps=1"] for name in ("dialogwae", "exemplar_wae")}
 AGREEMENT = [
     "curriculum={policy: bandit, reward: agreement, attributes: [length, specificity]}",

@@ -194,6 +194,8 @@ def _cudnn_rnn(op):
     def kernel(data, sizes, state, weights, biases, layers, dropout, train, both):
         given = data, state, weights
         assert sizes.is_cpu and all(isinstance(each, Far) for each in tree_leaves(given))
+        if train and dropout:
+            FAULTS.add("cuDNN rebuilt its dropout state, since the generator had been set")
         if torch.is_autocast_enabled(NAME):
             FAULTS.add("cuDNN ran an RNN in fp16")
             given = _cast(given, torch.float16)

@@ -74,6 +74,19 @@ def test_clipped_gradients_equal_plain_torchs(cell, bidirectional):
 
 
 @pytest.mark.parametrize("cell", ["lstm", "gru"])
+@pytest.mark.parametrize("bidirectional", [False, True])
+def test_a_gpus_dropout_between_layers_equals_plain_torchs(cell, bidirectional):
+    rnn = Recurrent(cell, 3, 4, layers=3, bidirectional=bidirectional, dropout=0.5)
+    tokens, start = torch.randn(6, 3), torch.randn(3 * rnn.directions, 2, rnn.state_size)
+    packing, parts = Packing(np.array([4, 2]), CPU), start.split(4, -1)
+    packed = torch.nn.utils.rnn.PackedSequence(tokens, torch.tensor(packing.sizes))
+    torch.manual_seed(0)
+    plain = rnn.stock(packed, parts if cell == "lstm" else start)[0].data
+    torch.manual_seed(0)
+    assert_same_gradients(rnn.through_stock(tokens, packing, start), plain, [*rnn.parameters()])
+
+
+@pytest.mark.parametrize("cell", ["lstm", "gru"])
 def test_steps_one_by_one_equal_the_whole_sequence(cell):
     torch.manual_seed(0)
     rnn, tokens = Recurrent(cell, 3, 4, layers=2), torch.randn(5, 2, 3)

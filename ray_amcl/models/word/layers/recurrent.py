@@ -1,7 +1,8 @@
 """LSTMs and GRUs over packed sequences: cuDNN on a GPU, our kernels on a CPU."""
 
 import math
-from typing import Literal
+import warnings
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +12,9 @@ from torch.nn.utils.rnn import PackedSequence
 from ray_amcl.models.word.layers.kernels import Gru, Lstm
 from ray_amcl.models.word.layers.packing import Packing
 from ray_amcl.models.word.layers.products import lowered, product
+
+# cuDNN copies the weights of a layer that is run by itself, which `through_stock` accepts.
+warnings.filterwarnings("ignore", "RNN module weights are not part", module=__name__)
 
 
 class Recurrent(nn.Module):
@@ -84,7 +88,22 @@ class Recurrent(nn.Module):
         parts = [part.to(dtype).contiguous() for part in initial.split(self.hidden, -1)]
         packed = PackedSequence(tokens.to(dtype), torch.tensor(packing.sizes))
         with torch.autocast(tokens.device.type, enabled=False):
+            if self.training and self.dropout:
+                return self._layer_by_layer(packed, parts)
             return self.stock(packed, tuple(parts) if self.is_lstm else parts[0])[0].data
+
+    def _layer_by_layer(self, packed: PackedSequence, parts: list[Tensor]) -> Tensor:
+        """With torch's dropout. cuDNN's own is slowly rebuilt whenever the generator is set."""
+        tokens, sizes = packed.data, packed.batch_sizes
+        run: Any = torch.lstm if self.is_lstm else torch.gru
+        for layer in range(self.layers):
+            own = slice(layer * self.directions, (layer + 1) * self.directions)
+            weights = [each for direction in self.stock.all_weights[own] for each in direction]
+            start = [part[own] for part in parts] if self.is_lstm else parts[0][own]
+            tokens = F.dropout(tokens, self.dropout, layer > 0)
+            # With biases, one layer, no dropout, in training.
+            tokens = run(tokens, sizes, start, weights, True, 1, 0.0, True, self.directions == 2)[0]
+        return tokens
 
     def _through_kernel(
         self, layer: int, tokens: Tensor, packing: Packing, start: Tensor
