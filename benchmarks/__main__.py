@@ -25,6 +25,7 @@ PARTS = {
     "trials": "benchmarks.commands:trials",
     "sharing": "benchmarks.commands:sharing",
     "seeds": "benchmarks.seeds:seeds",
+    "scan": "benchmarks.scan:scan",
     "start": "benchmarks.commands:start",
 }
 SHARED = Path(os.environ.get("RAY_AMCL_SHARED", Path(__file__).parents[2] / "shared"))

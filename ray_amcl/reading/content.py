@@ -54,8 +54,8 @@ _STYLES = frozenset({"style", "styles", "marks", "bold", "italic"})
 
 def message_of(role: str, value: Any, source: Source) -> Message:
     """From a string, a number, nothing, or a list of parts."""
-    if type(value) is str and value.isascii() and not _may_have_marks(value):
-        text = value.strip()
+    if type(value) is str and not _may_have_marks(value):
+        text = value.strip() if value.isascii() else _checked(value, source)
         return Message(role, text, value if len(text) < len(value) else "")
     message = Message(role, "")
     written = value if isinstance(value, str) else _joined(value, message, source)

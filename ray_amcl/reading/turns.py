@@ -13,6 +13,7 @@ from ray_amcl.reading.serialised import parsed, turns_in
 from ray_amcl.reading.source import Source
 
 _SPEAKER = re.compile(r"#?\w{1,20}#?( \w{1,20})?")
+_ROLE_NAMES = ("user", "assistant", *ROLES)  # a tuple, since what stands for a role may be a list
 _OF_A_TURN = "text replies calls reasoning"
 
 
@@ -25,8 +26,8 @@ def messages_of(value: Any, source: Source) -> list[Message]:
             turns_in(value, source) if isinstance(value, str) else [message_of("", value, source)]
         )
     check_turns(len(value))
-    if plain := _plain_messages(value, source):
-        return plain
+    if len(value) and type(value[0]) is dict and (found := _usual_messages(value, source)):
+        return found
     value = [parsed(item, messages_only=True) for item in value]
     if all(isinstance(item, str) or not isinstance(item, (Mapping, *LISTS)) for item in value):
         return [message_of("", item, source) for item in value]
@@ -43,19 +44,21 @@ def messages_of(value: Any, source: Source) -> list[Message]:
     return messages
 
 
-def _plain_messages(items: Any, source: Source) -> list[Message] | None:
-    """The short way, where each has a usual role, a text and nothing else. Most lists do."""
-    if not len(items) or type(items[0]) is not dict or len(items[0]) != 2 or source.layouts.paths:
-        return None
+def _usual_messages(items: Any, source: Source) -> list[Message] | None:
+    """The short way through a list of roles and texts, which most of any heap is."""
     layout, messages = source.layouts.of_keys(tuple(items[0])), []
+    role_key, text_key = layout.speaker, layout.text
+    if source.layouts.paths or items[0].get(role_key) not in _ROLE_NAMES:
+        return None
     for item in items:
-        if type(item) is not dict or len(item) != 2:
+        if type(item) is not dict:
             return None
-        role, text = item.get(layout.speaker), item.get(layout.text)
-        if type(role) is not str or role not in ROLES or type(text) is not str:
-            return None
-        messages.append((role, text))
-    return [message_of(role, text, source) for role, text in messages]
+        role, text = item.get(role_key), item.get(text_key)
+        if len(item) == 2 and role in _ROLE_NAMES and type(text) is str:
+            messages.append(message_of(role, text, source))
+        else:
+            messages += _from_item(item, items, source)
+    return messages if any(message.text for message in messages) else None
 
 
 def _name_by_one_key(messages: list[Message], source: Source) -> None:
