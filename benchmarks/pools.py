@@ -12,7 +12,7 @@ from typing import Any
 
 from ray_amcl.atomic import write_lines
 from ray_amcl.config.data import DataConfig
-from ray_amcl.corpus.corpus import read_pairs
+from ray_amcl.corpus.audit import read_pairs
 
 Pairs = list[dict[str, Any]]
 

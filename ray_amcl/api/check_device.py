@@ -36,7 +36,7 @@ def check_device(source: Source = "demo", overrides: Overrides = ()) -> Iterator
     names = [name for name, each in MODELS.items() if issubclass(each, WordModelSettings)]
     if "model.name" in flatten(nest(given)) or config.model.name not in names:
         names = [config.model.name]
-    pairs = len(preparation.data(config.data)[0].train)
+    pairs = len(preparation.data(config)[0].train)
     for name in names:
         model: dict[str, Any] = {"name": name}
         if MODELS.get(name) is ExemplarWaeSettings:  # a step of each early phase

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ray_amcl.api.finished import reopen_corpus, reopen_selection, reopened_config
+from ray_amcl.api.finished import reopen_corpus, reopened_config
 from ray_amcl.config.data import OWN
 from ray_amcl.config.layers import flatten, nest
 from ray_amcl.config.loading import Overrides, as_layer
@@ -94,12 +94,9 @@ class Choice:
     """What the seeds of one setting made of the training pairs."""
 
     def __init__(self, runs: list[Run], dropped: list[str], config: RunConfig) -> None:
-        chosen = reopen_selection(runs[0].folder, config)
+        corpus, chosen = reopen_corpus(runs[0].folder, config)
+        self._config, self._corpus = config, corpus
         self._chosen = None if chosen is None else by_source(chosen)
-        self._config, self._corpus = (
-            config,
-            (corpus := reopen_corpus(runs[0].folder, config, chosen)),
-        )
         self.has_sources = config.data.sources is not None
         self._is_shuffled = config.curriculum.policy == "none"
         self._favour = np.mean([read_pairs(run.folder.path)["favour"] for run in runs], 0)

@@ -13,11 +13,14 @@ from ray_amcl.config.layers import flatten, nest
 from ray_amcl.config.loading import Overrides, as_layer, build_config
 from ray_amcl.config.metrics import METRICS
 from ray_amcl.config.run import RunConfig
-from ray_amcl.corpus.corpus import Corpus, pairs_for_contexts
+from ray_amcl.corpus.chosen import stored_choice
+from ray_amcl.corpus.contexts import pairs_for_contexts
+from ray_amcl.corpus.corpus import Corpus
 from ray_amcl.corpus.mixing import load_with_sources
 from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.errors import UserError
 from ray_amcl.metrics.scorer import Scorer
+from ray_amcl.reading.places import Placed
 from ray_amcl.store.checkpoints import trained_hashes
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.training.draws import pair_hashes
@@ -49,8 +52,11 @@ class Responder:
 
     def sample(self, contexts: Sequence[Any], samples: int | None = None) -> list[list[str]]:
         """Several replies to each context; by default `decoding.samples`."""
-        words, data = list(self._evaluator.model.setup.words), self.config.data
-        pairs = pairs_for_contexts(contexts, words, data.history, merge_turns=data.merge_turns)
+        model, data = self._evaluator.model, self.config.data
+        shows_tools = model.shows_tools(model.settings) and not data.blind_replies
+        pairs = pairs_for_contexts(
+            contexts, model.setup.words, data.history, data.merge_turns, shows_tools
+        )
         return self._evaluator.texts(pairs, samples or self.config.samples)
 
 
@@ -62,7 +68,7 @@ def evaluate_run(
     config = reopened_config(folder, given)
     folder.require_whole("model/", "pairs.pt")
     other_corpus = any(key.startswith("data.") and key != "data.vectors" for key in given)
-    corpus, hardware = reopen_corpus(folder, config, other_corpus), Hardware.of(config.train)
+    corpus, hardware = reopen_corpus(folder, config, other_corpus)[0], Hardware.of(config.train)
     vectors = load_vectors(corpus, config.data)
     for key in folder.changed({"data.vectors": vectors.fingerprint} | code_fingerprints(config)):
         if key == "data.vectors" and key not in given and config.data.vectors:
@@ -80,9 +86,15 @@ def evaluate_run(
     return evaluator.score(pairs, scorer, config.samples)[0]
 
 
-def reopen_corpus(folder: RunFolder, config: RunConfig, may_differ: bool = False) -> Corpus:
+def reopen_corpus(
+    folder: RunFolder, config: RunConfig, may_differ: bool = False
+) -> tuple[Corpus, list[Placed] | None]:
+    """With the conversations that it chose, if it had a selection."""
+    # The run says what its model was shown, so that a base model need not be at hand.
+    shows_tools = (folder.read("inputs") or {})["audit"]["shows_tools"]
     try:
-        corpus = load_with_sources(config.data)
+        chosen = stored_choice(folder, config.data)
+        corpus = load_with_sources(config.data, shows_tools, chosen)
     except UserError as error:
         raise UserError(
             f"{error} If it has moved, add data.path=NEW or data.sources=NEW."
@@ -93,7 +105,7 @@ def reopen_corpus(folder: RunFolder, config: RunConfig, may_differ: bool = False
             f"{folder.path} was trained. Restore it; or, to evaluate on the new pairs, name the "
             "file as data.path."
         )
-    return corpus
+    return corpus, chosen
 
 
 def _never_trained_on(folder: RunFolder, corpus: Corpus, drop: bool) -> Pairs:

@@ -1,11 +1,13 @@
-"""A run or a scoring on this machine. Only `train.workers` starts Ray."""
+"""A run or a scoring on this machine. Only `train.workers` or a large heap starts Ray."""
 
 import math
 from collections.abc import Generator
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ray_amcl.cluster.scan import heap_of
 from ray_amcl.cluster.workers import run_on_workers
 from ray_amcl.config.run import RunConfig
 from ray_amcl.difficulty.analysis import analyse
@@ -29,6 +31,8 @@ def train_here(
     """Train into `out`, or go on with the run that is there."""
     folder, preparation = RunFolder(out), Preparation(progress)
     folder.refuse_other_config(config)
+    preparation.heap = partial(heap_of, progress=progress)
+    config = preparation.as_begun(config, folder)
     Hardware.of(config.train)
     preparation.check(config)
     with folder.lock():
@@ -67,7 +71,7 @@ def score_here(config: RunConfig, out: Path, progress: Progress = quiet) -> Scor
     folder, preparation = ScoringFolder(out), Preparation(progress)
     sorting = config.curriculum.model_copy(update=SORTING)
     curricula = preparation.check(config.model_copy(update={"curriculum": sorting})).listed()
-    corpus, vectors = preparation.data(config.data)
+    corpus, vectors = preparation.data(config)
     with folder.lock():
         folder.begin(config, fingerprints(corpus, vectors))
         scores = preparation.scores(config, dict.fromkeys(each.attribute for each in curricula))

@@ -15,10 +15,11 @@ from ray_amcl.config.curriculum import BUILT_IN, TEXT_ATTRIBUTES
 from ray_amcl.config.data import DataConfig
 from ray_amcl.config.validation import validate
 from ray_amcl.corpus.corpus import corpus_from_dialogues
-from ray_amcl.corpus.messages import context_messages, message
+from ray_amcl.corpus.messages import context_messages, reply_of
 from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.difficulty.attributes import score_attribute, score_by_function
 from ray_amcl.errors import UserError
+from ray_amcl.reading.chat import message
 from ray_amcl.words.vectors import load_vectors
 
 Attribute = Callable[[list[str], str], float | None]
@@ -51,7 +52,10 @@ class ScoredPairs:
     def __getitem__(self, index: int) -> Pair:
         pair = range(len(self))[operator.index(index)]
         response = self._pairs.response_text(pair)
-        messages = [*context_messages(self._pairs, pair), message("assistant", response)]
+        messages = [
+            *context_messages(self._pairs, pair),
+            message("assistant", reply_of(self._pairs, pair)),
+        ]
         return Pair(self._pairs.context_text(pair), response, messages)
 
     def __iter__(self) -> Iterator[Pair]:

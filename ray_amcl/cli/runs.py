@@ -85,7 +85,7 @@ def sweep(
         given = as_it_was | given
     plan = load_sweep(source, given)
     if plan.config.leave_out:
-        from ray_amcl.corpus.mixing import source_configs
+        from ray_amcl.reading.sources import source_configs
 
         plan = plan.leaving_out(list(source_configs(next(waves(plan, folder))[0].config.data)))
     trials = next(waves(plan, folder))

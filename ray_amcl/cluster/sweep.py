@@ -4,9 +4,12 @@ import importlib
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
+from ray_amcl.cluster.scan import heap_of
 from ray_amcl.cluster.search import waves
 from ray_amcl.cluster.session import cluster_address, connected
 from ray_amcl.cluster.sharing import describe_work, shares_among
@@ -39,11 +42,13 @@ def run_sweep(
     preparation = Preparation(
         most_exemplars=max(trial.config.model.exemplars_needed() for trial in first)
     )
-    check(first, sweep, folder, preparation, local=address is None)
+    preparation.heap = partial(heap_of, address=address, progress=progress)
+    check(_as_begun(first, folder, preparation), sweep, folder, preparation, local=address is None)
     failures: dict[str, str] = {}
     with folder.lock(), ExitStack() as stack:
         launcher = None
-        for trials in chain(waves(sweep, folder), _added_seeds(sweep, folder, settled, failures)):
+        for wave in chain(waves(sweep, folder), _added_seeds(sweep, folder, settled, failures)):
+            trials = _as_begun(wave, folder, preparation)
             check(trials, sweep, folder, preparation, local=address is None)
             manifest = manifest_with(trials, sweep, folder)
             for trial in trials:
@@ -68,6 +73,19 @@ def run_sweep(
             for trial in trials if not failures else ():
                 folder.run(trial.name).forget_branches()
     return failures
+
+
+def _as_begun(trials: list[Trial], folder: SweepFolder, preparation: Preparation) -> list[Trial]:
+    stored = folder.stored()
+    runs = {
+        entry.setting: folder.run(entry.name) for entry in reversed(stored.trials if stored else [])
+    }
+    return [
+        replace(
+            each, config=preparation.as_begun(each.config, folder.run(each.name), *runs.values())
+        )
+        for each in trials
+    ]
 
 
 def _added_seeds(

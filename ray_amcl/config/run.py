@@ -8,9 +8,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, mod
 
 from ray_amcl.config.curriculum import REWARDS, CurriculumConfig
 from ray_amcl.config.data import DataConfig
-from ray_amcl.config.metrics import METRICS, REPLY_METRICS, ROUND_METRICS, metric_key, metric_named
+from ray_amcl.config.metrics import METRICS, ROUND_METRICS, metric_key, metric_named
 from ray_amcl.config.models.base import ModelSettings
 from ray_amcl.config.section import Count, Listed, Name, Section, Seed
+from ray_amcl.config.selection import SelectionConfig
 from ray_amcl.errors import did_you_mean
 from ray_amcl.plugins import is_import_path
 
@@ -117,6 +118,7 @@ class RunConfig(Section):
     seed: Seed = 0
     """Fixes the run: weights, batches, policy, sampling."""
     data: DataConfig = Field(default_factory=DataConfig)
+    selection: SelectionConfig | None = None
     model: SerializeAsAny[ModelSettings]
     curriculum: CurriculumConfig = Field(default_factory=CurriculumConfig)
     train: TrainConfig = Field(default_factory=TrainConfig)
@@ -124,6 +126,8 @@ class RunConfig(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if self.selection and not self.data.sources:
+            raise ValueError("selection needs data.sources: the heap to choose from")
         if (self.curriculum.decide_every or 0) > self.train.validate_every:
             raise ValueError("curriculum.decide_every cannot exceed train.validate_every")
         if self.curriculum.reward not in REWARDS:
@@ -154,11 +158,9 @@ class RunConfig(Section):
     @property
     def round_metrics(self) -> list[str]:
         """What each validation has to measure."""
-        train, reward = self.train, self.curriculum.reward
+        train = self.train
         names = [*(ROUND_METRICS if train.round_metrics == "all" else ["loss"]), train.select]
-        if self.curriculum.learns:
-            of_reward = {"ratio": REPLY_METRICS, "gain": REPLY_METRICS, "agreement": ()}
-            names += list(of_reward.get(reward, [reward]))
+        names += self.curriculum.round_metrics
         return list(dict.fromkeys(filter(None, [*names, *map(metric_key, train.metrics)])))
 
     @property

@@ -30,7 +30,7 @@ class ResourcesConfig(Section):
     cpu: Rate = 1
     """CPUs for each trial."""
     gpu: Amount | Literal["auto"] = "auto"
-    """GPUs for each trial; 0.25 puts four trials on one. `auto` is 1 if the cluster has any."""
+    """GPUs for each trial; 0.25 puts four trials on one. `auto` is 1 if torch can use one."""
 
     @model_validator(mode="after")
     def _whole_above_one(self) -> Self:

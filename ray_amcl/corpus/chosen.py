@@ -17,6 +17,7 @@ from ray_amcl.reading.places import Place, Placed, conversations_in
 from ray_amcl.reading.source import Audit, Source
 from ray_amcl.selection.choice import choose
 from ray_amcl.selection.heap import Heap
+from ray_amcl.store.run_folder import RunFolder
 
 
 def training_conversations(own: Prepared, config: DataConfig) -> Iterator[Placed]:
@@ -32,6 +33,12 @@ def choose_for_run(data: DataConfig, config: SelectionConfig, heap: Heap) -> lis
     conversations = [each.conversation for each in training_conversations(own, data)]
     selection = choose(conversations, heap, config, held_out_of(own), data.seed)
     return selection.ranked[: selection.amount]
+
+
+def stored_choice(run: RunFolder, data: DataConfig) -> list[Placed] | None:
+    """What that run chose, read again, if it had a selection."""
+    places = (run.read("inputs") or {}).get("audit", {}).get("chosen")
+    return None if places is None else Heap(data).at([Place(*each) for each in places])
 
 
 def by_source(chosen: Iterable[Placed]) -> Mapping[str, list[Placed]]:

@@ -1,9 +1,8 @@
 """A corpus ready for training: its vocabulary, its three splits, and how they were made."""
 
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,6 @@ import numpy as np
 from ray_amcl.cache import digest
 from ray_amcl.config.data import DataConfig
 from ray_amcl.corpus.builder import Builder
-from ray_amcl.corpus.contexts import pairs_for_contexts  # noqa: F401
 from ray_amcl.corpus.copies import copy_ids
 from ray_amcl.corpus.loading import load_prepared
 from ray_amcl.corpus.noise import mismatch
@@ -103,10 +101,6 @@ def corpus_from_dialogues(dialogues: Iterable[Any], config: DataConfig) -> Corpu
     return corpus
 
 
-def read_pairs(config: DataConfig) -> Iterator[dict[str, Any]]:
-    return import_module("ray_amcl.corpus.audit").read_pairs(config)
-
-
 def finish(prepared: Prepared, config: DataConfig, shows_tools: bool = False) -> Corpus:
     """Drop the copies, then add the noise, so that held-out pairs are the same at any noise."""
     if config.blind_replies or not shows_tools:
@@ -126,6 +120,7 @@ def finish(prepared: Prepared, config: DataConfig, shows_tools: bool = False) ->
         for index, name in enumerate(SPLITS)
     }
     audit = prepared.audit | {"used_pairs": {name: len(splits[name]) for name in SPLITS}}
+    audit["shows_tools"] = shows_tools
     audit["dropped"] = audit["dropped"] | {
         reason: int(dropped.sum()) for reason, dropped in unwanted.items() if dropped.any()
     }

@@ -2,6 +2,7 @@
 
 import json
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -46,7 +47,11 @@ def load_prepared(config: DataConfig, hold_out: bool = True) -> Prepared:
 def _pack(prepared: Prepared) -> Arrays:
     pairs, texts = prepared.pairs, prepared.pairs.turns.texts
     assert isinstance(texts, Texts)
-    plain = {"words": prepared.words, "audit": prepared.audit, "columns": list(pairs.columns)}
+    plain: dict[str, Any] = {
+        "words": prepared.words,
+        "audit": prepared.audit,
+        "columns": list(pairs.columns),
+    }
     plain |= {"files": prepared.files, "exchanges": list(pairs.turns.exchanges.items())}
     return {
         "plain": np.frombuffer(json.dumps(plain).encode(), np.uint8),

@@ -34,6 +34,11 @@ def pool_names(config: CurriculumConfig, corpus: Corpus) -> list[str]:
         names = [OWN]
     elif config.pools == "sources" and OWN in config.named_in_mixture:
         names.append(OWN)
+    if not others and corpus.audit.get("chosen") is not None:
+        raise UserError(
+            "Nothing in data.sources is as like your conversations as they are like each other, so "
+            "there is nothing to mix. To train on the nearest all the same, set selection.records."
+        )
     if not names or not others:
         raise UserError(
             f"curriculum.pools={config.pools} needs other corpora to draw from. Set data.sources "

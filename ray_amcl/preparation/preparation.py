@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
@@ -15,17 +16,23 @@ from ray_amcl.config.curriculum import CurriculumConfig
 from ray_amcl.config.data import DataConfig
 from ray_amcl.config.models.base import ModelSettings
 from ray_amcl.config.run import RunConfig
+from ray_amcl.config.selection import SelectionConfig
+from ray_amcl.corpus.chosen import choose_for_run, stored_choice
 from ray_amcl.corpus.corpus import Corpus
 from ray_amcl.curriculum.policies.base import read_policy
 from ray_amcl.difficulty.attributes import as_difficulty
 from ray_amcl.errors import UserError
 from ray_amcl.models.base import model_class, require_open_step
 from ray_amcl.plugins import is_import_path, resolve
+from ray_amcl.preparation.commits import at_stored_commits
 from ray_amcl.preparation.loaded import LoadedData
 from ray_amcl.preparation.pilot import confidence_model, pilot_config, run_pilot
 from ray_amcl.preparation.pools import make_pools, pool_names
 from ray_amcl.preparation.references import reference_scores
 from ray_amcl.progress import Progress, quiet
+from ray_amcl.reading.places import Placed
+from ray_amcl.selection.heap import Heap
+from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.training.pieces import require_splittable
 from ray_amcl.training.prepared import PreparedData, code_fingerprints, phase_ends
 from ray_amcl.words.exemplars import find_exemplars
@@ -35,25 +42,33 @@ log = logging.getLogger(__name__)
 
 
 class Preparation:
-    """Prepares any number of runs, from any number of threads. A cluster replaces `work`."""
+    """Prepares any number of runs, from any number of threads. A cluster replaces `work` and
+    `heap`."""
 
     def __init__(self, progress: Progress = quiet, most_exemplars: int = 0) -> None:
         self.progress = progress
         self.most_exemplars = most_exemplars  # a sweep's largest k: one search serves every k
         self.work: Callable[..., Arrays] = _work_here
+        self.heap: Callable[[DataConfig], AbstractContextManager[Heap]] = self._heap_here
         self._lock = threading.RLock()
-        self._load = lru_cache(maxsize=2)(LoadedData)
+        self._load = lru_cache(maxsize=2)(self._read)
+        self._chosen: dict[tuple[DataConfig, SelectionConfig | None], list[Placed] | None] = {}
 
-    def data(
-        self, config: DataConfig, model: ModelSettings | None = None
-    ) -> tuple[Corpus, WordVectors]:
-        """As a run of `model` reads it. Without one, as a model that is shown no tool calls."""
-        loaded = self._loaded(config, model)
+    def data(self, config: RunConfig) -> tuple[Corpus, WordVectors]:
+        loaded = self._loaded(config)
         return loaded.corpus, loaded.vectors
+
+    def as_begun(self, config: RunConfig, own: RunFolder, *others: RunFolder) -> RunConfig:
+        """`config`, held to what its folder began with: commits on the Hub, and a selection."""
+        config = at_stored_commits(config, own, *others)
+        key = config.data, config.selection
+        if config.selection and key not in self._chosen and own.started:
+            self._chosen[key] = stored_choice(own, config.data)
+        return config
 
     def check(self, config: RunConfig) -> CurriculumConfig:
         """Refuse what cannot work, before any training. Gives the curricula that can be had."""
-        data, model = self._loaded(config.data, config.model), config.model
+        data, model = self._loaded(config), config.model
         model_class(model).check_settings(model, data.vectors)
         require_splittable(config)
         steps = config.train.steps_over(len(data.corpus.train))
@@ -76,11 +91,11 @@ class Preparation:
         """Of a whole run. Only epochs need the corpus."""
         if not config.train.epochs:
             return config.train.steps
-        return config.train.steps_over(len(self._loaded(config.data, config.model).corpus.train))
+        return config.train.steps_over(len(self._loaded(config).corpus.train))
 
     def fingerprints(self, config: RunConfig) -> dict[str, str]:
         """Of every file and function that the run is made from, by what a message calls it."""
-        data = self._loaded(config.data, config.model)
+        data = self._loaded(config)
         paths = filter(is_import_path, (each.attribute for each in config.curriculum.listed()))
         # By their scores, which also tell of the files that such a function reads.
         found = {f"the attribute {path}": digest(data.scores(path)[0]) for path in paths}
@@ -89,7 +104,7 @@ class Preparation:
         return data.fingerprints | found | code_fingerprints(config)
 
     def prepare(self, config: RunConfig) -> PreparedData:
-        data, curriculum = self._loaded(config.data, config.model), self.check(config)
+        data, curriculum = self._loaded(config), self.check(config)
         curricula = curriculum.listed()
         sorted_by = dict.fromkeys(each.attribute for each in curricula if each.order != "shuffled")
         costs: dict[str, float] = {}
@@ -117,7 +132,7 @@ class Preparation:
         self, config: RunConfig, attributes: Iterable[str], costs: dict[str, float] | None = None
     ) -> dict[str, np.ndarray]:
         """[training pairs] for each attribute, NaN where undefined. `costs` gets their seconds."""
-        data = self._loaded(config.data, config.model)
+        data = self._loaded(config)
         scores, costs = {}, {} if costs is None else costs
         for name in attributes:
             if data.takes_a_model(name):
@@ -127,10 +142,19 @@ class Preparation:
                 scores[name], costs[name] = data.scores(name)
         return scores
 
-    def _loaded(self, config: DataConfig, model: ModelSettings | None) -> LoadedData:
-        shows_tools = model is not None and model_class(model).shows_tools(model)
+    def _loaded(self, config: RunConfig) -> LoadedData:
+        shows_tools = model_class(config.model).shows_tools(config.model)
         with self._lock:
-            return self._load(config, shows_tools)
+            return self._load(config.data, config.selection, shows_tools)
+
+    def _read(self, data: DataConfig, selection: SelectionConfig | None, tools: bool) -> LoadedData:
+        if selection and self._chosen.get((data, selection)) is None:
+            with self.heap(data) as heap:
+                self._chosen[data, selection] = choose_for_run(data, selection, heap)
+        return LoadedData(data, tools, self._chosen.get((data, selection)))
+
+    def _heap_here(self, data: DataConfig) -> AbstractContextManager[Heap]:
+        return nullcontext(Heap(data, self.progress))
 
     def _for_model(self, data: LoadedData, model: ModelSettings) -> PreparedData:
         corpus = data.corpus
@@ -146,7 +170,7 @@ class Preparation:
         self, config: RunConfig, model: ModelSettings, costs: dict[str, float], train: bool
     ) -> Arrays:
         """Of `model`, on the pairs that the run's own model has."""
-        data, pilot = self._loaded(config.data, config.model), pilot_config(config, model, train)
+        data, pilot = self._loaded(config), pilot_config(config, model, train)
         judge = model == confidence_model(config.curriculum, config.model)
         judge = judge and train != model.trained
         # Files count by their content, and not by where they are.

@@ -88,8 +88,8 @@ def _read(record: Any, rows: Rows, source: Source) -> Iterator[Conversation | Me
         return
     if not isinstance(record, Mapping):
         if not isinstance(record, LISTS):
-            found = reprlib.repr(record)
-            raise NoDialogues(f"expected a list of turns or an object, but found {found}.")
+            shown = reprlib.repr(record)
+            raise NoDialogues(f"expected a list of turns or an object, but found {shown}.")
         source.layout = source.layout or "lists of turns"
         yield from _branches(messages_of(record, source), "", source)
         return

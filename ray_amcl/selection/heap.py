@@ -71,13 +71,13 @@ class Heap:
         """The `keep` best by `score`. Under the same `key`, finished shards are not read again."""
         best, shown = np.zeros(0, _ENTRY), np.zeros(0, _ENTRY)
         read, items, broken = Counter[str](), [0] * len(self.shards), {}
-        for shard, found in self._each("scoring the heap", partial(score_shard, score=score), key):
-            entries = _entries(shard, found["number"], found["score"], found["digest"])
+        for index, found in self._each("scoring the heap", partial(score_shard, score=score), key):
+            entries = _entries(index, found["number"], found["score"], found["digest"])
             best = _best([best, entries[entries["merit"] > -np.inf]], keep)
             shown = np.concatenate([shown, entries])
             shown = shown[np.unique(shown["digest"], return_index=True)[1][:SHOWN_SCORES]]
-            read[self.shards[shard].source] += len(entries)
-            items[shard], broken[shard] = int(found["items"]), json.loads(str(found["broken"]))
+            read[self.shards[index].source] += len(entries)
+            items[index], broken[index] = int(found["items"]), json.loads(str(found["broken"]))
 
         before = self._items_before(items)
         scan = Scan(self._fetch(best, before), best["merit"], shown["merit"], {})

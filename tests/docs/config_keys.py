@@ -7,6 +7,7 @@ from ray_amcl.config.curriculum import Curriculum, CurriculumConfig
 from ray_amcl.config.data import DataConfig
 from ray_amcl.config.models import DEFAULT_MODEL, MODELS
 from ray_amcl.config.run import DecodingConfig, RunConfig, TrainConfig
+from ray_amcl.config.selection import SelectionConfig
 from ray_amcl.config.sweep import Asha, ResourcesConfig, Search, SweepConfig
 
 PAGE = Path(__file__).parents[2] / "docs" / "config.md"
@@ -65,6 +66,7 @@ def page():
     parts = [
         section("A run", {"": RunConfig}),
         section("data", {"data.": DataConfig}),
+        section("selection", {"selection.": SelectionConfig}),
         models(),
         section("curriculum", {"curriculum.": CurriculumConfig}),
         section("An item of curriculum.curricula", {"": Curriculum}),

@@ -11,8 +11,8 @@ import pytest
 import yaml
 
 from ray_amcl.atomic import write_lines
-from ray_amcl.config.layers import presets
 from ray_amcl.config.loading import load_config
+from ray_amcl.config.presets import presets
 from ray_amcl.config.sweep import load_sweep
 from tests.docs import config_keys
 from tests.tiny import WORDS
@@ -96,7 +96,7 @@ def test_a_page_works_from_top_to_bottom(page, command, desk):
         elif language == "python" and page.stem in PYTHON:
             exec(block, {})
         for words in commands(block):
-            if words[:2] == ["judge", "tally"]:  # needs raters; tests/report has them
+            if words[:2] == ["judge", "tally"]:  # needs raters; tests/judging has them
                 continue
             if words[0] == "export" and "-seed" in words[1]:  # of a sweep, which was not trained
                 continue

@@ -5,6 +5,7 @@ import re
 import shutil
 from collections import Counter
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -164,6 +165,25 @@ def test_one_heap_is_exported_by_its_bands(command, tmp_path):
     write(tmp_path / "other/heap.jsonl", pairs_of(WORDS, 200, 3) + pairs_of(FOREIGN, 800, 5))
     command("export", train(tmp_path, tmp_path / "run"), "--out", "a", "--records", 100)
     assert sum(line["record"] <= 200 for line in lines("a")) > 30  # at random it would be 20
+
+
+def test_a_run_on_a_selection_exports_the_places_that_it_stored(command, tmp_path, monkeypatch):
+    write(tmp_path / "own.jsonl", pairs_of(WORDS, 60, 0))
+    write(tmp_path / "other/a.jsonl", heap := pairs_of(FOREIGN, 300, 5) + pairs_of(WORDS, 200, 3))
+    monkeypatch.setattr("ray_amcl.reading.shards.SHARD_BYTES", 5000)
+    run = train(tmp_path, tmp_path / "run", "selection.records=30", "curriculum.policy=none")
+    monkeypatch.delattr("ray_amcl.corpus.chosen.choose")  # which a later release may change
+    train(tmp_path, run, "selection.records=30", "curriculum.policy=none")
+    assert "random sample" not in command("export", run, "--out", "a")
+    assert len(lines("a")) == 30 and min(line["record"] for line in lines("a")) > 300
+    assert all(said(line) == [*heap[line["record"] - 1].values()] for line in lines("a"))
+
+
+def test_a_heap_too_large_for_memory_is_refused_with_the_way_out(command, monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=10**6))
+    data = INPUTS / "near_copies"
+    keys = [f"data.path={data}/own.jsonl", f"data.sources={data}/other"]
+    assert "selection.records=" in command("train", "mix", *keys, "--out", "run", status=2)
 
 
 def test_a_changed_source_is_refused(command, tmp_path):

@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pytest
 import torch
@@ -155,20 +153,6 @@ def test_a_loop_of_ones_own_learns_the_mixture_and_resumes():
     assert mixture["near"] > 0.95
     assert [max(batch) < 8 for batch in batches] == [False] * 38 + [True] * 2
     assert train([4, 9, 40]) == (batches, mixture)
-
-
-def test_an_export_is_the_favoured_pairs_with_their_places(learnt, pool, command, tmp_path):
-    assert "300 from alike" in command("export", learnt.path, "--out", "a.jsonl", "--pairs", 300)
-    lines = [json.loads(line) for line in (tmp_path / "a.jsonl").read_text().splitlines()]
-    records = [*map(json.loads, (pool / "sources/alike.jsonl").read_text().splitlines())]
-    assert len({line["record"] for line in lines}) == 300
-    for line in lines:
-        context, response = records[line["record"] - 1].values()
-        turns = [{"role": "user", "content": context}, {"role": "assistant", "content": response}]
-        assert line == {"messages": turns, "source": "alike", "record": line["record"]}
-    assert "exists" in command("export", learnt.path, "--out", "a.jsonl", status=2)
-    assert "chose among" in command("export", learnt.path, "--out", "b", "--pairs", 9999, status=2)
-    assert "spoilt" not in command("export", learnt.path, "--out", "c.jsonl")
 
 
 def test_the_sweeps_differ_in_the_curriculum_alone(command, pool):

@@ -204,4 +204,4 @@ def test_near_copies_are_counted_and_can_be_left_out(corpus_file):
         )
         return prepare(config).inputs(config)["near_copies"]
 
-    assert share() > share("model.near_copies=false") == 0
+    assert share("model.near_copies=true") > share() == 0

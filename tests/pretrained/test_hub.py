@@ -8,7 +8,7 @@ from huggingface_hub.utils import are_progress_bars_disabled
 from ray_amcl import UserError
 from ray_amcl.api.local import train_here
 from ray_amcl.models.pretrained import files
-from ray_amcl.models.pretrained.commits import at_stored_commit
+from ray_amcl.preparation.commits import at_stored_commits
 from ray_amcl.store.run_folder import RunFolder
 from tests.pretrained.test_adapters import config_of
 from tests.pretrained.test_files import opened
@@ -78,9 +78,9 @@ def test_a_run_resumes_at_the_commit_that_it_began_with(hub, network, corpus_fil
     with pytest.raises(KeyboardInterrupt):
         train_here(config, stopped.path, interrupt)
     hub.push("decade", network("gpt2"))
-    train_here(at_stored_commit(config, stopped), stopped.path)
+    train_here(config, stopped.path)
     assert numbers(stopped.path) == numbers(straight.path)
     assert "c0ffee" in (stopped.model / "adapter_config.json").read_text()
 
     other = config_of(corpus_file, "someone/tiny", "model.revision=decade")
-    assert at_stored_commit(other, stopped).model.source == ("someone/tiny", "decade")
+    assert at_stored_commits(other, stopped).model.source == ("someone/tiny", "decade")

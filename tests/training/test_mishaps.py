@@ -20,7 +20,7 @@ from ray_amcl.config.models import MODELS
 from ray_amcl.config.run import RunConfig
 from ray_amcl.config.sweep import SweepConfig, load_sweep
 from ray_amcl.config.validation import keys_of
-from ray_amcl.corpus.corpus import read_pairs
+from ray_amcl.corpus.audit import read_pairs
 from ray_amcl.plugins import code_digest
 from ray_amcl.store.sweep_folder import SweepFolder
 from ray_amcl.verdict.comparison import compare

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from ray_amcl.config.section import Amount, Rate, Section
+from ray_amcl.plugins import is_import_path
 
 
 class ModelSettings(Section):
@@ -32,7 +33,8 @@ class ModelSettings(Section):
 
     @model_validator(mode="after")
     def _only_adam_decays(self) -> Self:
-        if self.weight_decay and self.optimiser != "adam":
+        # A user's model may mean something of its own by it.
+        if self.weight_decay and self.optimiser != "adam" and not is_import_path(self.name):
             raise ValueError(f"weight_decay is AdamW's, but the optimiser is {self.optimiser}")
         return self
 

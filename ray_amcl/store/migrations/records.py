@@ -52,7 +52,7 @@ def _inputs(run: Path, record: Record) -> Record:
 
 
 def _audit(audit: Record) -> Record:
-    return {"unused": {}} | audit
+    return {"unused": {}, "shows_tools": False} | audit
 
 
 def round_line(line: Record) -> Record:
