@@ -21,9 +21,10 @@ from ray_amcl.reading.places import conversations_in
 from ray_amcl.selection.choice import choose
 from ray_amcl.selection.heap import Heap
 from ray_amcl.selection.peers import in_turns
+from ray_amcl.selection.repeats import originals
 from ray_amcl.selection.texts import text_of
 
-TUNED_ON = ("roleplay", "self_dialogue")
+TUNED_ON = ("glaive", "roleplay", "self_dialogue")
 PEERS = {"bm25": "BM25", "dsir": "DSIR"}
 
 Row = dict[str, Any]
@@ -35,21 +36,29 @@ def measure(corpora: Path, target: str) -> Row:
         chat_pool.make(corpora, target, folder := Path(name))
         own, files = _read(folder / "own.jsonl"), sorted(folder.glob("sources/*"))
         key = [target, *map(file_digest, [folder / "own.jsonl", *files])]
-        peers = cached("finding", key, partial(_peers, own, files, target))
+        firsts = cached("finding", key, partial(_peers, own, files, target))
+        hidden = _read(folder / "sources" / f"{target}.jsonl")
 
         data = DataConfig(sources=str(folder / "sources"))
         needles = choose(own, Heap(data), SelectionConfig(), None, 0)
         (folder / "sources" / f"{target}.jsonl").unlink()
         absent = choose(own, Heap(data), SelectionConfig(), None, 0)
-    hidden = needles.scan.read[target]
-    is_hidden = np.array([each.place.source == target for each in needles.ranked])
+    ours = [each.place.number if each.place.source == target else -1 for each in needles.ranked]
+    firsts, is_hidden = {"likeness": np.array(ours[: len(hidden)])} | firsts, np.array(ours) >= 0
+    texts = [*map(text_of, (*own, *hidden))]
+    groups = originals(texts, needles.neighbours.space, len(own))[len(own) :]
+
+    def distinct(numbers: np.ndarray) -> int:
+        """Near-copies count once, and those of an own conversation not at all."""
+        return int((np.unique(groups[numbers[numbers >= 0]]) >= len(own)).sum())
+
     return {
         "target": target,
         "tuned_on": int(target in TUNED_ON),
-        "hidden": hidden,
-        "likeness": int(is_hidden[:hidden].sum()),
-        **{name: int(count) for name, count in peers.items()},
-        "left_out": needles.left_out.total(),
+        "hidden": len(hidden),
+        **{name: int((numbers >= 0).sum()) for name, numbers in firsts.items()},
+        "hidden_distinct": distinct(np.arange(len(hidden))),
+        **{f"{name}_distinct": distinct(numbers) for name, numbers in firsts.items()},
         "found_at_cut": int(is_hidden[: needles.amount].sum()),
         "others_at_cut": int((~is_hidden[: needles.amount]).sum()),
         "absent_heap": sum(absent.scan.read.values()),
@@ -62,15 +71,18 @@ def _read(path: Path) -> list[Conversation]:
 
 
 def _peers(own: Sequence[Conversation], files: list[Path], target: str) -> Arrays:
-    """They are given the same texts as ours is, and may keep copies, which ours may not."""
+    """Each one's first N, as numbers among the hidden or else -1. They read the texts we do."""
     texts = {file.stem: [*map(text_of, _read(file))] for file in files}
     heap, queries = [text for each in texts.values() for text in each], [*map(text_of, own)]
     is_hidden = np.repeat([name == target for name in texts], [*map(len, texts.values())])
 
-    def found(scores: np.ndarray) -> np.ndarray:
-        return is_hidden[np.argsort(-scores)[: is_hidden.sum()]].sum()
+    numbers = np.where(is_hidden, np.cumsum(is_hidden) - 1, -1)
 
-    return {"bm25": found(_bm25(queries, heap)), "dsir": max(map(found, _dsir(queries, heap)))}
+    def first(scores: np.ndarray) -> np.ndarray:
+        return numbers[np.argsort(-scores)[: is_hidden.sum()]]
+
+    dsir = max(map(first, _dsir(queries, heap)), key=lambda found: (found >= 0).sum())
+    return {"bm25": first(_bm25(queries, heap)), "dsir": dsir}
 
 
 def _bm25(queries: list[str], heap: list[str]) -> np.ndarray:

@@ -10,9 +10,11 @@ import numpy as np
 from ray_amcl.ragged import Ragged
 from ray_amcl.selection.runs import letters, plain
 from ray_amcl.selection.space import Space
+from ray_amcl.selection.terms import counts_of, phrases_of
 from ray_amcl.selection.texts import Exchanges
 
 USUAL = 0.05  # where this share of the user's conversations has a mark of junk, it is their style
+ORDERLY = 1.25  # an `_order` that shuffled words seldom reach
 CANNED = 5  # conversations that have the same replies and no others
 
 _PLACEHOLDERS = "n/?a|null|nan|undefined|todo|deleted|removed|object object"
@@ -53,18 +55,12 @@ MARKS: dict[str, Callable[[Exchanges], bool]] = {
 }
 
 
-def junk(
-    own: Sequence[Exchanges], candidates: Sequence[Exchanges], space: Space
-) -> dict[str, np.ndarray]:
+def junk(own: Sequence[Exchanges], candidates: Sequence[Exchanges]) -> dict[str, np.ndarray]:
     """Each mark of junk that the user's conversations lack, to the candidates [bool] with it."""
     marks = {name: has for name, has in MARKS.items() if np.mean([*map(has, own)]) < USUAL}
     found = {name: np.array([*map(has, candidates)], bool) for name, has in marks.items()}
     if _is_canned(own).mean() < USUAL:
         found["conversations with the same reply as many others"] = _is_canned(candidates)
-    if _is_scrambled(own, space).mean() < USUAL:
-        found["conversations whose replies are words in no order"] = _is_scrambled(
-            candidates, space
-        )
     return found
 
 
@@ -80,9 +76,23 @@ def _is_canned(conversations: Sequence[Exchanges]) -> np.ndarray:
     return np.array([len(reply) > 0 and others[reply] >= CANNED - 1 for reply in replies], bool)
 
 
-def _is_scrambled(conversations: Sequence[Exchanges], space: Space) -> np.ndarray:
-    """Far more of a language's pairs of words are known ones than the same pairs reversed are."""
+def scrambled(
+    own: Sequence[Exchanges], candidates: Sequence[Exchanges], space: Space
+) -> np.ndarray:
+    """[candidates] Replies with no word order, where they are of the same kind as `own`."""
+    # The space has learnt from the own conversations, so each must find its pairs in another.
+    real = _order(own, space, space.is_known(2))
+    if np.isfinite(real).sum() < 10:
+        return np.zeros(len(candidates), bool)
+    return _order(candidates, space, space.is_known(1)) < min(0.9 * real.min(), ORDERLY)
+
+
+def _order(conversations: Sequence[Exchanges], space: Space, is_known: np.ndarray) -> np.ndarray:
+    """[conversations] The replies' known pairs of words, over those when they are read backwards.
+
+    It is infinite where they are too short to tell.
+    """
     words = space.words(["\n".join(reply for _, reply in each) for each in conversations])
     backwards = Ragged(words.values[::-1], len(words.values) - words.offsets[::-1])
-    ahead, back = (space.known_pairs(each) for each in (words, backwards))
-    return (words.lengths >= 30) & (back[::-1] >= 5) & (ahead < 1.3 * back[::-1])
+    ahead, back = (counts_of(phrases_of(each, 2)).sign() @ is_known for each in (words, backwards))
+    return np.where(back[::-1] >= 10, ahead / back[::-1].clip(1), np.inf)

@@ -9,7 +9,7 @@ from ray_amcl.selection.space import inner_products, unit
 
 MOST_KINDS = 12
 SMALLEST = 5  # conversations
-ALIKE = 0.3  # the cosine of two groups' centres, seen from the heap's, from which they are one kind
+ALIKE = 0.5  # the cosine of two groups' centres, seen from the heap's, from which they are one kind
 
 
 def kinds_of(own: csr_array, sample: csr_array) -> np.ndarray:

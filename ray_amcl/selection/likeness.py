@@ -5,6 +5,8 @@ exactly and from one fit. So the user's conversations and the heap's are scored 
 the user's say where to cut.
 """
 
+from itertools import chain, repeat
+
 import numpy as np
 from scipy.linalg import lapack
 from scipy.sparse import csr_array
@@ -22,8 +24,11 @@ BEST, SPREAD = 800, 600  # the shortlist's examples: its first, and some from al
 FOLDS = 10
 ROUNDS = 2  # of taking the heap's likest for the user's own
 TAKEN_FOR_OWN = 0.4  # the share of the own conversations that one of those outscores
-CUT_BETWEEN = 0.02, 0.25  # the share of the own conversations that fall below the cut
-STRANGER = 0.5  # the cost of keeping an unlike conversation, where a like one gains 1
+MISSED, FEWEST = 0.35, 8  # a kind that scores so low beside the rest, and has so many, is set apart
+CUT_BETWEEN = 0.02, 0.5  # the share of the own conversations that fall below the cut
+# The cost of keeping an unlike conversation, where a like one gains 1. It is higher for a kind that
+# is set apart, whose few examples tell less.
+STRANGER = 0.75, 2
 LEAST_CUT = 0.1  # where the heap's label is 0, and the user's 1
 
 
@@ -47,17 +52,19 @@ class Likeness(SelectionMethod):
         return self._space.products([*map(text_of, conversations)], self._weights) + self._bias
 
     def review(self, own: Conversations, sample: Conversations, shortlist: Conversations) -> Review:
-        """Learn again with the shortlist as examples, and for each kind. The cut is then at 1."""
+        """Learn again with the shortlist as examples, and put the cut at 1."""
         vectors = self._space.vectors([*map(text_of, (*own, *shortlist, *sample))])
         first, last = len(own), len(own) + len(shortlist)
         spread = np.geomspace(BEST, max(len(shortlist), BEST), SPREAD).astype(int)
         listed = first + np.union1d(np.arange(BEST), spread)
         examples = np.r_[:first, listed[listed < last], last : vectors.shape[0]]
         ridge = Ridge(vectors[examples], first)
-        labels, held_out = _learn(ridge, self._kinds, ROUNDS)
+        kinds = _set_apart(ridge, self._kinds)
+        labels, held_out = _learn(ridge, kinds, ROUNDS)
         scores = np.stack([vectors @ w + bias for w, bias in map(ridge.weights, labels.T)], 1)
         scores[examples[ridge.rows]] = held_out
-        cuts = map(_cut, _by_kind(scores, self._kinds), scores[first:last].T)
+        costs = chain(STRANGER[:1], repeat(STRANGER[1]))
+        cuts = map(_cut, _by_kind(scores, kinds), scores[first:last].T, costs)
         best = (scores / np.fromiter(cuts, float)).max(1)
         return Review(best[first:last], 1.0, best[:first], best[last:])
 
@@ -112,19 +119,36 @@ def _learn(ridge: Ridge, kinds: np.ndarray, rounds: int) -> tuple[np.ndarray, np
     return labels.mean(2), held_out
 
 
+def _set_apart(ridge: Ridge, kinds: np.ndarray) -> np.ndarray:
+    """[own] 0 for all that one classifier serves, and a number for each kind that it misses.
+
+    A classifier for every kind would let more strangers through.
+    """
+    scores = _learn(ridge, np.zeros_like(kinds), rounds=0)[1][: len(kinds), 0]
+    usual = np.array([np.median(scores[kinds == kind]) for kind in range(kinds.max() + 1)])
+    is_missed = (usual < MISSED * np.median(scores)) & (np.bincount(kinds) >= FEWEST)
+    is_missed[usual.argmax()] = False
+    return (np.cumsum(is_missed) * is_missed)[kinds]
+
+
 def _by_kind(scores: np.ndarray, kinds: np.ndarray) -> list[np.ndarray]:
     """For each kind, what its classifier gives the own conversations of that kind."""
     return [scores[np.flatnonzero(kinds == kind), kind] for kind in range(scores.shape[1])]
 
 
-def _cut(own: np.ndarray, heap: np.ndarray) -> float:
-    """As low among the own scores as the heap's still thin out no faster than those do.
+def _cut(own: np.ndarray, heap: np.ndarray, stranger: float) -> float:
+    """As low among the own scores as the heap's are still mostly of like conversations.
 
-    Above the own median there are hardly any strangers, so twice the heap's count there is how
-    many like ones it holds. That says how many of those above any cut are strangers.
+    Like ones score as the own do, and few strangers score high. So if 30 of the heap are among the
+    best three tenths of the own, it holds about 100 like ones. The rest are strangers.
     """
-    below = np.linspace(*CUT_BETWEEN[::-1], 24)
+    shares = np.array([0.3, 0.5, 0.7])
+    counts = (heap >= np.quantile(own, 1 - shares)[:, None]).sum(1)
+    luck = np.sqrt((1 - shares) / shares / len(own)) + 1 / np.sqrt(counts + 1)
+    like = (counts / shares * (1 + luck)).min()
+
+    below = np.linspace(*CUT_BETWEEN[::-1], 40)
     cuts = np.quantile(own, below, method="weibull").clip(LEAST_CUT)
     kept = (heap >= cuts[:, None]).sum(1)
-    alike = np.minimum(2 * (heap >= np.median(own)).sum() * (1 - below), kept)
-    return float(cuts[np.argmax(alike - STRANGER * (kept - alike))])
+    found = np.minimum(like * (1 - below), kept)
+    return float(cuts[np.argmax(found - stranger * (kept - found))])

@@ -10,7 +10,9 @@ from ray_amcl.selection.terms import COLUMNS, counts_of
 from ray_amcl.selection.texts import Exchanges
 
 STEM = 5  # letters, so that "detect" answers "detective"
+BANDS = 2, 4, 8  # exchanges, at which a band of lengths begins
 LOSS = 2  # the cost of dropping a real conversation, in false ones kept
+ENOUGH = 50  # real ones, to know the least that they share
 MOST_LOST = 0.1  # of the real ones
 
 
@@ -20,22 +22,34 @@ class Mismatches:
 
     def __init__(self, own: Sequence[Exchanges], space: Space) -> None:
         self._space = space
-        sides = self._stems(own)
-        holders = np.bincount((sides[0] + sides[1]).indices, minlength=COLUMNS)
-        self._rarity = np.log((2 + len(own)) / (1 + holders)).astype(np.float32)
-        self._prompts, self._replies = map(self._directions, sides)
+        prompts, replies = self._stems(own)
+        holders = np.bincount((prompts + replies).indices, minlength=COLUMNS)
+        self._rarity = np.log((2 + len(own)) / (1 + holders.clip(1))).astype(np.float32)
 
     def coherence(self, conversations: Sequence[Exchanges]) -> np.ndarray:
         """[conversations] The cosine of its prompts with its replies, or infinity without both."""
         return _cosines(*map(self._directions, self._stems(conversations)))
 
-    def among(self, found: np.ndarray, kind: np.ndarray) -> np.ndarray:
-        """[found] Which `coherence` is a false one, of conversations like these [own] of the user.
+    def among(self, own: Sequence[Exchanges], candidates: Sequence[Exchanges]) -> np.ndarray:
+        """[candidates] Which have false replies, where they are of the same kind as `own`.
+
+        More turns share more words, so each is compared with as many turns of the user's.
+        """
+        found, is_false = self.coherence(candidates), np.zeros(len(candidates), bool)
+        lengths = np.array([*map(len, candidates)], int)
+        bands = np.digitize(lengths, BANDS)
+        for band in np.unique(bands):
+            openings = [each[: int(np.median(lengths[bands == band]))] for each in own]
+            is_false[bands == band] = self._under_the_bar(openings, found[bands == band])
+        return is_false
+
+    def _under_the_bar(self, own: Sequence[Exchanges], found: np.ndarray) -> np.ndarray:
+        """[found] Which `coherence` is a false one.
 
         The bar is where many more fall under it than real ones would. So a clean heap loses next
         to nothing, and nor does small talk, whose real replies share as little as false ones.
         """
-        prompts, replies, count = self._prompts[kind], self._replies[kind], int(kind.sum())
+        (prompts, replies), count = map(self._directions, self._stems(own)), len(own)
         real = np.sort(_cosines(prompts, replies))
         turns = (np.roll(np.arange(count), step) for step in range(1, min(count, 6)))
         false = np.concatenate([_cosines(prompts, replies[each]) for each in turns])
@@ -43,9 +57,11 @@ class Mismatches:
         share_lost = (np.searchsorted(real, bars, "right") + 0.5) / count
         lost = share_lost * len(found)
         gains = np.searchsorted(bars, bars, "right") - LOSS * lost
-        # The first two leave what luck could explain, and what real replies do too often.
-        gains[(gains < 2 * np.sqrt(lost)) | (share_lost > MOST_LOST) | np.isinf(bars)] = 0
-        return found <= (bars[gains.argmax()] if gains.any() else -np.inf)
+        is_luck = gains < 3 + 2 * np.sqrt(lost)
+        gains[is_luck | (share_lost > MOST_LOST) | np.isinf(bars)] = 0
+        # However few they are, those that share far less than any real one does are false.
+        is_false = np.isin(found, bars) & (found < real[0] / 2) & (count >= ENOUGH) & (found < 1)
+        return is_false | (found <= (bars[gains.argmax()] if gains.any() else -np.inf))
 
     def _stems(self, conversations: Sequence[Exchanges]) -> list[csr_array]:
         """[conversations, COLUMNS] Of the prompts, and of the replies."""

@@ -6,17 +6,17 @@ import numpy as np
 
 from ray_amcl.selection.kinds import kinds_of
 from ray_amcl.selection.runs import BATCH
-from ray_amcl.selection.space import Space, inner_products, unit
+from ray_amcl.selection.space import Space, inner_products
 
-FELLOWS = 10
+FELLOWS = 10  # own conversations that are nearer to one than any chosen is, where it has no match
+SCARCE = 0.4  # matches for each own conversation of a kind
 
 
 class Neighbours:
     def __init__(self, own: Sequence[str], sample: Sequence[str]) -> None:
         self.space = Space(own, sample)
-        vectors = self.space.vectors(own)
-        self.kinds = kinds_of(vectors, self.space.vectors(sample))  # [own]
-        self._own = unit(vectors)
+        self.kinds = kinds_of(*map(self.space.vectors, (own, sample)))  # [own]
+        self._own = self.space.topics(own)
         among = inner_products(self._own, self._own)
         np.fill_diagonal(among, 0)
         among = -np.sort(-among, 1)  # [own, own] cosines with the others, the nearest first
@@ -32,12 +32,16 @@ class Neighbours:
         return nearest, cosines.max(1) >= self._usual[nearest]
 
     def unmatched(self, texts: Sequence[str]) -> np.ndarray:
-        """The own conversations that are nearer to many of their fellows than to any of `texts`."""
-        best = self._cosines(texts).max(0, initial=0)
-        return np.flatnonzero(best <= self._farther)
+        """The own conversations that are nearer to many of their fellows than to any of `texts`;
+        and, of a kind that has few of those, all that are the nearest of none."""
+        cosines = self._cosines(texts)
+        matches = np.bincount(cosines.argmax(1), minlength=len(self.kinds))
+        is_scarce = np.bincount(self.kinds, matches) < SCARCE * np.bincount(self.kinds)
+        is_far = (cosines.max(0, initial=0) <= self._farther) | is_scarce[self.kinds]
+        return np.flatnonzero(is_far & (matches == 0))
 
     def _cosines(self, texts: Sequence[str]) -> np.ndarray:
         """[texts, own]"""
-        batches = (self.space.vectors(texts[at : at + BATCH]) for at in range(0, len(texts), BATCH))
-        cosines = [inner_products(unit(each), self._own) for each in batches]
+        batches = (self.space.topics(texts[at : at + BATCH]) for at in range(0, len(texts), BATCH))
+        cosines = [inner_products(each, self._own) for each in batches]
         return np.concatenate([np.zeros((0, len(self.kinds)), np.float32), *cosines])

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.sparse import coo_array
 
 from ray_amcl.selection.copies import near_copies
-from ray_amcl.selection.space import Space, unit
+from ray_amcl.selection.space import Space
 from ray_amcl.selection.terms import phrases_of
 
-SAME = 0.8  # the cosine of two of a flood
+SAME = 0.75  # the cosine of two of a flood
 _SALTS = np.array([0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D, 0x27D4EB2F, 0x165667B1, 1], np.uint32)
 
 
@@ -40,5 +40,5 @@ def _floods(texts: Sequence[str], space: Space) -> np.ndarray:
         pairs.append(np.stack([said, said[firsts[groups]]]))
     links = np.unique(np.hstack(pairs), axis=1)
     links = links[:, links[0] != links[1]]
-    vectors = unit(space.vectors(texts))
+    vectors = space.topics(texts)
     return links[:, (vectors[links[0]] * vectors[links[1]]).sum(1) >= SAME]

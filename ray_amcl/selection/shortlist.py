@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from ray_amcl.errors import UserError
 from ray_amcl.reading.places import Placed
 from ray_amcl.selection.copies import HeldOut
 from ray_amcl.selection.heap import Scan
-from ray_amcl.selection.junk import junk
+from ray_amcl.selection.junk import junk, scrambled
 from ray_amcl.selection.method import Conversations, Review, SelectionMethod
 from ray_amcl.selection.mismatches import Mismatches
 from ray_amcl.selection.neighbours import Neighbours
@@ -20,6 +21,7 @@ NO_REPLY = "conversations with no reply"
 LEAKS = "conversations that nearly copy a held-out one"
 OWN_COPIES = "conversations that nearly copy one of yours"
 COPIES = "conversations that nearly copy another"
+SCRAMBLED = "conversations whose replies are words in no order"
 MISMATCHES = "conversations whose replies seem to answer some other prompt"
 
 DOUBTFUL = 0.25  # the share of the own conversations that any sure match outscores
@@ -46,17 +48,18 @@ class Shortlist:
         self.nearest, self._is_near = neighbours.nearest(texts)
         ours = [exchanges_of(each) for each in examples]
         theirs = [exchanges_of(each.conversation, each.responder) for each in candidates]
+        self._space, self._ours, self._theirs = neighbours.space, ours, theirs
         self._mismatches = Mismatches(ours, neighbours.space)
-        self._coherence = self._mismatches.coherence(theirs)
 
         if held_out:
             self._drop(held_out.copied_by(map(_with_system, candidates)), LEAKS)
         calls = [any(each.uses_tools for each in one.messages) for one in self._conversations]
         self._drop(~np.array([*map(bool, theirs)], bool) & ~np.array(calls, bool), NO_REPLY)
-        for reason, has_it in junk(ours, theirs, neighbours.space).items():
+        for reason, has_it in junk(ours, theirs).items():
             self._drop(has_it, reason)
         # Of a set of copies, the one stays whose replies have most to do with its prompts.
-        left = self._left[np.argsort(-self._coherence[self._left], kind="stable")]
+        coherence = self._mismatches.coherence(theirs)
+        left = self._left[np.argsort(-coherence[self._left], kind="stable")]
         texts = [*map(text_of, own), *(texts[each] for each in left)]
         firsts = originals(texts, neighbours.space, len(own))[len(own) :] - len(own)
         self._drop(left[firsts < 0], OWN_COPIES)
@@ -71,7 +74,7 @@ class Shortlist:
             raise UserError("selection.method: `review` must score each of the shortlist once.")
         scores[left] = review.shortlist
         is_above = scores >= (np.inf if review.cut is None else review.cut)
-        self._drop_mismatches(left[(is_above | self._is_near)[left]])
+        self._drop_false_replies(left[(is_above | self._is_near)[left]])
 
         left = self._left[np.isfinite(scores[self._left])]
         left = left[np.argsort(-scores[left], kind="stable")]
@@ -93,12 +96,14 @@ class Shortlist:
     def _drop(self, which: np.ndarray, reason: str) -> None:
         self._reasons[which] = np.where(self._reasons[which] == "", reason, self._reasons[which])
 
-    def _drop_mismatches(self, alike: np.ndarray) -> None:
+    def _drop_false_replies(self, alike: np.ndarray) -> None:
         """The user's conversations say what to expect only of those that are like them."""
         for kind in range(self._kinds.max() + 1):
             these = alike[self._kinds[self.nearest[alike]] == kind]
-            is_false = self._mismatches.among(self._coherence[these], self._kinds == kind)
-            self._drop(these[is_false], MISMATCHES)
+            ours = [*compress(self._ours, self._kinds == kind)]
+            theirs = [self._theirs[each] for each in these]
+            self._drop(these[scrambled(ours, theirs, self._space)], SCRAMBLED)
+            self._drop(these[self._mismatches.among(ours, theirs)], MISMATCHES)
 
     def _in_turns(self, best_first: np.ndarray, is_sure: np.ndarray) -> np.ndarray:
         """Each kind gets its share of any prefix. Within a kind, each own conversation gets a sure

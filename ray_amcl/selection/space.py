@@ -58,9 +58,16 @@ class Space:
         windows, means = self._windows(texts)
         return means @ (windows @ weights)
 
-    def known_pairs(self, words: Ragged) -> np.ndarray:
-        """[texts] How many different pairs of words in each the own texts or the sample have."""
-        return counts_of(phrases_of(words, 2)).sign() @ (self.rarity < self.rarity.max())
+    def topics(self, texts: Sequence[str]) -> csr_array:
+        """[texts, COLUMNS] Whole, of length 1 and heavier on rare terms: to compare two."""
+        words = self.words(texts)
+        counts = counts_of(words, phrases_of(words, 2))
+        counts.data = np.sqrt(counts.data) * self.rarity[counts.indices]
+        return unit(counts)
+
+    def is_known(self, holders: int) -> np.ndarray:
+        """[COLUMNS] Whether at least so many of the own texts and the sample have the term."""
+        return self.rarity < self.rarity.max() - np.log(holders + 0.5)
 
     def _windows(self, texts: Sequence[str]) -> tuple[csr_array, csr_array]:
         """Roots of counts [windows, COLUMNS], and their weights in texts [texts, windows]."""
