@@ -7,10 +7,12 @@ import json
 import os
 import secrets
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+from ray_amcl.api.select import select
 from ray_amcl.cluster.session import NO_METRICS
 from tests.cluster.harness import (
     KILLS,
@@ -21,7 +23,8 @@ from tests.cluster.harness import (
     moments,
     start,
 )
-from tests.tiny import write_yaml
+from tests.mixing.conftest import FOREIGN, pairs_of, write
+from tests.tiny import WORDS, write_yaml
 
 ADDRESS = "127.0.0.1:6379"
 OWN_MODEL = "from tests.stand_in import StandInModel\nclass Own(StandInModel): pass\n"
@@ -77,6 +80,21 @@ def main(sweep_file, scratch):
         worker = start_worker()
     finish(driver, log)
     assert "Training on the CPU. Ray sees a GPU that torch cannot use" in log.read_text()
+    select_on_the_cluster_and_here(scratch, log)
+
+
+def select_on_the_cluster_and_here(scratch, log):
+    write(scratch / "own.jsonl", pairs_of(WORDS, 40, 0))
+    for seed in (1, 2, 3):
+        records = pairs_of(FOREIGN, 200, seed) + pairs_of(WORDS, 30, seed)
+        write(scratch / f"heap/part{seed}.jsonl", records)
+    keys = [f"data.sources={scratch}/heap", "selection.records=50"]
+    words = ("select", scratch / "own.jsonl", *keys, "--out", scratch / "there.jsonl")
+    finish(start(*words, "--address", ADDRESS, log=log), log)
+    shutil.rmtree(os.environ["RAY_AMCL_CACHE"])  # or the second would find the first's scores
+    select(scratch / "own.jsonl", scratch / "here.jsonl", keys)
+    there, here = ((scratch / f"{name}.jsonl").read_text() for name in ("there", "here"))
+    assert there == here and len(here.splitlines()) == 50
 
 
 if __name__ == "__main__":

@@ -90,7 +90,7 @@ def test_every_model_is_probed_without_being_changed(mix, tmp_path, name):
     probed, plain = (Trainer(config, prepared) for prepared in [prepare(config)] * 2)
     for trainer in (probed, plain):
         trainer.reset(0)
-        trainer.train(np.full(3, 1 / 3), 2)
+        trainer.train(np.full(3, 1 / 3), 6)
     alike, foreign, _ = probed.probe()
     assert alike > foreign
     assert probed.train(np.full(3, 1 / 3), 2) == plain.train(np.full(3, 1 / 3), 2)
