@@ -24,7 +24,7 @@ from ray_amcl.selection.peers import in_turns
 from ray_amcl.selection.repeats import originals
 from ray_amcl.selection.texts import text_of
 
-TUNED_ON = ("glaive", "roleplay", "self_dialogue")
+TUNED_ON = ("glaive", "roleplay", "self_dialogue", "tutor")
 PEERS = {"bm25": "BM25", "dsir": "DSIR"}
 
 Row = dict[str, Any]

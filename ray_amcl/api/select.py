@@ -47,6 +47,7 @@ def select(
     form: Form = "messages",
     own: str | Path | None = None,
     address: str | None = None,
+    workers: int | None = None,
     progress: Progress = quiet,
 ) -> Selected:
     """Write to `out` what `data.sources` holds like the conversations in `path`, and a page.
@@ -58,7 +59,7 @@ def select(
     out = Path(out)
     export = Export(out, form, Path(own) if own else None, _fit(**model))
     mine, held_out = _own_conversations(data)
-    with heap_of(data, address, progress, modules=_own_modules(config)) as heap:
+    with heap_of(data, address, progress, workers, _own_modules(config)) as heap:
         conversations = [each.conversation for each in mine]
         selection = choose(conversations, heap, config, held_out, seed, RESERVE)
 

@@ -21,6 +21,12 @@ def select(
     address: Annotated[
         str | None, typer.Option(help="A Ray cluster to scan on, such as auto.")
     ] = None,
+    workers: Annotated[
+        int | None,
+        typer.Option(
+            min=1, metavar="N", help="Processes that scan. By default, by the heap's size."
+        ),
+    ] = None,
 ) -> None:
     """Write the conversations of data.sources=HEAP that are like your own, and a page about them.
 
@@ -31,7 +37,14 @@ def select(
     changes = [*(changes or []), *([f"selection.records={records}"] if records else [])]
     with output.progress_bars() as progress:
         done = api.select(
-            path, out, changes, form=form.value, own=own, address=address, progress=progress
+            path,
+            out,
+            changes,
+            form=form.value,
+            own=own,
+            address=address,
+            workers=workers,
+            progress=progress,
         )
     report = done.report
     facts = [f"{heading}: {line}" for heading, lines in report.facts.items() for line in lines]

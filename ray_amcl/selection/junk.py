@@ -84,7 +84,8 @@ def scrambled(
     real = _order(own, space, space.is_known(2))
     if np.isfinite(real).sum() < 10:
         return np.zeros(len(candidates), bool)
-    return _order(candidates, space, space.is_known(1)) < min(0.9 * real.min(), ORDERLY)
+    bar = min(0.9 * real.min(), max(np.sqrt(real.min()), ORDERLY))
+    return _order(candidates, space, space.is_known(1)) < bar
 
 
 def _order(conversations: Sequence[Exchanges], space: Space, is_known: np.ndarray) -> np.ndarray:
@@ -95,4 +96,4 @@ def _order(conversations: Sequence[Exchanges], space: Space, is_known: np.ndarra
     words = space.words(["\n".join(reply for _, reply in each) for each in conversations])
     backwards = Ragged(words.values[::-1], len(words.values) - words.offsets[::-1])
     ahead, back = (counts_of(phrases_of(each, 2)).sign() @ is_known for each in (words, backwards))
-    return np.where(back[::-1] >= 10, ahead / back[::-1].clip(1), np.inf)
+    return np.where(ahead + back[::-1] >= 24, ahead / back[::-1].clip(1), np.inf)

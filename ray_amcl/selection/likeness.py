@@ -19,7 +19,7 @@ from ray_amcl.selection.texts import text_of
 
 VERSION = "1"  # raise it when the same weights would give other scores
 PENALTY = 0.5  # against a mean squared length of 1
-COPY = 0.9  # the cosine from which one example would give another's label away
+COPY = 0.5  # the cosine from which one example of the heap would give another's label away
 BEST, SPREAD = 800, 600  # the shortlist's examples: its first, and some from all the rest
 FOLDS = 10
 ROUNDS = 2  # of taking the heap's likest for the user's own
@@ -29,6 +29,7 @@ CUT_BETWEEN = 0.02, 0.5  # the share of the own conversations that fall below th
 # The cost of keeping an unlike conversation, where a like one gains 1. It is higher for a kind that
 # is set apart, whose few examples tell less.
 STRANGER = 0.75, 2
+GAP = 5  # times as many above a stretch of scores, and below it, as within
 LEAST_CUT = 0.1  # where the heap's label is 0, and the user's 1
 
 
@@ -150,5 +151,9 @@ def _cut(own: np.ndarray, heap: np.ndarray, stranger: float) -> float:
     below = np.linspace(*CUT_BETWEEN[::-1], 40)
     cuts = np.quantile(own, below, method="weibull").clip(LEAST_CUT)
     kept = (heap >= cuts[:, None]).sum(1)
-    found = np.minimum(like * (1 - below), kept)
+    # Strangers thin out upwards, so none is above a gap. Where the shortlist ends, there is no gap.
+    far_below = (heap < cuts[:, None] / 2).sum(1)
+    just_below = len(heap) - kept - far_below
+    is_gap = GAP * just_below < np.minimum(kept, far_below)
+    found = np.where(is_gap, kept, np.minimum(like * (1 - below), kept))
     return float(cuts[np.argmax(found - stranger * (kept - found))])

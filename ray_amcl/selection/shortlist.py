@@ -74,7 +74,8 @@ class Shortlist:
             raise UserError("selection.method: `review` must score each of the shortlist once.")
         scores[left] = review.shortlist
         is_above = scores >= (np.inf if review.cut is None else review.cut)
-        self._drop_false_replies(left[(is_above | self._is_near)[left]])
+        is_alike = self._is_near if review.own is None else self._is_near | is_above
+        self._drop_false_replies(left[is_alike[left]])
 
         left = self._left[np.isfinite(scores[self._left])]
         left = left[np.argsort(-scores[left], kind="stable")]

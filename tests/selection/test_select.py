@@ -1,0 +1,200 @@
+"""`select` finds what is like the user's, and nothing that only looks so."""
+
+import json
+import random
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from ray_amcl.api.check_selection import check_selection
+from ray_amcl.api.checks import ConformanceError
+from ray_amcl.api.select import select
+from ray_amcl.config.data import DataConfig
+from ray_amcl.config.selection import SelectionConfig
+from ray_amcl.errors import UserError
+from ray_amcl.selection import choice
+from ray_amcl.selection.heap import Heap
+from ray_amcl.selection.junk import scrambled
+from ray_amcl.selection.method import SelectionMethod
+from ray_amcl.selection.space import Space
+from ray_amcl.selection.texts import text_of
+from tests.selection.talk import record, talks
+
+OWN, HIDDEN = talks("a", 60), talks("a", 40, seed=1)
+OTHERS = [each for kind in "uvwxyz" for each in talks(kind, 40)]
+PROMPT = "You are the helpful assistant of Acme. Answer the customer below, and always be polite."
+
+
+@pytest.fixture
+def chosen_from(write, tmp_path):
+    """Runs `select` on the own conversations and named sources, as lists of turns or records."""
+
+    def run(own, *changes, form="messages", **sources):
+        for name, some in {"own": own, "heap/others": OTHERS}.items():
+            write(f"{name}.jsonl", records(some))
+        for name, some in sources.items():
+            write(f"heap/{name}.jsonl", records(some))
+        changes = [f"data.sources={tmp_path / 'heap'}", *changes]
+        (out := tmp_path / "chosen.jsonl").unlink(missing_ok=True)
+        run.done = select(tmp_path / "own.jsonl", out, changes, form=form)
+        run.sources = [json.loads(line)["source"] for line in out.read_text().splitlines()]
+        return Counter(run.sources)
+
+    return run
+
+
+def records(some):
+    return [each if isinstance(each, dict) else record(each) for each in some]
+
+
+@pytest.mark.parametrize("own", [OWN, OWN[:20]], ids=["60", "20"])
+def test_it_keeps_the_hidden_ones_and_no_others(chosen_from, own):
+    found = chosen_from(own, hidden=HIDDEN)
+    assert found.keys() == {"hidden"} and found["hidden"] >= 34
+
+
+def test_where_nothing_is_alike_it_says_so_and_shows_the_nearest(command, write):
+    write("own.jsonl", records(OWN))
+    write("heap.jsonl", records([[f"<script>{a}", b] for a, b in OTHERS]))
+    said = command("select", "own.jsonl", "data.sources=heap.jsonl", "--out", "out.jsonl")
+    assert "Nothing among 240 conversations" in said and "Nearest: heap: <script>" in said
+    page = Path("out.jsonl.html").read_text()
+    assert not Path("out.jsonl").read_text() and "&lt;script&gt;" in page and "<script>" not in page
+
+
+def test_a_rare_kind_gets_its_share_of_any_prefix_and_a_missing_one_is_named(chosen_from):
+    own = [*OWN, *talks("b", 15), *talks("c", 10)]
+    found = chosen_from(own, common=talks("a", 120, seed=1), rare=talks("b", 30, seed=1))
+    assert found["rare"] >= 20 and found.keys() == {"common", "rare"}
+    assert Counter(chosen_from.sources[:20]) == {"common": 16, "rare": 4}
+    (table,) = (each for each in chosen_from.done.report.tables if each.name == "unmatched")
+    assert set(range(76, 86)) <= {number for _, number in table.rows} and len(table.rows) < 15
+
+
+def templated(turns):
+    return record([f"{PROMPT}\n### Customer: {turns[0]}", f"**Agent**: {turns[1]}"])
+
+
+@pytest.mark.parametrize("dress", [lambda turns: record(turns, PROMPT), templated])
+def test_a_shared_prompt_or_template_wins_nothing(chosen_from, dress):
+    decoys = [dress(each) for kind in "uvw" for each in talks(kind, 15, seed=1)]
+    found = chosen_from([*map(dress, OWN)], hidden=HIDDEN, decoys=decoys)
+    assert found.keys() == {"hidden"} and found["hidden"] >= 34
+
+
+def test_a_layout_changes_no_score(chosen_from):
+    chosen_from(OWN, hidden=HIDDEN)
+    before = chosen_from.done.selection.scan.best_scores
+    spaced = [[turn.upper().replace(".", " .\n") for turn in each] for each in HIDDEN]
+    chosen_from(OWN, hidden=[{"instruction": a, "output": b} for a, b in spaced])
+    assert chosen_from.done.selection.scan.best_scores == pytest.approx(before, abs=1e-3)
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [(1, 5), (5, 1)])
+def test_a_length_wins_nothing(chosen_from, ours, theirs):
+    decoys = [each for kind in "uvw" for each in talks(kind, 15, 1, ours)]
+    found = chosen_from(talks("a", 60, 0, ours), hidden=talks("a", 40, 1, theirs), decoys=decoys)
+    assert found.keys() == {"hidden"} and found["hidden"] >= 30
+
+
+def test_copies_junk_and_false_replies_are_never_kept(chosen_from):
+    own, hidden = talks("a", 60, length=40), talks("a", 40, 1, length=40)
+    more = talks("a", 60, 2, length=40)
+    planted = {
+        "yours": [[a.upper(), f"{b} Bye!"] for a, b in own[:10]],
+        "flood": [[f"{more[0][0]} {n}", f"{more[0][1]} Ticket {n * 7}."] for n in range(60)],
+        "swapped": [[a[0], b[1]] for a, b in zip(more[1:13], more[13:25], strict=True)],
+        "echoes": [[a, a] for a, _ in more[25:28]],
+        "loops": [[a, f"{b[:30]} " * 12] for a, b in more[28:31]],
+        "blank": [
+            [a, b] for (a, _), b in zip(more[31:34], ["N/A", "...", "[deleted]"], strict=True)
+        ],
+        "garbled": [[a, b.replace("a", "Ã©")] for a, b in more[34:37]],
+        "canned": [[a, "Sorry, I cannot help with that."] for a, _ in more[37:43]],
+    }
+    found = chosen_from(own, "selection.records=41", hidden=hidden, **planted)
+    assert found == {"hidden": 40, "flood": 1}
+
+
+def test_replies_with_their_words_shuffled_are_told_from_real_ones():
+    own, real, rng = talks("a", 30, length=150), talks("a", 5, 1, length=150), random.Random(0)
+    shuffled = [[a, " ".join(rng.sample(b.split(), 152))] for a, b in real]
+    space = Space([" ".join(each) for each in own], [])
+    found = scrambled([[each] for each in own], [[each] for each in (*real, *shuffled)], space)
+    assert found.tolist() == [False] * 5 + [True] * 5
+
+
+def test_named_splits_are_neither_learnt_from_nor_copied(chosen_from):
+    held = talks("a", 10, seed=3)
+    own = [*records(OWN), *(record(each) | {"split": "test"} for each in held)]
+    leaks = [[*extra, *each] for extra, each in zip(talks("a", 10, seed=4), held, strict=True)]
+    assert chosen_from(own, hidden=HIDDEN, leaks=leaks).keys() == {"hidden"}
+    assert len(chosen_from.done.selection.own) == len(OWN)
+
+
+def test_an_amount_overrides_the_cut_and_is_made_up_where_some_cannot_be_written(chosen_from):
+    masked = records(talks("a", 5, seed=2))
+    for each in masked:
+        each["messages"] += [{"role": "user", "content": "So?"}]
+        each["messages"] += [{"role": "assistant", "content": "No.", "weight": 0}]
+    found = chosen_from(OWN, "selection.records=50", hidden=HIDDEN, masked=masked)
+    assert found == {"hidden": 40, "others": 10}
+    assert "Only the first" in chosen_from.done.report.caveats[0]
+    # Two turns, each of 24 words, a subject of two, and a full stop.
+    assert chosen_from(OWN, "selection.tokens=550", "data.only=hidden,others") == {"hidden": 10}
+
+
+def test_a_shortlist_grows_until_it_reaches_the_reserve(chosen_from, monkeypatch, tmp_path):
+    chosen_from(OWN, hidden=talks("a", 100, seed=1))
+    monkeypatch.setattr(choice, "SPARE", 0.2)
+    monkeypatch.setattr(choice, "MARGIN", 0)
+    heap = Heap(DataConfig(sources=str(tmp_path / "heap")))
+    found = choice.choose(chosen_from.done.selection.own, heap, SelectionConfig(), None, 0, 2)
+    assert found.amount >= 85 and len(found.ranked) >= 2 * found.amount
+
+
+@pytest.mark.parametrize("method", ["bm25", "dsir", "random"])
+def test_the_other_methods_keep_as_many_as_the_user_has(chosen_from, method):
+    found = chosen_from(OWN[:30], f"selection.method={method}", hidden=HIDDEN)
+    assert found.total() == 30
+    assert found["hidden"] < 12 if method == "random" else found["hidden"] == 30
+
+
+class Shortest(SelectionMethod):
+    cut = -5
+
+    def score(self, conversations):
+        return -np.array([len(text_of(each).split()) for each in conversations])
+
+
+class Relative(SelectionMethod):
+    def score(self, conversations):
+        return np.arange(len(conversations))
+
+
+def test_a_users_method_plugs_in_with_its_cut(chosen_from):
+    short = [["Tea?", "Yes, please."], ["Rain?", "Not today."]]
+    assert chosen_from(OWN, f"selection.method={__name__}:Shortest", short=short) == {"short": 2}
+
+
+def test_the_check_passes_sound_methods_and_fails_one_that_scores_by_its_batch():
+    for method in ("likeness", "random", "bm25", "dsir", Shortest):
+        check_selection(method)
+    with pytest.raises(ConformanceError, match="in a batch of its own"):
+        check_selection(Relative)
+
+
+@pytest.mark.parametrize(
+    ("own", "change", "message"),
+    [
+        (OWN[:9] * 3, "seed=1", "at least 10 conversations .* there are 9"),
+        (OWN, "selection.method=bm52", "Did you mean bm25"),
+        (OWN, "selection.method=json:loads", "no subclass"),
+        (OWN, "train.steps=5", "no use for train.steps"),
+    ],
+)
+def test_a_mistake_is_refused(chosen_from, own, change, message):
+    with pytest.raises(UserError, match=message):
+        chosen_from(own, change)

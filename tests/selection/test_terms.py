@@ -1,0 +1,73 @@
+"""The hashed words against a regular expression, and the ridge against scikit-learn's."""
+
+import re
+from collections import Counter
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.kernel_ridge import KernelRidge
+
+from ray_amcl.selection.likeness import PENALTY, Ridge
+from ray_amcl.selection.peers import in_turns
+from ray_amcl.selection.space import Space, inner_products
+from ray_amcl.selection.terms import counts_of, phrases_of, words_of
+from tests.selection.talk import talks
+
+TEXTS = st.lists(st.text("abAB1é ,.\n\0", max_size=14), max_size=6)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(TEXTS)
+def test_words_and_pairs_are_counted_as_a_plain_loop_counts_them(texts):
+    spelt = [re.findall(r"\w+|[,.]", text.lower()) for text in texts]
+    words = words_of(texts)
+    assert words.lengths.tolist() == [len(each) for each in spelt]
+    flat, hashes = [word for each in spelt for word in each], words.values.tolist()
+    assert len(set(flat)) == len(set(hashes)) == len(set(zip(flat, hashes, strict=True)))
+    counts = counts_of(words, phrases_of(words, 2))
+    for row, each in enumerate(spelt):
+        expected = Counter([*each, *pairwise(each)])
+        found = counts.data[counts.indptr[row] : counts.indptr[row + 1]]
+        assert sorted(found[found > 0]) == sorted(expected.values())
+
+
+def test_a_script_without_spaces_has_a_word_a_character_and_quotes_have_one_shape():
+    assert words_of(["今天天气好", "\ud800"]).lengths.tolist() == [5, 1]
+    assert np.array_equal(*words_of(["It’s “HERE”", 'it \' s " here "']))
+
+
+def test_a_batch_too_long_for_32_bits_counts_the_same():
+    many = counts_of(words_of(["a b a"] * 5000))
+    assert (many[[4999]] != counts_of(words_of(["a b a"]))).nnz == 0
+
+
+@pytest.fixture(scope="module")
+def texts():
+    return [" ".join(each) for kind in "ab" for each in talks(kind, 15, exchanges=4)]
+
+
+def test_the_scans_quick_product_is_that_of_the_vectors(texts):
+    space = Space(texts[:15], texts[15:])
+    weights = np.random.default_rng(0).standard_normal(len(space.rarity))
+    quick = space.products(texts, weights * np.sqrt(space.rarity))
+    assert quick == pytest.approx(space.vectors(texts) @ weights, abs=1e-4)
+
+
+def test_a_held_out_score_is_that_of_a_fit_without_the_example(texts):
+    vectors = Space(texts[:15], texts[15:]).vectors(texts)
+    kernel, labels = (vectors @ vectors.T).toarray(), np.repeat([1.0, 0], 15)
+    assert inner_products(vectors, vectors) == pytest.approx(kernel, abs=1e-5)
+    kernel = kernel / kernel.diagonal()[:15].mean() + 1
+    found = Ridge(vectors, 15).held_out(labels[:, None])
+    for row in (0, 7, 29):
+        rest = np.arange(30) != row
+        fit = KernelRidge(PENALTY, kernel="precomputed").fit(kernel[rest][:, rest], labels[rest])
+        assert found[row] == pytest.approx(fit.predict(kernel[[row]][:, rest]), abs=1e-3)
+
+
+def test_queries_take_turns():
+    matches = np.array([[9, 8], [7, 1], [2, 3], [5, 0]])
+    assert in_turns(matches).tolist() == [0, -2, -1, -3]
