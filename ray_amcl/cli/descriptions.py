@@ -5,19 +5,18 @@ from typing import Any
 
 from ray_amcl.cli.output import say, show_rows, show_table
 from ray_amcl.cluster.sharing import describe_work, shares_among
-from ray_amcl.config.run import RunConfig
+from ray_amcl.config.run import RunConfig, TrainConfig
 from ray_amcl.config.sweep import Sweep, Trial
+from ray_amcl.report.cells import Cell, Number
 from ray_amcl.report.corpus_tables import quoted, sources_table
 from ray_amcl.store.sweep_folder import SweepFolder
 
 
 def show_audit(audit: Mapping[str, Any]) -> None:
-    rows = []
+    rows: list[list[Cell]] = []
     for split, pairs in audit["pairs"].items():
         overlap = audit["overlap"].get(split)
-        counts = [
-            f"{count:,}" for count in (audit["dialogues"][split], pairs, audit["used_pairs"][split])
-        ]
+        counts = [audit["dialogues"][split], pairs, audit["used_pairs"][split]]
         rows.append(
             [split, *counts, f"{overlap['pairs']:,} ({overlap['share']:.1%})" if overlap else ""]
         )
@@ -53,19 +52,21 @@ def show_audit(audit: Mapping[str, Any]) -> None:
 
 def show_metrics(metrics: Mapping[str, float]) -> None:
     show_rows(
-        "Scores", ["metric", "value"], [[name, f"{value:.4f}"] for name, value in metrics.items()]
+        "Scores",
+        ["metric", "value"],
+        [[name, Number(value, ".4f")] for name, value in metrics.items()],
     )
 
 
 def show_check(found: Sequence[dict[str, Any]]) -> None:
     columns = ["model", "loss", "CPU's", "gradient error", "agrees", "resumes exactly"]
-    rows = [
+    rows: list[list[Cell]] = [
         [
             each["model"],
-            *(f"{each[key]:.3f}" for key in ("loss", "cpu_loss")),
-            f"{each['gradient_error']:.2%}",
+            *(Number(each[key], ".3f") for key in ("loss", "cpu_loss")),
+            Number(each["gradient_error"], ".2%"),
             *("yes" if each[key] else "no" for key in ("agrees", "resumes_exactly")),
-            *(f"{each[key]:,.0f}" for key in ("tokens_per_s", "cpu_tokens_per_s")),
+            *(Number(each[key], ",.0f") for key in ("tokens_per_s", "cpu_tokens_per_s")),
         ]
         for each in found
     ]
@@ -73,15 +74,15 @@ def show_check(found: Sequence[dict[str, Any]]) -> None:
     show_rows(f"{where}, against the CPU in fp32", [*columns, "tokens/s", "CPU's"], rows)
 
 
-def show_trials(sweep: Sweep, trials: Sequence[Trial], folder: SweepFolder | None) -> None:
-    rows = [
+def show_trials(
+    sweep: Sweep, trials: Sequence[Trial], folder: SweepFolder | None, is_local: bool
+) -> None:
+    rows: list[list[Cell]] = [
         [
             trial.name,
             trial.config.model.name,
             trial.config.curriculum.policy,
-            f"{n:g} epochs"
-            if (n := trial.config.train.epochs)
-            else f"{trial.config.train.steps:,}",
+            _length(trial.config.train),
             ", ".join(
                 [
                     *_shared_work(trial.config),
@@ -104,6 +105,17 @@ def show_trials(sweep: Sweep, trials: Sequence[Trial], folder: SweepFolder | Non
     say(f"Each trial holds {resources.cpu:g} CPU and {gpu}. What trials need alike is done once.")
     if search and search.method == "optuna" and search.samples > search.wave:
         say(f"This is the first wave. Optuna goes on to {search.samples} settings for each arm.")
+    if search and search.method == "walk":
+        from ray_amcl.cluster.cost import describe_cost
+        from ray_amcl.preparation.preparation import Preparation
+
+        say(f"This is the first wave. {describe_cost(sweep, Preparation(), is_local)}")
+
+
+def _length(train: TrainConfig) -> Cell:
+    if train.own_epochs:
+        return f"{train.own_epochs} own epochs"
+    return f"{train.epochs:g} epochs" if train.epochs else train.steps
 
 
 def _shared_work(config: RunConfig) -> list[str]:

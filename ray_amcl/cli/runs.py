@@ -94,11 +94,12 @@ def sweep(
     require_files(trial.config for trial in trials)
     if dry_run:
         from ray_amcl.cli.descriptions import show_trials
+        from ray_amcl.cluster.session import cluster_address
         from ray_amcl.store.manifests import refuse_other_settings
 
         if folder:
             refuse_other_settings(trials, plan, folder)
-        show_trials(plan, trials, folder)
+        show_trials(plan, trials, folder, is_local=cluster_address(address) is None)
         return
     if out is None:
         raise UserError("A sweep needs --out DIR.")
@@ -162,8 +163,11 @@ def _is_settled(out: Path) -> bool:
     from ray_amcl.verdict.comparison import compare
     from ray_amcl.verdict.sweeps import Sweep
 
-    outcomes = {each.outcome for each in compare(Sweep(SweepFolder(out)))}
-    return outcomes <= {"better", "worse", "not compared"}
+    return all(
+        each.outcome in ("better", "worse", "not compared")
+        or bool(each.ruling and each.ruling.design_to_settle)  # it takes more conversations
+        for each in compare(Sweep(SweepFolder(out)))
+    )
 
 
 @contextmanager

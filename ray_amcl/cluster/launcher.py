@@ -65,7 +65,7 @@ class Launcher:
         """Gives the cause of each failure, by the trial's name."""
         for trial in trials:
             self.folder.run(trial.name).enrol(trial.config)
-        settings = {trial.setting: trial.config for trial in trials}
+        settings = {trial.basis: trial.config for trial in trials}
         pool = ThreadPoolExecutor(PREPARED_AT_ONCE)
         try:
             ready = dict(zip(settings, pool.map(self._prepare, settings.values()), strict=True))
@@ -77,7 +77,7 @@ class Launcher:
             branches[source] |= {step} if step else set()
         specs, failures, milestones = {}, {}, {}
         for trial in trials:
-            if isinstance(each := ready[trial.setting], str):
+            if isinstance(each := ready[trial.basis], str):
                 failures[trial.name] = each
             else:
                 prepared, inputs, milestones[trial.name] = each
@@ -92,7 +92,8 @@ class Launcher:
             scheduler = SettingHalving(
                 self.config.asha, self.config.metric, self.folder, milestones
             )
-        watcher = _Watcher(specs, self.resources, self.progress)
+        walks = self.config.search is not None and self.config.search.method == "walk"
+        watcher = _Watcher(specs, self.resources, self.progress, foretells=not walks)
         while specs:  # each source before the trials that take over from it
             waiting = {name for name in specs if name in shares and shares[name].source in specs}
             wave = {name: specs.pop(name) for name in list(specs) if name not in waiting}
@@ -152,15 +153,20 @@ def run_trials(
 
 class _Watcher(tune.Callback):
     def __init__(
-        self, specs: Mapping[str, TrialSpec], resources: Resources, progress: Progress
+        self,
+        specs: Mapping[str, TrialSpec],
+        resources: Resources,
+        progress: Progress,
+        foretells: bool = True,
     ) -> None:
+        """It `foretells` when the trials will end, which misleads if more waves may follow."""
         self.failures: dict[str, str] = {}
         self._steps = {name: spec.inputs["steps"] for name, spec in specs.items()}
         self._progress, self._ended = progress, 0
         nodes = ray.cluster_resources()
         room = min(nodes.get(name, 0) // amount for name, amount in resources.bundle.items())
         at_once = max(1, min(room, len(specs)))
-        self._steps_in_a_row = sum(spec.steps for spec in specs.values()) / at_once
+        self._steps_in_a_row = sum(spec.steps for spec in specs.values()) / at_once * foretells
         progress("trials", 0, len(specs), "")
 
     def __getstate__(self) -> dict[str, Any]:

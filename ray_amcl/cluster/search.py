@@ -1,9 +1,10 @@
-"""The trials of a sweep, wave by wave: a grid or a random search is one wave, Optuna several."""
+"""The trials of a sweep, wave by wave: a grid or a random search is one wave, the rest several."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
+from ray_amcl.cluster.walk import Walk
 from ray_amcl.config.layers import Layer, flatten
 from ray_amcl.config.metrics import metric_named
 from ray_amcl.config.sweep import Range, Search, Sweep, Trial
@@ -23,6 +24,37 @@ def _proposed(sweep: Sweep, folder: SweepFolder | None) -> Iterator[list[Trial]]
     if search is None:
         yield [trial for arm, cell in sweep.groups() for trial in sweep.trials(arm, cell)]
         return
+    tried: dict[str, list[Trial]] = {}  # by setting, on every seed
+
+    def merit(trials: list[Trial]) -> float | None:
+        searched = [each.name for each in trials if each.config.seed in sweep.searched_seeds]
+        mean = folder.validation_mean(searched, sweep.config.metric) if folder else None
+        return None if mean is None else metric_named(sweep.config.metric).direction * mean
+
+    walks = search.method == "walk"
+    for wave in _walked(sweep, search, merit) if walks else _sampled(sweep, search, folder):
+        for trial in wave:
+            tried.setdefault(trial.setting, []).append(trial)
+        yield [trial for trial in wave if trial.config.seed in sweep.searched_seeds]
+    if sweep.searched_seeds != sweep.config.seeds:
+        rest = []
+        for group in sweep.groups():
+            rivals = [each for each in tried.values() if (each[0].arm, each[0].cell) == group]
+            scored = [(found, each) for each in rivals if (found := merit(each)) is not None]
+            rest += max(scored, key=lambda pair: pair[0])[1][1:] if scored else []
+        if rest:
+            yield rest
+
+
+def _walked(
+    sweep: Sweep, search: Search, merit: Callable[[list[Trial]], float | None]
+) -> Iterator[list[Trial]]:
+    walks = [Walk(sweep, search, arm, cell) for arm, cell in sweep.groups()]
+    while wave := [trial for walk in walks for trial in walk.step(merit)]:
+        yield wave
+
+
+def _sampled(sweep: Sweep, search: Search, folder: SweepFolder | None) -> Iterator[list[Trial]]:
     spaces = [(arm, cell, _Space(sweep, search, arm, cell)) for arm, cell in sweep.groups()]
     size = search.wave if search.method == "optuna" else search.samples
     for first in range(0, search.samples, size):
@@ -58,11 +90,12 @@ class _Space:
         entries = stored.trials if folder and (stored := folder.stored()) else []
         tried: dict[str, list[Entry]] = {}
         for entry in entries:
-            if (entry.arm, entry.cell) == (self.arm, self.cell):
+            is_searched = not self.search.one_seed or entry.seed in self.sweep.searched_seeds
+            if is_searched and (entry.arm, entry.cell) == (self.arm, self.cell):
                 tried.setdefault(entry.setting, []).append(entry)
         metric = self.sweep.config.metric
         known = [
-            (seeds[0].sampled, folder and folder.validation_mean(seeds, metric))
+            (seeds[0].sampled, folder and folder.validation_mean([e.name for e in seeds], metric))
             for seeds in tried.values()
         ]
         earlier = [sampled for sampled, _ in known]

@@ -21,7 +21,7 @@ Steps = Callable[[RunConfig], int]  # of a whole run
 
 def _stated_steps(config: RunConfig) -> int:
     """How many steps epochs come to is not known before the corpus is read."""
-    return 0 if config.train.epochs else config.train.steps
+    return 0 if config.train.epochs or config.train.own_epochs else config.train.steps
 
 
 def shares_among(
@@ -70,14 +70,17 @@ def plan_sharing(trials: Sequence[Trial], steps: Steps = _stated_steps) -> dict[
 
 
 def _key(config: RunConfig, curriculum: Any) -> str:
-    return json.dumps([config.plain() | {"curriculum": curriculum}, config.round_metrics])
+    settings = config.plain() | {"curriculum": curriculum}
+    if config.train.amount == 0:  # of any ranking, that is the same
+        settings["selection"] = None
+    return json.dumps([settings, config.round_metrics])
 
 
 def _shuffled_steps(config: RunConfig, steps: int) -> int:
     """Of the whole rounds at its start that are shuffled epochs."""
     curriculum = config.curriculum
     # A closing stage moves the rate's schedule, and a user's policy may remember what it saw.
-    if curriculum.closing or curriculum.policy not in POLICIES:
+    if curriculum.closing or config.train.own_epochs or curriculum.policy not in POLICIES:
         return 0
     if curriculum.policy == "none":
         return steps

@@ -9,6 +9,7 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
+from ray_amcl.cluster.cost import describe_cost
 from ray_amcl.cluster.scan import heap_of
 from ray_amcl.cluster.search import waves
 from ray_amcl.cluster.session import cluster_address, connected
@@ -22,6 +23,7 @@ from ray_amcl.progress import Progress, quiet
 from ray_amcl.store.manifests import manifest_with, refuse_other_settings, siblings
 from ray_amcl.store.sweep_folder import SweepFolder
 from ray_amcl.training.hardware import Hardware
+from ray_amcl.verdict.sweeps import Sweep as Results
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +46,10 @@ def run_sweep(
     )
     preparation.heap = partial(heap_of, address=address, progress=progress)
     check(_as_begun(first, folder, preparation), sweep, folder, preparation, local=address is None)
+    if not folder.stored() and (cost := describe_cost(sweep, preparation, address is None)):
+        log.info(cost)
     failures: dict[str, str] = {}
+    earlier: list[Trial] = []  # finished, of the waves so far
     with folder.lock(), ExitStack() as stack:
         launcher = None
         for wave in chain(waves(sweep, folder), _added_seeds(sweep, folder, settled, failures)):
@@ -56,7 +61,7 @@ def run_sweep(
                 if run.state == "finished":
                     run.enrol(trial.config)  # its corpus may have moved
             wanted = [t for t in trials if folder.run(t.name).state in ("unfinished", "failed")]
-            shares = shares_among(trials, sweep, folder, preparation.steps)
+            shares = shares_among([*earlier, *trials], sweep, folder, preparation.steps)
             if wanted:
                 log.info(describe_work(wanted, shares))
             if wanted and launcher is None:
@@ -72,7 +77,20 @@ def run_sweep(
                 failures |= launcher.run(wanted, shares)
             for trial in trials if not failures else ():
                 folder.run(trial.name).forget_branches()
+            if sweep.config.search and sweep.config.search.method == "walk":
+                earlier += [each for each in trials if folder.run(each.name).state == "finished"]
+        if not failures:
+            _forget_beaten(folder)
     return failures
+
+
+def _forget_beaten(folder: SweepFolder) -> None:
+    """A pretrained model's checkpoints are several times its size, and a search leaves many."""
+    if "seed" in (folder.read().search or {}):
+        for group in Results(folder).groups:
+            for setting in (each for each in group.settings if each is not group.chosen):
+                for run in (each for each in setting.runs if each.state == "finished"):
+                    run.folder.forget_checkpoints()
 
 
 def _as_begun(trials: list[Trial], folder: SweepFolder, preparation: Preparation) -> list[Trial]:
@@ -109,7 +127,7 @@ def check(
 ) -> None:
     manifest = manifest_with(trials, sweep, folder)
     made_from = {}
-    for trial in {trial.setting: trial for trial in trials}.values():
+    for trial in {trial.basis: trial for trial in trials}.values():
         device = trial.config.train.device
         if device.startswith("cuda") and (device != "cuda" or sweep.config.resources.gpu == 0):
             raise UserError(
@@ -118,10 +136,11 @@ def check(
         if local:
             Hardware.of(trial.config.train)
         preparation.check(trial.config)
-        made_from[trial.setting] = preparation.fingerprints(trial.config)
+        made_from[trial.basis] = preparation.fingerprints(trial.config)
     refuse_other_settings(trials, sweep, folder)
     for trial, entry in siblings(trials, manifest):
-        folder.run(entry.name).refuse_other_data(made_from[trial.setting])
+        basis = trial.setting, sweep.on_seed(trial.config, entry.seed).data.seed
+        folder.run(entry.name).refuse_other_data(made_from.get(basis, {}))
 
 
 def own_modules(configs: Sequence[RunConfig]) -> list[Path]:

@@ -80,6 +80,8 @@ def build_config(layers: Iterable[Layer]) -> RunConfig:
             model["name"] = fold_case(model["name"])
         if "steps" in _section(layer, "train"):  # in place of any epochs beneath it
             layer = merge({"train": {"epochs": None}}, layer)
+        if _section(layer, "train").keys() & {"steps", "epochs"}:
+            layer = merge({"train": {"own_epochs": None}}, layer)
         values = merge(_for_new_model(values, layer), layer)
     values = _with_absolute_paths(values)
     data, curriculum = (_section(values, name) for name in ("data", "curriculum"))

@@ -10,7 +10,7 @@ from ray_amcl.config.curriculum import REWARDS, CurriculumConfig
 from ray_amcl.config.data import DataConfig
 from ray_amcl.config.metrics import METRICS, ROUND_METRICS, metric_key, metric_named
 from ray_amcl.config.models.base import ModelSettings
-from ray_amcl.config.section import Count, Listed, Name, Section, Seed
+from ray_amcl.config.section import Amount, Count, Listed, Name, Section, Seed
 from ray_amcl.config.selection import SelectionConfig
 from ray_amcl.errors import did_you_mean
 from ray_amcl.plugins import is_import_path
@@ -29,6 +29,15 @@ class TrainConfig(Section):
     """Batches in the run."""
     epochs: float | None = Field(None, gt=0, le=10_000)
     """In place of `steps`: as many batches as go through all the training pairs this often."""
+    own_epochs: int | None = Field(None, ge=1, le=1000)
+    """In place of both: one pass over `data.sources`, then up to this many over the own pairs.
+    Validation chooses how many, and for a pretrained model that may be no training at all."""
+    amount: Amount | None = None
+    """With `selection`: train on this many times what it keeps, or times 50 conversations if it
+    keeps fewer."""
+    by_conversation: bool = False
+    """Shuffle whole conversations, and not pairs. A pretrained model then reads each one once for
+    all its replies in a batch, if `data.history` does not cut it."""
     batch_size: int = Field(64, ge=1, le=65_536)
     """Pairs in a batch, however it is split."""
     accumulate: int = Field(1, ge=1, le=65_536)
@@ -88,8 +97,11 @@ class TrainConfig(Section):
         """Of a batch."""
         return self.workers * self.accumulate
 
+    def batches_of(self, pairs: int) -> int:
+        return math.ceil(pairs / self.batch_size)
+
     def steps_over(self, pairs: int) -> int:
-        """The batches in a run that has this many training pairs."""
+        """The batches in a run that has this many training pairs, and no `own_epochs`."""
         return math.ceil(self.epochs * pairs / self.batch_size) if self.epochs else self.steps
 
     @property
@@ -128,6 +140,13 @@ class RunConfig(Section):
     def _consistent(self) -> Self:
         if self.selection and not self.data.sources:
             raise ValueError("selection needs data.sources: the heap to choose from")
+        if self.train.amount is not None and not self.selection:
+            raise ValueError("train.amount needs a selection, such as selection.method=likeness")
+        order = self.curriculum.policy, self.curriculum.closing, self.curriculum.without
+        if self.train.own_epochs and order != ("none", 0, ()):
+            raise ValueError(
+                "train.own_epochs needs curriculum.policy=none, and neither `closing` nor `without`"
+            )
         if (self.curriculum.decide_every or 0) > self.train.validate_every:
             raise ValueError("curriculum.decide_every cannot exceed train.validate_every")
         if self.curriculum.reward not in REWARDS:

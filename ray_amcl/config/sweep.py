@@ -56,12 +56,20 @@ class Range(Section):
 class Search(Section):
     space: dict[str, Range | Annotated[list[Any], Field(min_length=1)]] = Field(min_length=1)
     """A run's key to a list of choices, or to `{low, high, log}`."""
-    method: Literal["random", "optuna"] = "random"
-    """Independent draws, or Optuna's TPE."""
+    method: Literal["random", "optuna", "walk"] = "random"
+    """Independent draws, Optuna's TPE, or steps along ordered lists for as long as they help."""
     samples: Count = 10
-    """Settings to try for each arm, each on every seed."""
+    """Settings to try for each arm. A walk may end sooner."""
+    one_seed: bool = False
+    """Try the settings on the first seed alone, and only each arm's best on the others."""
     wave: Count = 4
     """Settings that Optuna proposes before it waits for their results."""
+
+    @model_validator(mode="after")
+    def _a_walk_has_lists(self) -> Self:
+        if self.method == "walk" and any(isinstance(each, Range) for each in self.space.values()):
+            raise ValueError("a walk needs a list of values for each key, and no range")
+        return self
 
 
 class Asha(Section):
@@ -82,6 +90,9 @@ class SweepConfig(Section):
     """A run's key to its values, crossed with the arms."""
     seeds: Annotated[tuple[Seed, ...], Listed] = Field((0, 1, 2), min_length=1)
     """Every arm runs on each."""
+    rotate: bool = False
+    """Set `data.seed` to each trial's seed, so that each holds out other conversations, unless the
+    files name their splits."""
     max_seeds: int | None = Field(None, ge=3, le=100)
     """Add seeds one by one until every arm is better or worse than the baseline, or there are this
     many. The verdict allows for the repeated looks."""
@@ -119,6 +130,8 @@ class SweepConfig(Section):
             )
         if self.asha and not (self.search or self.grid):
             raise ValueError("asha: it stops an arm's worse settings, so needs a search or a grid")
+        if self.asha and self.search and self.search.one_seed:
+            raise ValueError("asha: it could stop the seeds that follow search.one_seed")
         sizes = [len(self.arms), self.max_seeds or len(self.seeds), *map(len, self.grid.values())]
         trials = math.prod(sizes) * (self.search.samples if self.search else 1)
         if trials > MAX_TRIALS:
@@ -135,6 +148,11 @@ class Trial:
     sampled: Layer  # its values of the search's keys
     config: RunConfig
     kept: Layer = field(default_factory=dict)  # stored values that stand in place of today's
+
+    @property
+    def basis(self) -> tuple[str, int]:
+        """Equal for the trials that train on the same prepared data."""
+        return self.setting, self.config.data.seed
 
 
 @dataclass(frozen=True)
@@ -181,14 +199,23 @@ class Sweep:
             Trial(
                 f"{setting}-seed{seed}",
                 *(setting, arm, cell, sampled or {}),
-                config.model_copy(update={"seed": seed}),
+                self.on_seed(config, seed),
             )
             for seed in self.config.seeds
         ]
 
+    def on_seed(self, config: RunConfig, seed: int) -> RunConfig:
+        data = config.data.model_copy(update={"seed": seed}) if self.config.rotate else config.data
+        return config.model_copy(update={"seed": seed, "data": data})
+
+    @property
+    def searched_seeds(self) -> tuple[int, ...]:
+        search, seeds = self.config.search, self.config.seeds
+        return seeds[:1] if search and search.one_seed else seeds
+
     def keeping(self, trial: Trial, kept: Layer) -> Trial:
         layers = self.layers(trial.arm, trial.cell | trial.sampled)
-        config = build_config([*layers, kept, {"seed": trial.config.seed}])
+        config = self.on_seed(build_config([*layers, kept]), trial.config.seed)
         return replace(trial, config=config, kept=kept)
 
     def warn_of_unused_keys(self, trials: list[Trial]) -> None:
@@ -256,8 +283,11 @@ def _check_who_sets_what(config: SweepConfig, overrides: Layer) -> None:
     in_arms = {key for arm in config.arms.values() for key in flatten(arm or {})}
     if "seed" in {*overrides, *varied, *in_arms}:
         raise UserError("seed: a sweep sets it for each trial. Did you mean seeds?")
+    if config.rotate and "data.seed" in {*overrides, *varied, *in_arms}:
+        raise UserError("data.seed: this sweep sets it for each trial. Set seeds, or rotate=false.")
     for key in varied:
         if key in overrides or varied.count(key) > 1:
             raise UserError(f"{key} is set twice, and the sweep's grid or search is to vary it.")
-    for key in sorted(in_arms & {*overrides, *varied}):
+    walked = config.search.space if config.search and config.search.method == "walk" else ()
+    for key in sorted(in_arms & {*overrides, *varied} - {*walked}):
         log.warning("%s replaces the value that an arm gives it.", key)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,23 @@ from ray_amcl.selection.choice import choose
 from ray_amcl.selection.heap import Heap
 from ray_amcl.store.run_folder import RunFolder
 
+LEAST_BASE = 50  # conversations, so that a multiple of a cut that keeps none is still worth trying
+RESERVE = 4  # up to this `train.amount`, runs take from one and the same ranking
+
+
+class Ranking(NamedTuple):
+    ranked: list[Placed]
+    kept: int  # by the selection itself
+
+    def take(self, amount: float | None) -> list[Placed]:
+        """By `train.amount`."""
+        count = self.kept if amount is None else round(amount * max(self.kept, LEAST_BASE))
+        return self.ranked[:count]
+
+
+def reserve_for(amount: float | None) -> float:
+    return 1 if amount is None else max(amount, RESERVE)
+
 
 def training_conversations(own: Prepared, config: DataConfig) -> Iterator[Placed]:
     pairs = own.pairs.take(np.flatnonzero(own.splits == TRAIN))
@@ -27,12 +45,12 @@ def training_conversations(own: Prepared, config: DataConfig) -> Iterator[Placed
     return (each for each in conversations_in(OWN, config, own.files) if each.place in training)
 
 
-def choose_for_run(data: DataConfig, config: SelectionConfig, heap: Heap) -> list[Placed]:
+def rank_for_run(data: DataConfig, config: SelectionConfig, heap: Heap, reserve: float) -> Ranking:
     """By the own training conversations alone, so that the held-out ones still test the choice."""
     own = load_prepared(data)
     conversations = [each.conversation for each in training_conversations(own, data)]
-    selection = choose(conversations, heap, config, held_out_of(own), data.seed)
-    return selection.ranked[: selection.amount]
+    selection = choose(conversations, heap, config, held_out_of(own), data.seed, reserve)
+    return Ranking(selection.ranked, selection.amount)
 
 
 def stored_choice(run: RunFolder, data: DataConfig) -> list[Placed] | None:

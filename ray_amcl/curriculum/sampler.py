@@ -19,7 +19,10 @@ class Sampler:
         pairs: int,
         batch_size: int,
         seed: int,
+        dialogues: np.ndarray | None = None,
     ) -> None:
+        """With each pair's `dialogues`, an epoch keeps the pairs of one together."""
+        self._dialogues = dialogues
         self.stages, self.timeline, self.batch_size, self._seed = stages, timeline, batch_size, seed
         self.pools = stages["steered"].pools
         self.names = [pool.name for pool in self.pools]
@@ -81,15 +84,19 @@ class Sampler:
             return pairs[self._least_seen(self.seen[pairs], count)]
         epochs, places = np.divmod(self.taken[name][pool] + np.arange(count), len(pairs))
         parts = [
-            self._order(stage.pools[pool].name, epoch, len(pairs))[places[epochs == epoch]]
+            self._order(stage.pools[pool].name, epoch, pairs)[places[epochs == epoch]]
             for epoch in np.unique(epochs).tolist()
         ]
         return pairs[np.concatenate(parts)]
 
-    def _order(self, pool: str, epoch: int, size: int) -> np.ndarray:
+    def _order(self, pool: str, epoch: int, pairs: np.ndarray) -> np.ndarray:
         if self._epochs.get(pool, (-1,))[0] != epoch:
             purpose = f"epoch {epoch}" + ("" if pool == SHUFFLED else f" of {pool}")
-            self._epochs[pool] = epoch, generator(self._seed, purpose).permutation(size)
+            order = generator(self._seed, purpose).permutation(len(pairs))
+            if self._dialogues is not None:
+                owners = np.unique(self._dialogues[pairs], return_inverse=True)[1]
+                order = np.argsort(order[owners], kind="stable")
+            self._epochs[pool] = epoch, order
         return self._epochs[pool][1]
 
     def _least_seen(self, seen: np.ndarray, count: int) -> np.ndarray:

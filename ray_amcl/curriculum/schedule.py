@@ -78,12 +78,15 @@ class Supply:
     difficulty: Mapping[str, np.ndarray] = field(default_factory=dict)  # of all; low is easy
     duration: int = 0  # T, where it is `auto`
     pools: Sequence[Pool] = ()  # sources or bands
+    own_last: bool = False  # the own pairs are for the closing stage alone
 
 
 def make_stages(
     config: CurriculumConfig, supply: Supply, batch_size: int, seed: int
 ) -> dict[StageName, Stage]:
     pairs = np.setdiff1d(supply.pairs, supply.own) if config.keeps_own_out else supply.pairs
+    if supply.own_last and len(others := np.setdiff1d(pairs, supply.own)):
+        pairs = others
     steered = shuffled = Stage([Pool(SHUFFLED, pairs)])
     if supply.pools:
         limit = None if config.policy == "fixed" else config.max_passes

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from ray_amcl.config.data import DataConfig
 from ray_amcl.config.models.base import ModelSettings
 from ray_amcl.config.run import RunConfig
 from ray_amcl.config.selection import SelectionConfig
-from ray_amcl.corpus.chosen import choose_for_run, stored_choice
+from ray_amcl.corpus.chosen import Ranking, rank_for_run, reserve_for, stored_choice
 from ray_amcl.corpus.corpus import Corpus
 from ray_amcl.curriculum.policies.base import read_policy
 from ray_amcl.difficulty.attributes import as_difficulty
@@ -34,9 +34,11 @@ from ray_amcl.reading.places import Placed
 from ray_amcl.selection.heap import Heap
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.training.pieces import require_splittable
-from ray_amcl.training.prepared import PreparedData, code_fingerprints, phase_ends
+from ray_amcl.training.prepared import PreparedData, code_fingerprints, phase_ends, steps_of
 from ray_amcl.words.exemplars import find_exemplars
 from ray_amcl.words.vectors import WordVectors
+
+Choice = tuple[DataConfig, SelectionConfig | None, float | None]  # and `train.amount`
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +54,9 @@ class Preparation:
         self.heap: Callable[[DataConfig], AbstractContextManager[Heap]] = self._heap_here
         self._lock = threading.RLock()
         self._load = lru_cache(maxsize=2)(self._read)
-        self._chosen: dict[tuple[DataConfig, SelectionConfig | None], list[Placed] | None] = {}
+        self._load_chosen = lru_cache(maxsize=16)(self._read)  # small, and a search has many
+        self._ranking = cache(self._rank)
+        self._chosen: dict[Choice, list[Placed] | None] = {}
 
     def data(self, config: RunConfig) -> tuple[Corpus, WordVectors]:
         loaded = self._loaded(config)
@@ -61,7 +65,7 @@ class Preparation:
     def as_begun(self, config: RunConfig, own: RunFolder, *others: RunFolder) -> RunConfig:
         """`config`, held to what its folder began with: commits on the Hub, and a selection."""
         config = at_stored_commits(config, own, *others)
-        key = config.data, config.selection
+        key = config.data, config.selection, config.train.amount
         if config.selection and key not in self._chosen and own.started:
             self._chosen[key] = stored_choice(own, config.data)
         return config
@@ -71,7 +75,7 @@ class Preparation:
         data, model = self._loaded(config), config.model
         model_class(model).check_settings(model, data.vectors)
         require_splittable(config)
-        steps = config.train.steps_over(len(data.corpus.train))
+        steps = steps_of(config, data.corpus)
         if (ends := phase_ends(config, data.corpus)) and ends[-1] >= steps:
             raise UserError(
                 f"model.phase_epochs takes {ends[-1]:,} batches, which leaves none of the "
@@ -89,9 +93,9 @@ class Preparation:
 
     def steps(self, config: RunConfig) -> int:
         """Of a whole run. Only epochs need the corpus."""
-        if not config.train.epochs:
+        if not (config.train.epochs or config.train.own_epochs):
             return config.train.steps
-        return config.train.steps_over(len(self._loaded(config).corpus.train))
+        return steps_of(config, self._loaded(config).corpus)
 
     def fingerprints(self, config: RunConfig) -> dict[str, str]:
         """Of every file and function that the run is made from, by what a message calls it."""
@@ -144,14 +148,21 @@ class Preparation:
 
     def _loaded(self, config: RunConfig) -> LoadedData:
         shows_tools = model_class(config.model).shows_tools(config.model)
+        load = self._load_chosen if config.selection else self._load
         with self._lock:
-            return self._load(config.data, config.selection, shows_tools)
+            return load((config.data, config.selection, config.train.amount), shows_tools)
 
-    def _read(self, data: DataConfig, selection: SelectionConfig | None, tools: bool) -> LoadedData:
-        if selection and self._chosen.get((data, selection)) is None:
-            with self.heap(data) as heap:
-                self._chosen[data, selection] = choose_for_run(data, selection, heap)
-        return LoadedData(data, tools, self._chosen.get((data, selection)))
+    def _read(self, choice: Choice, shows_tools: bool) -> LoadedData:
+        data, selection, amount = choice
+        if selection and amount == 0:
+            self._chosen[choice] = []
+        elif selection and self._chosen.get(choice) is None:
+            self._chosen[choice] = self._ranking(data, selection, reserve_for(amount)).take(amount)
+        return LoadedData(data, shows_tools, self._chosen.get(choice))
+
+    def _rank(self, data: DataConfig, selection: SelectionConfig, reserve: float) -> Ranking:
+        with self.heap(data) as heap:
+            return rank_for_run(data, selection, heap, reserve)
 
     def _heap_here(self, data: DataConfig) -> AbstractContextManager[Heap]:
         return nullcontext(Heap(data, self.progress))

@@ -40,7 +40,13 @@ def caveats(sweep: Sweep, comparisons: list[Comparison]) -> list[str]:
     reasons = {unlike_on_a_seed(sides, sweep.split, m): kinds[m] for m in reversed(kinds)}
     for reason, what in ((reason, what) for reason, what in reasons.items() if reason):
         notes.append(f"{what} do not compare across the whole sweep, because {reason}.")
-    if sweep.searched:
+    if sweep.search_seed is not None:
+        notes.append(
+            f"Each arm stands for its setting that was best on seed {sweep.search_seed}'s "
+            "validation. Where another seed tests on some of those conversations, its differences "
+            "leave them out."
+        )
+    elif sweep.searched:
         notes.append("Each arm stands for its setting with the best mean on validation.")
     if sweep.split == "validation" and (sweep.searched or sweep.count("pruned")):
         notes.append(

@@ -8,6 +8,8 @@ from statistics import fmean
 
 from ray_amcl.config.metrics import meaning, metric_named
 from ray_amcl.report import formatting as write
+from ray_amcl.report.adding import describe_adding, say_what_to_add
+from ray_amcl.verdict.adding import what_to_add
 from ray_amcl.verdict.advice import group_to_use, picks_by_cell
 from ray_amcl.verdict.comparison import Comparison, best_first
 from ray_amcl.verdict.names import assignments
@@ -30,6 +32,8 @@ def headline(sweep: Sweep, comparisons: list[Comparison]) -> str:
         score = f"{write.in_prose(sweep.metric)} is {write.spread(sweep.metric, values)}"
         known = f": its {sweep.split} {score} over {write.counted(len(values), 'seed')}"
         return f"There is nothing to compare “{name}” with{known if values else ''}."
+    if addition := what_to_add(sweep, comparisons):
+        return say_what_to_add(addition, sweep)
     cells = gather(comparisons, lambda each: each.baseline and each.baseline.name)
     baseline = f"“{sweep.baseline if cells[1:] else sweep.baseline_name}”"
     outcomes, picks = {each.outcome for each in comparisons}, picks_by_cell(sweep, comparisons)
@@ -81,7 +85,10 @@ def describe(run: Run, varied: Collection[str] = ()) -> str:
     """What a run does, as a predicate. Those of the `varied` keys that it has are added."""
     asked, pools = run.inputs["curriculum"], run.inputs["pools"]
     verb = _SHARES.get(asked["policy"], f"lets a policy ({asked['policy']}) learn its mix of")
-    if not run.has_curricula:
+    if run.settings.get("train.own_epochs"):
+        text = describe_adding(run)
+        varied = [key for key in varied if not key.startswith(("selection", "train.amount"))]
+    elif not run.has_curricula:
         text = "trains on all the pairs, shuffled"
     elif list(pools) == ["own"]:
         text = "trains on your own pairs alone"

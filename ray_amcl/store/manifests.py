@@ -10,8 +10,7 @@ from ray_amcl.store.sweep_folder import Entry, Manifest, SweepFolder
 
 def refuse_other_settings(trials: Sequence[Trial], sweep: Sweep, folder: SweepFolder) -> None:
     for trial, entry in siblings(trials, manifest_with(trials, sweep, folder)):
-        config = trial.config.model_copy(update={"seed": entry.seed})
-        folder.run(entry.name).refuse_other_config(config)
+        folder.run(entry.name).refuse_other_config(sweep.on_seed(trial.config, entry.seed))
 
 
 def manifest_with(trials: Sequence[Trial], sweep: Sweep, folder: SweepFolder) -> Manifest:
@@ -22,6 +21,8 @@ def manifest_with(trials: Sequence[Trial], sweep: Sweep, folder: SweepFolder) ->
         if config.search
         else None
     )
+    if search and config.search and config.search.one_seed:
+        search["seed"] = config.seeds[0]
     entries: dict[str, Entry] = {}
     if stored := folder.stored():
         _refuse_another_sweep(sweep, search, stored, folder)

@@ -145,6 +145,11 @@ class RunFolder:
         for path in self.checkpoints.glob("branch-*.pt"):
             path.unlink()
 
+    def forget_checkpoints(self) -> None:
+        """A finished run's model and scores need none."""
+        for path in self.checkpoints.glob("*.pt"):
+            path.unlink()
+
     def fail(self, cause: str, traceback: str | None = None) -> None:
         self.write("failure", {"cause": cause, "traceback": traceback})
 

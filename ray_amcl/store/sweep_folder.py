@@ -31,7 +31,7 @@ class Manifest:
     metric: str
     split: str
     trials: list[Entry]
-    search: dict[str, Any] | None = None  # its method and space
+    search: dict[str, Any] | None = None  # its method and space, and any one `seed` that it ran on
     looks: list[int] | None = None  # with `max_seeds`: the seeds at the first look, and the most
     note: str = ""
     published: dict[str, dict[str, float]] = field(default_factory=dict)
@@ -71,8 +71,8 @@ class SweepFolder:
     def write(self, manifest: Manifest) -> None:
         write_record(self.manifest_file, asdict(manifest))
 
-    def validation_mean(self, trials: Iterable[Entry], metric: str) -> float | None:
+    def validation_mean(self, trials: Iterable[str], metric: str) -> float | None:
         """What settings are chosen by. None unless every one of these trials has finished."""
-        results = [self.run(trial.name).read("result") for trial in trials]
+        results = [self.run(name).read("result") for name in trials]
         values = [result["validation"][metric] for result in results if result]
         return sum(values) / len(values) if values and len(values) == len(results) else None

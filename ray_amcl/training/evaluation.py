@@ -31,15 +31,21 @@ class Evaluator:
     """Runs a model without teaching it. Its noise is fixed, or a reward would measure luck."""
 
     def __init__(
-        self, model: DialogueModel, hardware: Hardware, decoding: DecodingConfig, seed: int
+        self,
+        model: DialogueModel,
+        hardware: Hardware,
+        decoding: DecodingConfig,
+        seed: int,
+        by_conversation: bool = False,
     ) -> None:
+        self.by_conversation = by_conversation
         self.model, self.hardware, self.decoding, self.seed = model, hardware, decoding, seed
 
     def losses(self, pairs: Pairs, progress: Progress = quiet) -> dict[str, np.ndarray]:
         """[pairs] each: `tokens`, and sums over them of `loss` and whatever else the model logs."""
         columns: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(pairs)))
         with self._evaluating():
-            for indices, batch, noise in self._batches(pairs, 0):
+            for indices, batch, noise in self._batches(pairs, 0, self.by_conversation):
                 nats, tokens, logs = self.model.held_out(batch, noise)
                 for name, values in {"tokens": tokens, "loss": nats, **logs}.items():
                     columns[name][indices] = values.double().cpu().numpy()
@@ -91,9 +97,12 @@ class Evaluator:
                         replies[index].append(each)
         return replies if varies else [each * samples for each in replies]
 
-    def _batches(self, pairs: Pairs, sample: int) -> Iterator[tuple[np.ndarray, Pairs, Noise]]:
+    def _batches(
+        self, pairs: Pairs, sample: int, by_conversation: bool = False
+    ) -> Iterator[tuple[np.ndarray, Pairs, Noise]]:
         # Unlike in training, a pair's neighbours change nothing here, so like lengths go together.
-        order = np.argsort(pairs.last_turn_words.lengths, kind="stable")
+        key = pairs.dialogue if by_conversation else pairs.last_turn_words.lengths
+        order = np.argsort(key, kind="stable")
         for first in range(0, len(order), self.model.evaluation_batch):
             indices = order[first : first + self.model.evaluation_batch]
             batch = pairs.take(indices)

@@ -37,11 +37,10 @@ class PreparedData:
     scoring_seconds: float = 0.0  # what difficulty and T cost when they were first computed
     made_from: dict[str, str] = field(default_factory=dict)  # fingerprints of files and code
 
-    @property
-    def supply(self) -> Supply:
+    def supply(self, own_last: bool = False) -> Supply:
         pairs = self.corpus.pairs_without(self.curriculum.without)
-        own = self.corpus.sources.get(OWN, pairs[:0])
-        return Supply(pairs, own, self.difficulty, self.duration, self.pools)
+        own = self.corpus.sources.get(OWN, pairs if own_last else pairs[:0])
+        return Supply(pairs, own, self.difficulty, self.duration, self.pools, own_last)
 
     def inputs(self, config: RunConfig) -> dict[str, Any]:
         """A run's inputs.json."""
@@ -59,7 +58,7 @@ class PreparedData:
             "frequencies": frequencies,
         }
         return {
-            "steps": config.train.steps_over(len(self.corpus.train)),
+            "steps": steps_of(config, self.corpus),
             "fingerprints": fingerprints(self.corpus, self.vectors) | self.made_from,
             # A metric compares only where those of these that it needs agree.
             "signature": splits | alike | relevance_fingerprint(config),
@@ -110,6 +109,15 @@ def phase_ends(config: RunConfig, corpus: Corpus) -> tuple[int, ...]:
     return config.model.phase_ends(len(corpus.train) / config.train.batch_size)
 
 
+def steps_of(config: RunConfig, corpus: Corpus) -> int:
+    return timeline_of(config.curriculum, config.train, corpus).steps
+
+
 def timeline_of(curriculum: CurriculumConfig, train: TrainConfig, corpus: Corpus) -> Timeline:
-    own_batches = -(-len(corpus.sources.get(OWN, ())) // train.batch_size)
+    if train.own_epochs:
+        own = len(corpus.sources.get(OWN, corpus.train))
+        one_pass = train.batches_of(own)
+        closing = train.own_epochs * one_pass
+        return Timeline(train.batches_of(len(corpus.train) - own) + closing, 0, closing, one_pass)
+    own_batches = train.batches_of(len(corpus.sources.get(OWN, ())))
     return Timeline.of(curriculum, train.steps_over(len(corpus.train)), own_batches)

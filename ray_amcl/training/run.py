@@ -77,7 +77,19 @@ class Run:
             is_twin = source[1] is None and curriculum.learns
             self._load(state if is_twin else self._as_if_trained_here(state, source[1]))
             self._checkpoint(self.scheduler.status.step)
+        elif self.settings.own_epochs and self.untrained:
+            self._enter_untrained()
         folder.write_rounds(self.rounds)
+
+    def _enter_untrained(self) -> None:
+        """The weights that a model came with compete for the best."""
+        settings, metric = self.settings, metric_named(self.settings.select or "loss")
+        is_known = settings.validation_pairs == settings.evaluation_pairs
+        scores = (
+            self.untrained["untrained_validation"] if is_known else self.trainer.validate().metrics
+        )
+        score = metric.direction * scores[metric.name]
+        self.best = {"round": 0, "score": score, "step": 0, "weights": self.trainer.weights()}
 
     def _load(self, state: dict[str, Any]) -> None:
         self.trainer.load_state_dict(state["trainer"])
@@ -132,7 +144,10 @@ class Run:
     def _keep_if_best(self, line: dict[str, Any]) -> None:
         metric, validation = metric_named(self.settings.select or "loss"), self.scheduler.validation
         score = metric.direction * line["metrics"][metric.name]
-        if validation and validation.judged and score > self.best["score"]:
+        if self.settings.own_epochs and line["step"] <= self.env.timeline.end:
+            if self.best["round"] is not None:  # patience counts from the first own pass
+                self.best["round"] = len(self.rounds)
+        elif validation and validation.judged and score > self.best["score"]:
             found = {"round": len(self.rounds), "score": score, "step": line["step"]}
             self.best = found | {"weights": self.trainer.weights()}
 

@@ -52,7 +52,7 @@ class Trainer:
             words=corpus.words,
             device=self.hardware.device,
             train=corpus.train,
-            steps=self._timeline.end,
+            steps=self._timeline.steps if config.train.own_epochs else self._timeline.end,
             phase_ends=phase_ends(config, corpus),
             vectors=prepared.vectors,
             exemplars=prepared.exemplars,
@@ -81,8 +81,10 @@ class Trainer:
                 each.synchronise = self.worker.average_gradients
         self.average = WeightAverage(self.model, self.settings.average)
         self.evaluator, self._seed = self._evaluator_of(self.model), seed
-        stages = make_stages(prepared.curriculum, prepared.supply, size, seed)
-        self.sampler = Sampler(stages, self._timeline, len(prepared.corpus.train), size, seed)
+        supply, pairs = prepared.supply(bool(self.settings.own_epochs)), prepared.corpus.train
+        stages = make_stages(prepared.curriculum, supply, size, seed)
+        dialogues = pairs.dialogue if self.settings.by_conversation else None
+        self.sampler = Sampler(stages, self._timeline, len(pairs), size, seed, dialogues)
         self.step, self._total_loss = 0, 0.0
         self._logs: dict[str, list[float]] = {}  # a value a batch, since the last validation
 
@@ -186,7 +188,9 @@ class Trainer:
         if not self._model_settings.trained:
             return {}
         keys = {"untrained_validation": "validation", "untrained": "test"}
-        score, samples = self.evaluator.score, self._samples
+        # A search over `own_epochs` has many short trials, and would spend much of each decoding.
+        samples = self._round_samples if self.settings.own_epochs else self._samples
+        score = self.evaluator.score
         return {k: score(self._final_pairs(s), self.scorer, samples)[0] for k, s in keys.items()}
 
     def hardware_used(self) -> dict[str, str]:
@@ -265,7 +269,8 @@ class Trainer:
             return model.to(self.setup.device), self.hardware.random_state()
 
     def _evaluator_of(self, model: DialogueModel) -> Evaluator:
-        return Evaluator(model, self.hardware, self._decoding, self._data_seed)
+        together = self.settings.by_conversation
+        return Evaluator(model, self.hardware, self._decoding, self._data_seed, together)
 
     def _final_pairs(self, split: str) -> Pairs:
         return self._held_out(split, self.settings.evaluation_pairs)

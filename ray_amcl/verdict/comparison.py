@@ -99,7 +99,7 @@ def _measure(sweep: Sweep, group: Group, baseline: Group | None) -> Comparison:
     for metric in sweep.ranked:
         if not unlike_on_a_seed([ours, theirs], split, metric):
             both = [pair for pair in pairs if all(metric in run.scores(split) for run in pair)]
-            a, b = ([pair[side].scores(split)[metric] for pair in both] for side in (0, 1))
+            a, b = ([pair[side].judged_score(split, metric) for pair in both] for side in (0, 1))
             # Each metric takes a pass over every reply, so the exploratory ones go without.
             wanted = metric in (sweep.metric, "loss")
             estimates[metric] = paired(a, b, _luck(both, split, metric) if wanted else None)
@@ -120,7 +120,7 @@ def _luck(pairs: Sequence[tuple[Run, Run]], split: str, metric: str) -> Luck | N
     sets = {run.signature[split]: run for run, _ in pairs}
     if len(sets) == 1:
         return luck(seeds, [ours.dialogues.tolist() for ours, _ in seeds])
-    lines = (run.folder.generations(split) for run in sets.values())
+    lines = (run.judged_lines(split) for run in sets.values())
     names: dict[str, list[Hashable]] = dict(zip(sets, matched(lines), strict=True))
     return luck(seeds, [names[run.signature[split]] for run, _ in pairs])
 

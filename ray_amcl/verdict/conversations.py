@@ -6,7 +6,7 @@ leaving out one conversation at a time. It is zero where no two seeds share a co
 """
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,8 @@ from ray_amcl.verdict.statistics import Luck
 from ray_amcl.words.tokeniser import tokenise
 
 _DISTINCT = {"dist_1": 1, "dist_2": 2, "dist_3": 3}
+
+Said = tuple[str, ...]  # a pair's turns
 
 
 @dataclass(frozen=True)
@@ -65,17 +67,31 @@ def _distinct(dialogues: np.ndarray, owners: np.ndarray, replies: list[str], n: 
     return Parts(dialogues, alone, counts, len(holders))
 
 
+def said_in(line: Mapping[str, Any]) -> Said:
+    return (*line["context"], line["response"])
+
+
+def without(
+    generations: Iterable[Mapping[str, Any]], pairs: Collection[Said]
+) -> Iterator[Mapping[str, Any]]:
+    """Less the conversations that have most of their pairs among these: a greeting is no match."""
+    lines, votes = list(generations), Counter[int]()
+    for line in lines:
+        votes[line["dialogue"]] += 1 if said_in(line) in pairs else -1
+    return (line for line in lines if votes[line["dialogue"]] <= 0)
+
+
 def matched(sets: Iterable[Iterable[Mapping[str, Any]]]) -> Iterator[list[Hashable]]:
     """For each held-out set's lines, a name for each of its conversations, in order of number.
 
     A number holds only within its set. Two conversations of different sets get one name if they
     share a pair that no other conversation of those sets has.
     """
-    known: dict[tuple[str, ...], Hashable] = {}
+    known: dict[Said, Hashable] = {}
     for index, lines in enumerate(sets):
-        pairs: dict[int, list[tuple[str, ...]]] = {}
+        pairs: dict[int, list[Said]] = {}
         for line in lines:
-            pairs.setdefault(line["dialogue"], []).append((*line["context"], line["response"]))
+            pairs.setdefault(line["dialogue"], []).append(said_in(line))
         holders = Counter(pair for each in pairs.values() for pair in set(each))
         names = []
         for number, each in sorted(pairs.items()):

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
+from ray_amcl.verdict.adding import what_to_add
 from ray_amcl.verdict.advice import group_to_use, picks_by_cell
 from ray_amcl.verdict.comparison import Comparison, Ruling
 from ray_amcl.verdict.statistics import Estimate
@@ -31,6 +32,7 @@ def verdict_record(sweep: Sweep, comparisons: list[Comparison]) -> dict[str, Any
         "baseline": sweep.baseline,
         "split": sweep.split,
         "use": group_to_use(sweep, comparisons).name if picks_by_cell(sweep, comparisons) else None,
+        **({"add": asdict(added)} if (added := what_to_add(sweep, comparisons)) else {}),
         "trials": {state: sweep.count(state) for state in states},
         "arms": arms,
         "not_compared": not_compared,

@@ -1,6 +1,6 @@
 """A run as a report sees it, finished or not. Each file is read once, when first needed."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 from ray_amcl.config.layers import flatten
 from ray_amcl.config.metrics import ROUND_METRICS, SAMPLED_METRICS, metric_named
 from ray_amcl.store.run_folder import RunFolder
-from ray_amcl.verdict.conversations import Parts, parts_of
+from ray_amcl.verdict.conversations import Parts, Said, parts_of, said_in, without
 
 EXAMPLES = 8
 EXAMPLES_AMONG = 400  # the first lines of the replies; a large sweep has millions in all
@@ -28,6 +28,7 @@ class Run:
         self.folder = folder
         self.state = folder.state  # once: a sweep may be going on while it is reported
         self._parts: dict[tuple[str, str], Parts | None] = {}
+        self._chosen_on: frozenset[Said] = frozenset()
 
     @cached_property
     def result(self) -> dict[str, Any]:
@@ -91,10 +92,25 @@ class Run:
     def scores(self, split: str) -> dict[str, float]:
         return self.result.get(split, {})
 
+    def set_aside(self, searcher: "Run") -> None:
+        """Judge it on no test conversation that chose its settings, as that run's validation."""
+        if searcher.signature["validation"] != self.signature["validation"]:
+            self._chosen_on = frozenset(map(said_in, searcher.folder.generations("validation")))
+
+    def judged_lines(self, split: str) -> Iterator[Mapping[str, Any]]:
+        lines = self.folder.generations(split)
+        return without(lines, self._chosen_on) if self._chosen_on and split == "test" else lines
+
+    def judged_score(self, split: str, metric: str) -> float:
+        """Its score, less what was set aside, if that can be told by conversation."""
+        if self._chosen_on and (parts := self.parts(split, metric)) and parts.below.any():
+            return float(parts.total / parts.below.sum())
+        return self.scores(split)[metric]
+
     def parts(self, split: str, metric: str) -> Parts | None:
         """That score by conversation, if the run stored what it takes."""
         if (split, metric) not in self._parts:
-            self._parts[split, metric] = parts_of(self.folder.generations(split), metric)
+            self._parts[split, metric] = parts_of(self.judged_lines(split), metric)
         return self._parts[split, metric]
 
     def references(self, split: str) -> dict[str, dict[str, float]]:

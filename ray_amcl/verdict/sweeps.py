@@ -20,7 +20,7 @@ class Setting:
 
     entries: list[Entry]
     runs: list[Run]
-    validation: float | None  # the sweep's metric, once every seed has finished
+    validation: float | None  # the sweep's metric, once every seed of the search has finished
 
     @property
     def by_seed(self) -> dict[int, Run]:
@@ -80,18 +80,26 @@ class Sweep:
         self.runs = {entry.name: Run(folder.run(entry.name)) for entry in self.entries}
         self.arms = list(dict.fromkeys(entry.arm for entry in self.entries))
         self.searched = any(entry.sampled for entry in self.entries)
+        self.search_seed: int | None = (manifest.search or {}).get("seed")  # if it had only one
         self.groups = [*map(self._group, gather(self.entries, lambda each: (each.arm, each.cell)))]
         self.baseline_first = sorted(self.groups, key=lambda group: group.arm != self.baseline)
+        for runs in (group.finished for group in self.groups):
+            if self.search_seed is not None and self.search_seed in runs:
+                for run in runs.values():
+                    run.set_aside(runs[self.search_seed])
 
     def _group(self, entries: list[Entry]) -> Group:
-        mean = self.folder.validation_mean
         settings = [
-            Setting(trials, [self.runs[each.name] for each in trials], mean(trials, self.metric))
+            Setting(trials, [self.runs[each.name] for each in trials], self._validation(trials))
             for trials in gather(entries, lambda entry: entry.setting)
         ]
         arm, cell = entries[0].arm, entries[0].cell
         name = f"{arm} ({assignments(cell)})" if cell else arm
         return Group(name, arm, cell, settings, self._choose(settings))
+
+    def _validation(self, trials: list[Entry]) -> float | None:
+        searched = [each.name for each in trials if self.search_seed in (None, each.seed)]
+        return self.folder.validation_mean(searched, self.metric)
 
     def _choose(self, settings: list[Setting]) -> Setting | None:
         if not self.searched:

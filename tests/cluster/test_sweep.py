@@ -161,6 +161,26 @@ def test_optuna_with_asha_finishes_the_best_setting_and_stops_others(
     assert set(states) == {"finished", "pruned"}
 
 
+def test_sweep_select_ends_with_an_answer_and_resumes(running_ray, command, tmp_path):
+    own, heap = write_corpus(tmp_path / "own.txt", 40), write_corpus(tmp_path / "heap.txt", 80, 1)
+    base = {"base": "select", "model": {"name": STAND_IN["model.name"]}, "train.own_epochs": 1}
+    words = [f"data.path={own}", f"data.sources={heap}", f"base={json.dumps(base)}", "seeds=0,1,2"]
+    words += ['search.space={"train.amount": [0.5, 1]}', *ONE_AT_A_TIME, "--out", "out"]
+    words.append("arms={own: {train.amount: 0}, chosen: {}}")
+    command("sweep", "select", *words)
+    assert "The sweep has 7 trials" in command.notes
+    folder = SweepFolder(tmp_path / "out")
+    added = json.loads((folder.path / "verdict.json").read_text())["add"]
+    # The stand-in gains by every batch, so the arm with the most of them wins.
+    assert (added["answer"], added["own"]) == ("add", 40)
+    inputs = [folder.run(f"{added['trial'][:-1]}{seed}").read("inputs") for seed in range(3)]
+    assert len(inputs[0]["audit"]["chosen"]) == added["conversations"] >= 50
+    assert len({each["signature"]["test"] for each in inputs}) == 3
+    assert not any(folder.run("chosen-try0-seed0").checkpoints.iterdir())
+    command("sweep", "select", *words)
+    assert "Training" not in command.notes
+
+
 def test_a_stock_rllib_algorithm_trains_on_the_environment(corpus_file):
     small = [
         f"data.path={corpus_file}",

@@ -29,13 +29,14 @@ def test_layers_apply_in_order(tmp_path):
 
 @pytest.mark.parametrize("name", presets("run"))
 def test_a_resolved_preset_loads_as_itself(name):
-    config = load_config(name)
+    config = load_config(name, ["data.sources=heap"] * (name == "select"))
     assert load_config(config.plain()) == config
 
 
 @pytest.mark.parametrize("name", presets("sweep"))
 def test_every_sweep_preset_has_trials_that_differ(name):
-    configs = [trial.config for trial in trials(load_sweep(name))]
+    sweep = load_sweep(name, ["data.sources=heap"] * (name == "select"))
+    configs = [trial.config for trial in trials(sweep)]
     assert len(set(configs)) == len(configs) > 1
 
 

@@ -150,9 +150,9 @@ def write_run(
 
 
 class SweepBuilder:
-    def __init__(self, path, metric="loss", split="test", baseline=None, looks=None):
+    def __init__(self, path, metric="loss", split="test", baseline=None, looks=None, search=None):
         self.path, self.metric, self.split, self.baseline = path, metric, split, baseline
-        self.entries, self.looks = [], looks
+        self.entries, self.looks, self.search = [], looks, search
         path.mkdir(parents=True, exist_ok=True)
 
     def add(self, arm, runs, cell=None, search=None, **shared):
@@ -165,7 +165,9 @@ class SweepBuilder:
                 own = run if isinstance(run, dict) else {"loss": run}
                 write_run(self.path / name, seed=seed, **(shared | own))
         baseline = self.baseline or self.entries[0].arm
-        manifest = Manifest(baseline, self.metric, self.split, self.entries, looks=self.looks)
+        manifest = Manifest(
+            baseline, self.metric, self.split, self.entries, self.search, self.looks
+        )
         SweepFolder(self.path).write(manifest)
         return self
 

@@ -1,0 +1,61 @@
+"""What a walk will cost. Its trials are not known beforehand, so the user cannot count them."""
+
+import os
+import time
+
+import numpy as np
+
+from ray_amcl.cluster.walk import Walk
+from ray_amcl.collector import collect_now
+from ray_amcl.config.run import RunConfig
+from ray_amcl.config.sweep import Sweep
+from ray_amcl.preparation.preparation import Preparation
+from ray_amcl.training.hardware import Hardware
+from ray_amcl.training.trainer import Trainer
+
+TIMED = 4  # batches, after one that warms up
+OVERHEAD = 1.3  # for validation, final scores, and cores that wait for the end of a wave
+
+
+def describe_cost(sweep: Sweep, preparation: Preparation, is_local: bool) -> str:
+    """Empty for any other sweep. Minutes are given where the trials run on this machine's CPU."""
+    search = sweep.config.search
+    if search is None or search.method != "walk":
+        return ""
+    searched = len(sweep.searched_seeds)
+    rest = len(sweep.config.seeds) - searched
+    trials, batches = np.zeros((2, 2), int)  # if each walk ends where it starts, and at the most
+    for arm, cell in sweep.groups():
+        walk = Walk(sweep, search, arm, cell)
+        around = 1 + sum(len(walk.neighbours(walk.start, i)) for i in range(len(walk.start)))
+        settings = np.minimum([around, np.prod([*map(len, walk.lists.values())])], search.samples)
+        counts = settings.astype(int) * searched + rest
+        config = walk.trials_at(walk.start)[0].config
+        trials, batches = trials + counts, batches + counts * preparation.steps(config)
+    said = f"The sweep has {_span(trials)} trials, or about {_span(batches)} batches"
+    if is_local and Hardware.of(config.train).device.type == "cpu":
+        cpus = sweep.config.resources.cpu
+        at_once = max((os.cpu_count() or 1) // cpus, 1)
+        seconds = _seconds_a_batch(config, preparation, max(int(cpus), 1)) * OVERHEAD
+        minutes = np.ceil(batches * seconds / min(at_once, trials[0]) / 60)
+        said += f": roughly {_span(minutes)} minutes on this machine"
+    return f"{said}. That is at the settings where the search starts, if no trial stops early."
+
+
+def _span(ends: np.ndarray) -> str:
+    return " to ".join(dict.fromkeys(f"{each:,.0f}" for each in ends))
+
+
+def _seconds_a_batch(config: RunConfig, preparation: Preparation, threads: int) -> float:
+    train = config.train.model_copy(update={"threads": config.train.threads or threads})
+    config = config.model_copy(update={"train": train})
+    trainer = Trainer(config, preparation.prepare(config))
+    trainer.reset(config.seed)
+    evenly = np.full(count := len(trainer.curricula()), 1 / count)
+    trainer.train(evenly, 1)
+    began = time.perf_counter()
+    trainer.train(evenly, TIMED)
+    seconds = (time.perf_counter() - began) / TIMED
+    del trainer
+    collect_now()
+    return seconds

@@ -1,0 +1,40 @@
+"""What to add from the heap, in words."""
+
+import shlex
+
+from ray_amcl.report.formatting import about, counted
+from ray_amcl.verdict.adding import WORTHWHILE, Addition, chosen_by
+from ray_amcl.verdict.runs import Run
+from ray_amcl.verdict.sweeps import Sweep
+
+
+def say_what_to_add(addition: Addition, sweep: Sweep) -> str:
+    if addition.answer == "add nothing":
+        return (
+            "Add nothing: each arm either did best on validation with none of the heap, or gained "
+            f"less than {WORTHWHILE} nats on test."
+        )
+    if addition.answer == "too few conversations":
+        return (
+            f"There are too few conversations of yours to tell: you have {addition.own:,}, and "
+            f"about {about(addition.own_to_tell or 0):,} would. Until then, add nothing."
+        )
+    said = (
+        f"Add these {counted(addition.conversations, 'conversation')}: “{addition.arm}” lowered "
+        f"the loss by {addition.gain:.3f} nats."
+    )
+    if addition.method == "random":
+        said += " They are a random sample: more data helped, and choosing it did no better."
+    folder = shlex.quote(str(sweep.folder.path))
+    return f"{said} To write them, run: ray-amcl export {folder} --out add.jsonl"
+
+
+def describe_adding(run: Run) -> str:
+    """A run under `train.own_epochs`, as a predicate."""
+    if count := chosen_by(run):
+        method = run.settings["selection.method"]
+        how = "drawn at random" if method == "random" else f"chosen by {method}"
+        return f"trains once on {counted(count, 'conversation')} {how}, then on your own"
+    if run.inputs["audit"].get("sources"):
+        return "trains once on the sources, then on your own pairs"
+    return "trains on your own pairs alone"

@@ -1,0 +1,76 @@
+"""The search of `sweep select`, on made-up results."""
+
+import math
+
+import pytest
+
+from ray_amcl.cluster.search import waves
+from ray_amcl.cluster.sharing import plan_sharing
+from ray_amcl.config.sweep import load_sweep
+from ray_amcl.errors import UserError
+from ray_amcl.store.manifests import manifest_with, refuse_other_settings
+from ray_amcl.store.sweep_folder import SweepFolder
+
+
+def select(*changes):
+    return load_sweep("select", ["data.sources=heap", *changes])
+
+
+def loss_of(trial):
+    """Least at a rate of 3e-4; with twice the cut if it is chosen, and with none at random."""
+    config = trial.config
+    best = 2 if trial.arm == "chosen" else 0
+    return math.log(config.model.learning_rate / 3e-4) ** 2 + abs(config.train.amount - best)
+
+
+def play(sweep, folder, loss=loss_of):
+    played = []
+    for trials in waves(sweep, folder):
+        refuse_other_settings(trials, sweep, folder)
+        folder.write(manifest_with(trials, sweep, folder))
+        played += trials
+        for trial in trials:
+            (run := folder.run(trial.name)).enrol(trial.config)
+            if (found := loss(trial)) is not None:  # test would choose the opposite
+                run.write("result", {"validation": {"loss": found}, "test": {"loss": -found}})
+    return played
+
+
+def settings(trials, arm, seed):
+    ours = (each.config for each in trials if (each.arm, each.config.seed) == (arm, seed))
+    return [(config.model.learning_rate, config.train.amount) for config in ours]
+
+
+def test_each_arm_walks_to_its_best_on_one_seed_and_only_that_runs_on_the_others(tmp_path):
+    trials = play(sweep := select(), folder := SweepFolder(tmp_path))
+    rates = [3e-5, 1e-5, 1e-4, 3e-4, 1e-3]
+    assert settings(trials, "own", 0) == [(rate, 0) for rate in rates]
+    amounts = [(3e-4, 0.5), (3e-4, 2)]
+    assert settings(trials, "chosen", 0)[:7] == [*((rate, 1) for rate in rates), *amounts]
+    for seed in sweep.config.seeds[1:]:
+        assert settings(trials, "own", seed) == settings(trials, "random", seed) == [(3e-4, 0)]
+        assert settings(trials, "chosen", seed) == [(3e-4, 2)]
+    assert all(each.config.data.seed == each.config.seed for each in trials)
+    assert play(select(), folder) == trials
+
+    twins = {name: share.source for name, share in plan_sharing(trials).items()}
+    assert twins["random-try20-seed2"] == "own-try4-seed2"
+    assert not any(name.startswith("chosen") for name in twins)
+
+
+def test_a_walk_keeps_to_its_budget_and_passes_over_failures(tmp_path):
+    def diverging(trial):
+        return None if trial.config.model.learning_rate > 3e-5 else loss_of(trial)
+
+    trials = play(select("search.samples=4"), SweepFolder(tmp_path), diverging)
+    assert settings(trials, "chosen", 0) == [(3e-5, 1), (1e-5, 1), (1e-4, 1), (3e-5, 0.5)]
+    assert settings(trials, "chosen", 1) == [(3e-5, 1)]
+
+
+def test_nothing_follows_where_all_fails_and_the_searched_seed_cannot_change(tmp_path):
+    trials = play(select(), folder := SweepFolder(tmp_path), lambda trial: None)
+    assert {each.config.seed for each in trials} == {0}
+    with pytest.raises(UserError, match="search"):
+        play(select("seeds=1,2,3"), folder)
+    with pytest.raises(UserError, match=r"data\.seed"):
+        select("data.seed=1")
