@@ -1,4 +1,4 @@
-# One pass over a selection from data.sources, then your own conversations.
+# A selection from data.sources, then your own data.
 base: pretrained
 data:
   history: 1000  # whole conversations, so that their replies share one pass through the model

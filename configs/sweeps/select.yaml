@@ -1,4 +1,4 @@
-# Does anything in data.sources help your model, and how much of it?
+# What in data.sources helps your model, if anything?
 base: select
 arms:
   own: {train.amount: 0}

@@ -1,5 +1,6 @@
 """What a walk will cost. Its trials are not known beforehand, so the user cannot count them."""
 
+import math
 import os
 import time
 
@@ -28,8 +29,8 @@ def describe_cost(sweep: Sweep, preparation: Preparation, is_local: bool) -> str
     for arm, cell in sweep.groups():
         walk = Walk(sweep, search, arm, cell)
         around = 1 + sum(len(walk.neighbours(walk.start, i)) for i in range(len(walk.start)))
-        settings = np.minimum([around, np.prod([*map(len, walk.lists.values())])], search.samples)
-        counts = settings.astype(int) * searched + rest
+        settings = np.array([around, math.prod(map(len, walk.lists.values()))])
+        counts = settings.clip(max=search.samples) * searched + rest
         config = walk.trials_at(walk.start)[0].config
         trials, batches = trials + counts, batches + counts * preparation.steps(config)
     said = f"The sweep has {_span(trials)} trials, or about {_span(batches)} batches"

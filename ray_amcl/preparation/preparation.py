@@ -121,6 +121,8 @@ class Preparation:
             began = time.perf_counter()
             if pools := make_pools(curriculum, data.corpus, data.vectors, reads):
                 costs["pools"] = time.perf_counter() - began
+            # Python 3.11 can fail to parse the headers of cached arrays in two threads at once.
+            references = reference_scores(config, data.corpus, data.vectors)
         return replace(
             self._for_model(data, config.model),
             curriculum=curriculum,
@@ -128,7 +130,7 @@ class Preparation:
             duration=duration,
             pools=pools,
             made_from=self.fingerprints(config),
-            references=reference_scores(config, data.corpus, data.vectors),
+            references=references,
             scoring_seconds=sum(costs.values()),
         )
 

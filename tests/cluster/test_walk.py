@@ -8,7 +8,7 @@ from ray_amcl.cluster.search import waves
 from ray_amcl.cluster.sharing import plan_sharing
 from ray_amcl.config.sweep import load_sweep
 from ray_amcl.errors import UserError
-from ray_amcl.store.manifests import manifest_with, refuse_other_settings
+from ray_amcl.store.manifests import manifest_with
 from ray_amcl.store.sweep_folder import SweepFolder
 
 
@@ -26,11 +26,10 @@ def loss_of(trial):
 def play(sweep, folder, loss=loss_of):
     played = []
     for trials in waves(sweep, folder):
-        refuse_other_settings(trials, sweep, folder)
         folder.write(manifest_with(trials, sweep, folder))
         played += trials
         for trial in trials:
-            (run := folder.run(trial.name)).enrol(trial.config)
+            (run := folder.run(trial.name)).path.mkdir(exist_ok=True)
             if (found := loss(trial)) is not None:  # test would choose the opposite
                 run.write("result", {"validation": {"loss": found}, "test": {"loss": -found}})
     return played
