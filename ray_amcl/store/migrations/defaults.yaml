@@ -17,7 +17,7 @@ train:
   {steps: 2400, epochs: null, batch_size: 64, accumulate: 1, workers: 1, validate_every: 60,
    validation_pairs: 500, evaluation_pairs: null, device: auto, precision: auto, threads: null,
    metrics: [], round_metrics: all, select: null, average: null, patience: null,
-   checkpoint_every: 5, own_epochs: null, amount: null, by_conversation: false}
+   checkpoint_every: 5}
 decoding:
   {method: greedy, beams: 5, top_p: 0.9, max_words: 30, samples: null}
 model:
