@@ -1,6 +1,7 @@
 """Texts as hashed words and pairs of words, a batch at a time and with no loop over words."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -73,7 +74,7 @@ def counts_of(*terms: Ragged) -> csr_array:
     """[texts, COLUMNS] How often each text has each term. All `terms` have the same shape."""
     texts = len(terms[0])
     # The row above the column, so that one sort counts all. It is twice as fast in 32 bits.
-    kind = np.uint32 if texts < 1 << 32 - BITS else np.uint64
+    kind: Any = np.uint32 if texts < 1 << 32 - BITS else np.uint64
     firsts = np.arange(texts + 1, dtype=kind) << kind(BITS)
     rows = np.repeat(firsts[:-1], terms[0].lengths)
     keys = np.concatenate([rows | each.values >> np.uint32(32 - BITS) for each in terms])
