@@ -198,3 +198,8 @@ def test_the_check_passes_sound_methods_and_fails_one_that_scores_by_its_batch()
 def test_a_mistake_is_refused(chosen_from, own, change, message):
     with pytest.raises(UserError, match=message):
         chosen_from(own, change)
+
+
+def test_a_heap_of_nothing_but_the_users_own_gives_nothing(chosen_from):
+    assert not chosen_from(OWN, "data.only=again", again=OWN)
+    assert "Nothing among 60" in chosen_from.done.report.headline
