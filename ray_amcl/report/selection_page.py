@@ -139,10 +139,10 @@ def _beside_own(title: str, note: str, selection: Selection, ranks: Sequence[int
     for rank in ranks:
         place, conversation, _ = selection.ranked[rank]
         nearest = selection.own[selection.nearest[rank]]
-        where = f"{place.source} #{conversation.record}"
+        where = f"[{place.source}, record {conversation.record}]"
         score = Number(float(selection.review.shortlist[rank]), ".2f")
-        rows.append([_excerpt(conversation), _excerpt(nearest), where, score])
-    columns = ["From the heap", "The nearest of yours", "Source, record", "Score"]
+        rows.append([f"{where} {_excerpt(conversation)}", _excerpt(nearest), score])
+    columns = ["From the heap", "The nearest of yours", "Score"]
     return Table(title, columns, rows, note, title.lower().replace(" ", "_"), prose=True)
 
 
