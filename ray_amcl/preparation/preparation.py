@@ -121,7 +121,8 @@ class Preparation:
             began = time.perf_counter()
             if pools := make_pools(curriculum, data.corpus, data.vectors, reads):
                 costs["pools"] = time.perf_counter() - began
-            # Python 3.11 can fail to parse the headers of cached arrays in two threads at once.
+            # Both parse Python (a user's code, arrays' headers), which in 3.11 is not thread-safe.
+            made_from = self.fingerprints(config)
             references = reference_scores(config, data.corpus, data.vectors)
         return replace(
             self._for_model(data, config.model),
@@ -129,7 +130,7 @@ class Preparation:
             difficulty={name: as_difficulty(name, each) for name, each in scores.items()},
             duration=duration,
             pools=pools,
-            made_from=self.fingerprints(config),
+            made_from=made_from,
             references=references,
             scoring_seconds=sum(costs.values()),
         )
