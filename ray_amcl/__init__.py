@@ -15,6 +15,11 @@ _HOMES = {
     "CurriculumEnv": "curriculum.environment",
     "Responder": "api.finished",
     "local_ray": "cluster.session",
+    # For choosing from a heap, by a method of one's own too
+    "select": "api.select",
+    "SelectionMethod": "selection.method",
+    "Review": "selection.method",
+    "check_selection": "api.check_selection",
     # For a training loop of one's own
     "score_dialogues": "api.scoring",
     "ScoredPairs": "api.scoring",

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import threading
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +12,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 from filelock import FileLock
+from numpy.lib.npyio import NpzFile
 from platformdirs import user_cache_path
 
 from ray_amcl.atomic import replacing
@@ -19,6 +21,9 @@ from ray_amcl.errors import UserError
 VERSION = 1
 
 Arrays = dict[str, np.ndarray]
+
+# NumPy parses a header with `ast`, which in Python 3.11 can fail in two threads at once.
+_READING = threading.Lock()
 
 
 def cache_folder() -> Path:
@@ -67,7 +72,7 @@ def _path(kind: str, key: Any) -> Path:
 def _read(path: Path) -> Arrays | None:
     """None if absent or damaged. The archive's checksums cover every array."""
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+        with _READING, path.open("rb") as file, NpzFile(file, allow_pickle=False) as archive:
             return {name: archive[name] for name in archive.files}
     except (OSError, ValueError, EOFError, RuntimeError, BadZipFile, zlib.error):
         return None
