@@ -5,7 +5,7 @@ import hashlib
 import inspect
 import math
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -66,3 +66,14 @@ def _defined(statement: ast.stmt) -> set[str]:
 
 def _names(statement: ast.stmt) -> set[str]:
     return {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
+
+
+def local_modules(names: Iterable[str]) -> list[Path]:
+    """Those of these import paths that lie in the working folder, and so must be sent to a cluster.
+
+    Anything else is taken to be installed on every node.
+    """
+    tops = {name.partition(":")[0].partition(".")[0] for name in names if is_import_path(name)}
+    modules = map(pkgutil.resolve_name, sorted(tops))
+    paths = (next(iter(getattr(each, "__path__", [each.__file__]))) for each in modules)
+    return [path for path in (Path(each).resolve() for each in paths) if path.parent == Path.cwd()]

@@ -1,29 +1,27 @@
 """The conversations of a heap that are worth adding to the user's own, written to a file."""
 
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 
+from ray_amcl.api.fitting import fit_to
 from ray_amcl.cluster.scan import heap_of
-from ray_amcl.config.data import OWN, DataConfig
+from ray_amcl.config.data import DataConfig
 from ray_amcl.config.layers import Layer, flatten, nest
 from ray_amcl.config.loading import Overrides, as_layer, load_config
 from ray_amcl.config.selection import SelectionConfig
 from ray_amcl.config.validation import validate
-from ray_amcl.corpus.loading import load_prepared
+from ray_amcl.corpus.own import all_conversations
 from ray_amcl.errors import UserError, did_you_mean
-from ray_amcl.export.export import Export, Fit
+from ray_amcl.export.export import Export
 from ray_amcl.export.files import STANDARD_OUTPUT
 from ray_amcl.export.forms import Form
-from ray_amcl.plugins import is_import_path
+from ray_amcl.plugins import local_modules
 from ray_amcl.progress import Progress, quiet
-from ray_amcl.reading.files import corpus_files
-from ray_amcl.reading.places import Placed, conversations_in, folder_of, path_of
+from ray_amcl.reading.places import Placed
 from ray_amcl.report.page import Page
 from ray_amcl.report.selection_page import selection_page
-from ray_amcl.selection.choice import Selection, choose, method_class
+from ray_amcl.selection.choice import Selection, choose
 from ray_amcl.selection.copies import HeldOut
-from ray_amcl.selection.texts import exchanges_of, text_of
 
 SECTIONS = ("data", "selection")
 MODEL_KEYS = ("model.path", "model.revision")
@@ -57,9 +55,9 @@ def select(
     """
     data, config, seed, model = _settings(path, overrides)
     out = Path(out)
-    export = Export(out, form, Path(own) if own else None, _fit(**model))
-    mine, held_out = _own_conversations(data)
-    with heap_of(data, address, progress, workers, _own_modules(config)) as heap:
+    export = Export(out, form, Path(own) if own else None, fit_to(**model))
+    mine, held_out = all_conversations(data)
+    with heap_of(data, address, progress, workers, local_modules([config.method])) as heap:
         conversations = [each.conversation for each in mine]
         selection = choose(conversations, heap, config, held_out, seed, RESERVE)
 
@@ -93,21 +91,6 @@ def _take(
     return taken
 
 
-def _fit(path: str | None, revision: str | None) -> Fit | None:
-    if not path:
-        return None
-    from ray_amcl.api.export import _fit_to  # which imports torch
-
-    return _fit_to(path, revision)
-
-
-def _own_modules(config: SelectionConfig) -> list[Path]:
-    """A method in the working folder is sent to the cluster. Any other is taken to be there."""
-    top = import_module(method_class(config.method).__module__.partition(".")[0])
-    path = Path(next(iter(getattr(top, "__path__", [top.__file__])))).resolve()
-    return [path] if is_import_path(config.method) and path.parent == Path.cwd() else []
-
-
 def _settings(
     path: str | Path, overrides: Overrides
 ) -> tuple[DataConfig, SelectionConfig, int, Layer]:
@@ -121,17 +104,3 @@ def _settings(
         raise UserError(f"select has no use for {next(iter(flatten({key: layer[key]})))}. {hint}")
     run = load_config({"data.path": str(path)}, layer)
     return run.data, config, run.seed, model
-
-
-def _own_conversations(data: DataConfig) -> tuple[list[Placed], HeldOut | None]:
-    """All of them, less those that their files or records name as held out."""
-    splits = corpus_files(path_of(data), [])
-    training: list[Placed] = []
-    held: list[Placed] = []
-    for each in conversations_in(OWN, data, load_prepared(data, hold_out=False).files):
-        named = {splits[folder_of(data) / each.place.file], each.conversation.split or "train"}
-        (training if named == {"train"} else held).append(each)
-    if not (training and held):
-        return training or held, None
-    exchanges = [exchanges_of(each.conversation, each.responder) for each in held]
-    return training, HeldOut(exchanges, (text_of(each.conversation) for each in training))

@@ -1,6 +1,5 @@
 """A sweep, from its settings to its run folders. Nothing starts until every trial is sound."""
 
-import importlib
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -17,7 +16,7 @@ from ray_amcl.cluster.sharing import describe_work, shares_among
 from ray_amcl.config.run import RunConfig
 from ray_amcl.config.sweep import Sweep, Trial
 from ray_amcl.errors import UserError, stopping_on_sigterm
-from ray_amcl.plugins import is_import_path
+from ray_amcl.plugins import local_modules
 from ray_amcl.preparation.preparation import Preparation
 from ray_amcl.progress import Progress, quiet
 from ray_amcl.store.manifests import manifest_with, refuse_other_settings, siblings
@@ -144,15 +143,7 @@ def check(
 
 
 def own_modules(configs: Sequence[RunConfig]) -> list[Path]:
-    """Those in the working folder. Anything else is taken to be installed on every node."""
-    # Readers and attributes run in the driver alone.
+    """The user's that a trial needs. Readers and attributes run in the driver alone."""
     names = {name for config in configs for name in (config.model.name, config.curriculum.policy)}
     names |= {name for config in configs for name in config.train.metrics}
-    tops = sorted(
-        {name.partition(":")[0].partition(".")[0] for name in names if is_import_path(name)}
-    )
-    modules = [importlib.import_module(top) for top in tops]
-    paths = [
-        Path(next(iter(getattr(each, "__path__", [each.__file__])))).resolve() for each in modules
-    ]
-    return [path for path in paths if path.parent == Path.cwd()]
+    return local_modules(names)

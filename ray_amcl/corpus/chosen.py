@@ -1,20 +1,18 @@
 """A selection as a run's sources: made once from the heap, and found again by its places."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
-from ray_amcl.config.data import OWN, DataConfig
+from ray_amcl.config.data import DataConfig
 from ray_amcl.config.selection import SelectionConfig
 from ray_amcl.corpus.builder import Builder
 from ray_amcl.corpus.leaks import held_out_of
 from ray_amcl.corpus.loading import load_prepared
+from ray_amcl.corpus.own import training_conversations
 from ray_amcl.corpus.preparation import Prepared, prepare
-from ray_amcl.corpus.splitting import TRAIN
 from ray_amcl.reading.conversation import BadRecord
-from ray_amcl.reading.places import Place, Placed, conversations_in
+from ray_amcl.reading.places import Place, Placed
 from ray_amcl.reading.source import Audit, Source
 from ray_amcl.selection.choice import choose
 from ray_amcl.selection.heap import Heap
@@ -36,13 +34,6 @@ class Ranking(NamedTuple):
 
 def reserve_for(amount: float | None) -> float:
     return 1 if amount is None else max(amount, RESERVE)
-
-
-def training_conversations(own: Prepared, config: DataConfig) -> Iterator[Placed]:
-    pairs = own.pairs.take(np.flatnonzero(own.splits == TRAIN))
-    places = zip(pairs.file.tolist(), pairs.place[:, 0].tolist(), strict=True)
-    training = {Place(OWN, own.files[file], number) for file, number in places}
-    return (each for each in conversations_in(OWN, config, own.files) if each.place in training)
 
 
 def rank_for_run(data: DataConfig, config: SelectionConfig, heap: Heap, reserve: float) -> Ranking:

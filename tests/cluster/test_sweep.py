@@ -179,6 +179,9 @@ def test_sweep_select_ends_with_an_answer_and_resumes(running_ray, command, tmp_
     assert not any(folder.run("chosen-try0-seed0").checkpoints.iterdir())
     command("sweep", "select", *words)
     assert "Training" not in command.notes
+    command("export", "out", "--out", "add.jsonl", "--own", "mine.jsonl")
+    written = [len(Path(name).read_text().splitlines()) for name in ("add.jsonl", "mine.jsonl")]
+    assert written == [added["conversations"], 40]
 
 
 def test_a_stock_rllib_algorithm_trains_on_the_environment(corpus_file):

@@ -1,0 +1,35 @@
+"""The user's own conversations, whole, that may be learnt from."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ray_amcl.config.data import OWN, DataConfig
+from ray_amcl.corpus.loading import load_prepared
+from ray_amcl.corpus.preparation import Prepared
+from ray_amcl.corpus.splitting import TRAIN
+from ray_amcl.reading.files import corpus_files
+from ray_amcl.reading.places import Place, Placed, conversations_in, folder_of, path_of
+from ray_amcl.selection.copies import HeldOut
+from ray_amcl.selection.texts import exchanges_of, text_of
+
+
+def training_conversations(own: Prepared, config: DataConfig) -> Iterator[Placed]:
+    pairs = own.pairs.take(np.flatnonzero(own.splits == TRAIN))
+    places = zip(pairs.file.tolist(), pairs.place[:, 0].tolist(), strict=True)
+    training = {Place(OWN, own.files[file], number) for file, number in places}
+    return (each for each in conversations_in(OWN, config, own.files) if each.place in training)
+
+
+def all_conversations(data: DataConfig) -> tuple[list[Placed], HeldOut | None]:
+    """All of them, less those that their files or records name as held out."""
+    splits = corpus_files(path_of(data), [])
+    training: list[Placed] = []
+    held: list[Placed] = []
+    for each in conversations_in(OWN, data, load_prepared(data, hold_out=False).files):
+        named = {splits[folder_of(data) / each.place.file], each.conversation.split or "train"}
+        (training if named == {"train"} else held).append(each)
+    if not (training and held):
+        return training or held, None
+    exchanges = [exchanges_of(each.conversation, each.responder) for each in held]
+    return training, HeldOut(exchanges, (text_of(each.conversation) for each in training))
