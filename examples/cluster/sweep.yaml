@@ -1,4 +1,4 @@
-# Sent to a cluster with my_policy.py and a corpus; docs/clusters.md has the commands.
+# Sent to a cluster with my_policy.py and a corpus; docs/how-to/clusters.md has the commands.
 base: demo
 arms:
   none: {curriculum.policy: none}

@@ -1,4 +1,4 @@
-"""The files of one run. docs/files.md describes each."""
+"""The files of one run. docs/reference/files.md describes each."""
 
 import json
 import logging

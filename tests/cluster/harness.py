@@ -16,7 +16,7 @@ from ray_amcl.config.sweep import load_sweep
 from tests.tiny import TINY, numbers, write_yaml
 
 REPO = Path(__file__).parents[2]
-# Of each kind: a `train`, an actor, a driver and a node. 5 makes the twenty of docs/sweeps.md.
+# Of each kind: a `train`, an actor, a driver and a node. 5 makes the manual's twenty.
 KILLS = int(os.environ.get("RAY_AMCL_KILLS", "1"))
 ROUNDS, CHECKPOINT_EVERY = 20, 2
 PATIENCE = 900  # seconds. Only a hang should reach it, even on a slow and busy machine

@@ -1,4 +1,4 @@
-"""The tables of docs/config.md, from the settings' own classes. Run this module to rewrite them."""
+"""The tables of docs/reference/config.md, from the settings' classes. Run it to rewrite them."""
 
 import json
 from pathlib import Path
@@ -10,7 +10,7 @@ from ray_amcl.config.run import DecodingConfig, RunConfig, TrainConfig
 from ray_amcl.config.selection import SelectionConfig
 from ray_amcl.config.sweep import Asha, ResourcesConfig, Search, SweepConfig
 
-PAGE = Path(__file__).parents[2] / "docs" / "config.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/config.md"
 MARK = "<!-- What follows is written by `python -m tests.docs.config_keys`. -->\n"
 
 

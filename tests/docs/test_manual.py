@@ -15,10 +15,10 @@ from ray_amcl.config.loading import load_config
 from ray_amcl.config.presets import presets
 from ray_amcl.config.sweep import load_sweep
 from tests.docs import config_keys
-from tests.tiny import WORDS
+from tests.tiny import WORDS, write_corpus
 
 REPO = Path(__file__).parents[2]
-PAGES = [REPO / "README.md", *sorted((REPO / "docs").glob("*.md"))]
+PAGES = [REPO / "README.md", *sorted((REPO / "docs").rglob("*.md"))]
 BRIEFLY = [
     *("train.steps=4", "train.validate_every=2", "train.batch_size=4"),
     *("train.validation_pairs=8", "train.evaluation_pairs=8", "decoding.max_words=4"),
@@ -26,7 +26,7 @@ BRIEFLY = [
 # What a page's commands take for granted.
 RUNS = {"judging": ["runs/paced", "runs/plain"]}
 # The others' Python needs a real corpus or a finished sweep, or has tests of its own.
-PYTHON = {"extending"}
+PYTHON = {"extending", "selection"}
 
 
 def blocks(page):
@@ -47,14 +47,12 @@ def desk(command, corpus_file, tmp_path, monkeypatch):
     shutil.copy(corpus_file, tmp_path / "PATH")
     dialogues = [line.split("__eou__")[:-1] for line in corpus_file.read_text().splitlines()]
     write_lines(tmp_path / "chats.jsonl", dialogues)
-    pools = set(re.findall(r"pools/\w+", (REPO / "docs/results.md").read_text()))
-    for folder in ("other", "exports", *(f"{pool}/sources" for pool in pools)):
-        (tmp_path / folder).mkdir(parents=True)
-        for name in ("chosen", "random"):
-            talks = [[f"{turn} {name}" for turn in each] for each in dialogues]
-            write_lines(tmp_path / folder / f"{name}.jsonl", talks)
-    for pool in pools:
-        shutil.copytree(tmp_path / "dailydialog", tmp_path / pool / "own")
+    (tmp_path / "other").mkdir()
+    for name in ("forum", "tickets"):
+        talks = write_corpus(tmp_path / name, 40, len(name)).read_text().splitlines()
+        write_lines(
+            tmp_path / f"other/{name}.jsonl", [each.split("__eou__")[:-1] for each in talks]
+        )
     (tmp_path / "glove.6B.100d.txt").write_text(
         "".join(f"{word} {i % 3} {i % 5} {i % 7 + 1}\n" for i, word in enumerate(WORDS))
     )
@@ -68,12 +66,13 @@ def desk(command, corpus_file, tmp_path, monkeypatch):
 
 def shortened(words):
     """The command that is really run."""
-    if words[0] == "sweep":  # tests/cluster runs real ones
-        return [*words, "--dry-run"]
-    if words[:2] in (["train", "pretrained"], ["train", "lora"]):
+    if words[:2] in (["train", "pretrained"], ["train", "lora"], ["sweep", "select"]):
         from tests.pretrained.networks import write_network
 
-        return [*words, *BRIEFLY, f"model.path={write_network(Path('network'), 'llama')}"]
+        words = [word for word in words if not word.startswith("model.path=")]
+        words.append(f"model.path={write_network(Path('network'), 'llama')}")
+    if words[0] == "sweep":  # tests/cluster runs real ones
+        return [*words, "--dry-run"]
     if words[0] in ("train", "score", "check"):
         has_phases = "wae" in " ".join(words)
         return [*words, *BRIEFLY, *(["model.phase_epochs=0.03,0.03"] if has_phases else [])]
@@ -98,7 +97,7 @@ def test_a_page_works_from_top_to_bottom(page, command, desk):
         for words in commands(block):
             if words[:2] == ["judge", "tally"]:  # needs raters; tests/judging has them
                 continue
-            if words[0] == "export" and "-seed" in words[1]:  # of a sweep, which was not trained
+            if words[0] == "export" and words[1] == "runs/select":  # which was not trained
                 continue
             command(*shortened(words))
 
@@ -120,5 +119,5 @@ def test_the_config_page_has_todays_keys():
 
 @pytest.mark.parametrize(("kind", "page"), [("run", "config"), ("sweep", "sweeps")])
 def test_every_preset_is_listed(kind, page):
-    text = (REPO / "docs" / f"{page}.md").read_text()
+    text = (REPO / "docs/reference" / f"{page}.md").read_text()
     assert [name for name in presets(kind) if f"`{name}`" not in text] == []
