@@ -40,7 +40,7 @@ def test_threads_compute_once():
 
 def test_processes_compute_once():
     script = (
-        "import time; from ray_amcl.data.cache import cached\n"
+        "import time; from ray_amcl.cache import cached\n"
         "cached('a', 1, lambda: print('computed') or time.sleep(0.5) or {'x': [1]})"
     )
     children = [

@@ -3,11 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from ray_amcl.config.layers import flatten
-from ray_amcl.config.models.pretrained import PretrainedSettings
 from ray_amcl.config.run import RunConfig
 from ray_amcl.errors import Damaged
 from ray_amcl.reading.remote import pinned
@@ -19,14 +17,12 @@ _COMMIT = re.compile(r"@[0-9a-f]{40}")
 def at_stored_commits(config: RunConfig, *runs: RunFolder) -> RunConfig:
     """`config`, held at the commits with which any of `runs` began, or else at today's."""
     model, data = config.model, config.data.model_dump(include={"path", "sources"})
-    is_named = isinstance(model, PretrainedSettings) and not Path(model.path).is_absolute()
+    named = model.hub_keys()
     on_hub = {key: url for key, url in flatten(data).items() if str(url).startswith("hf://")}
-    for inputs in _inputs_of(runs) if is_named or on_hub else ():
+    for inputs in _inputs_of(runs) if named or on_hub else ():
         began = inputs["config"]
-        if isinstance(model, PretrainedSettings) and is_named:
-            was = began["model"].get("path"), began["model"].get("revision")
-            if was == (model.path, model.revision):
-                model, is_named = model.held_at(inputs["fingerprints"]["model.path"]), False
+        if named and all(began["model"].get(key) == value for key, value in named.items()):
+            model, named = model.held_at(inputs["fingerprints"]["model.path"]), {}
         for key, url in flatten(began["data"]).items():
             if key in on_hub and _unpinned(str(url)) == _unpinned(on_hub[key]):
                 on_hub[key] = on_hub[key] if _COMMIT.search(on_hub[key]) else url

@@ -22,13 +22,13 @@ from tests.plain.seq2seq import padded_responses
 from tests.tiny import tiny_trainer
 
 NAMES = [name for name, each in MODELS.items() if issubclass(each, WordModelSettings)]
+# With dropout, since a resumed run has to draw the same masks.
+SMALL = {"embedding": 16, "hidden": 32, "learning_rate": 0.02, "dropout": 0.05}
 
 
 @pytest.fixture(scope="module", params=NAMES)
 def checks(request):
-    # With dropout, since a resumed run has to draw the same masks.
-    settings = {"embedding": 16, "hidden": 32, "learning_rate": 0.02, "dropout": 0.05}
-    return Conformance(request.param, 60, settings)
+    return Conformance(request.param, 60, SMALL)
 
 
 def noise_for(pairs):
@@ -37,6 +37,9 @@ def noise_for(pairs):
 
 @pytest.mark.parametrize("check", Conformance.CHECKS)
 def test_it_passes_check_model(checks, check):
+    if (checks.name, check) == ("exemplar_wae", "overfits"):
+        # By default it is taught to say its exemplars' responses too, and not the gold one alone.
+        checks = Conformance(checks.name, 60, SMALL | {"posterior": "choose"})
     checks.run(check)
 
 

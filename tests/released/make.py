@@ -39,6 +39,7 @@ COMMANDS = (
     "sweep sweep.yaml --out sweep",
     "score run.yaml --out scoring",
     "train mixture.yaml --out mixture",
+    "train mixture.yaml selection.records=30 --out selected",
 )
 
 

@@ -53,6 +53,19 @@ def test_an_unfinished_mixture_goes_on_to_the_end_of_its_twin(command):
     assert ours["test"]["loss"] == pytest.approx(theirs["test"]["loss"], abs=0.01)
 
 
+@pytest.mark.parametrize("run", ["mixture", "selected"])
+def test_a_run_with_sources_exports_their_records(command, run):
+    if not Path(run).exists():
+        pytest.skip("this archive has no such run")
+    command("export", run, "--records", "10", "--out", "chosen.jsonl")
+    lines = [json.loads(line) for line in Path("chosen.jsonl").read_text().splitlines()]
+    assert len(lines) == 10
+    for line in lines:
+        record = Path(f"sources/{line['source']}.txt").read_text().splitlines()[line["record"] - 1]
+        turns = [turn.strip() for turn in record.split("__eou__")]
+        assert [each["content"] for each in line["messages"]] == turns[: len(line["messages"])]
+
+
 def test_a_sweep_is_recognised_and_gives_its_verdict_again(command):
     assert command("sweep", "sweep.yaml", "--out", "sweep", "--dry-run").count("finished") == 2
     verdict = Path("sweep/verdict.json")

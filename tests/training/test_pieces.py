@@ -78,7 +78,7 @@ def test_a_game_takes_as_many_steps_in_pieces(corpus_file, name):
         ("train.workers=2", r"train\.workers needs a gradient outside `update`"),
         ("train.accumulate=9", "is 9, more than batch_size"),
         ("train={workers: 2, device: 'cuda:0'}", "workers cannot share cuda:0"),
-        ("model={weight_decay: 0.1, optimiser: sgd}", "weight_decay is AdamW's"),
+        ("model={name: hred, weight_decay: 0.1, optimiser: sgd}", "weight_decay is AdamW's"),
     ],
 )
 def test_what_cannot_work_is_refused_by_name(corpus_file, change, message):

@@ -38,6 +38,14 @@ class ModelSettings(Section):
             raise ValueError(f"weight_decay is AdamW's, but the optimiser is {self.optimiser}")
         return self
 
+    def hub_keys(self) -> dict[str, Any]:
+        """Those of its settings that name weights on the Hub, which may get new commits."""
+        return {}
+
+    def held_at(self, commit: str) -> Self:
+        """The same settings, to compare and to store, but its weights are this commit's."""
+        return self
+
     def exemplars_needed(self) -> int:
         return 0
 

@@ -34,8 +34,12 @@ class PretrainedSettings(ModelSettings):
     """Save memory by computing each layer again in the backward pass."""
     _commit: str | None = PrivateAttr(None)
 
+    def hub_keys(self) -> dict[str, Any]:
+        return (
+            {} if Path(self.path).is_absolute() else {"path": self.path, "revision": self.revision}
+        )
+
     def held_at(self, commit: str) -> Self:
-        """The same settings, to compare and to store, but `revision` now means this commit."""
         held = self.model_copy()
         held._commit = commit
         return held
