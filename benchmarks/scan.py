@@ -43,11 +43,14 @@ def scan(corpus: Path) -> Figures:
 
 
 def _grown(folder: Path, megabytes: int) -> Path:
-    """One file of the heap again and again, with a new word in every turn of each round."""
-    text = b"".join(path.read_bytes() for path in sorted(folder.glob("sources/*")))
+    """One file of the heap again and again, with a new word in each record's last turn."""
+    lines = b"".join(path.read_bytes() for path in sorted(folder.glob("sources/*"))).splitlines(
+        True
+    )
+    halves = [line.rpartition(b'"content": "') for line in lines]
     with (path := folder / f"{megabytes}.jsonl").open("wb") as file:
         for number in count():
-            more = text.replace(b'"content": "', b'"content": "w%d ' % number)
+            more = b"".join(b"%b%bw%d %b" % (head, key, number, tail) for head, key, tail in halves)
             left = megabytes * 10**6 - file.tell()
             file.write(more[: more.find(b"\n", left) + 1 or None])
             if left <= len(more):
