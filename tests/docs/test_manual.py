@@ -53,6 +53,8 @@ def desk(command, corpus_file, tmp_path, monkeypatch):
         write_lines(
             tmp_path / f"other/{name}.jsonl", [each.split("__eou__")[:-1] for each in talks]
         )
+    shutil.copytree(tmp_path / "other", tmp_path / "pool/sources")
+    shutil.copy(tmp_path / "chats.jsonl", tmp_path / "pool/own.jsonl")
     (tmp_path / "glove.6B.100d.txt").write_text(
         "".join(f"{word} {i % 3} {i % 5} {i % 7 + 1}\n" for i, word in enumerate(WORDS))
     )
