@@ -53,6 +53,7 @@ VARIANTS = {
     "bf16-none": {"curriculum.policy": "none", "train.precision": "bf16"},
     "sources-random": {"data.sources": "sources", "curriculum.policy": "random"},
     "sources-bandit": {
+        "model.max_words": 12,  # whole replies, since format 2 judged a source by their openings
         "data.sources": "sources",
         "curriculum": {"policy": "bandit", "reward": "agreement", "probe_pairs": 4, "closing": 1},
     },
@@ -75,7 +76,10 @@ def write_configs(folder, only):
     (folder / "sources").mkdir()
     for seed in (1, 2):
         write_corpus(folder / f"sources/other{seed}.txt", seed=seed)
-    network = write_network(folder / "network", "gpt2")
+    # Without dropout, whose masks differ since pairs of one conversation share a row. That still
+    # moves a loss by its rounding, some 1e-7.
+    still = dict.fromkeys(("resid_pdrop", "embd_pdrop", "attn_pdrop"), 0.0)
+    network = write_network(folder / "network", "gpt2", **still)
     models["pretrained"] = {"name": "pretrained", "path": str(network), "max_context": 48}
     base = TINY | {"data.path": str(write_corpus(folder / "corpus.txt")), "decoding.samples": 2}
     base |= {"train.steps": 18, "train.precision": "fp32"}
