@@ -57,12 +57,16 @@ def test_a_killed_train(reference, tmp_path, kill):
     assert numbers(out) == expected[name]
 
 
-def test_a_sweep_whose_actors_and_driver_are_killed_and_which_is_interrupted(reference, tmp_path):
+@pytest.mark.parametrize(
+    "deaths",
+    [["actor", "driver"] * KILLS, pytest.param(["ctrl-c", "sigterm"], marks=pytest.mark.long)],
+    ids=["killed", "interrupted"],
+)
+def test_a_sweep_that_is_killed_or_interrupted(reference, tmp_path, deaths):
     sweep_file, expected = reference
     out, log = tmp_path / "sweep", tmp_path / "log"
     command = ("sweep", sweep_file, "--out", out)
     driver, finished = start(*command, log=log), {}
-    deaths = [*["actor", "driver"] * KILLS, "ctrl-c", "sigterm"]
     try:
         for death, _ in zip(deaths, moments(out, len(deaths), 2 * ROUNDS, seed=0), strict=True):
             processes = family(driver.pid)
@@ -97,6 +101,7 @@ def test_a_sweep_whose_actors_and_driver_are_killed_and_which_is_interrupted(ref
     assert all(path.stat().st_mtime_ns == written for path, written in finished.items())
 
 
+@pytest.mark.long
 def test_two_nodes_without_a_shared_disk_one_of_which_is_killed(reference, tmp_path):
     sandbox = [
         "unshare",

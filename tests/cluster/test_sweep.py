@@ -15,6 +15,7 @@ import pytest
 import ray.autoscaler
 import yaml
 
+from ray_amcl import select
 from ray_amcl.cluster.session import connected, environment
 from ray_amcl.cluster.sweep import run_sweep
 from ray_amcl.config.presets import PRESETS
@@ -182,6 +183,19 @@ def test_sweep_select_ends_with_an_answer_and_resumes(running_ray, command, tmp_
     command("export", "out", "--out", "add.jsonl", "--own", "mine.jsonl")
     written = [len(Path(name).read_text().splitlines()) for name in ("add.jsonl", "mine.jsonl")]
     assert written == [added["conversations"], 40]
+
+
+def test_ray_data_chooses_as_one_process_does(running_ray, tmp_path, monkeypatch):
+    own = write_corpus(tmp_path / "own.txt", 40)
+    (tmp_path / "heap").mkdir()
+    for seed in (1, 2, 3):
+        write_corpus(tmp_path / f"heap/part{seed}.txt", 60, seed)
+    keys = [f"data.sources={tmp_path}/heap", "selection.records=50"]
+    for workers in (1, 2):
+        monkeypatch.setenv("RAY_AMCL_CACHE", str(tmp_path / f"cache{workers}"))
+        select(own, tmp_path / f"{workers}.jsonl", keys, workers=workers)
+    one, two = ((tmp_path / f"{workers}.jsonl").read_text() for workers in (1, 2))
+    assert one == two and len(one.splitlines()) == 50
 
 
 def test_a_stock_rllib_algorithm_trains_on_the_environment(corpus_file):

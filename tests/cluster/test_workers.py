@@ -9,7 +9,7 @@ from ray_amcl import load_config
 from ray_amcl.api.local import train_here
 from ray_amcl.config.layers import flatten
 from ray_amcl.store.run_folder import RunFolder
-from tests.cluster.harness import KILLS, PATIENCE, REPO, as_a_user
+from tests.cluster.harness import PATIENCE, REPO, as_a_user
 from tests.tiny import TINY, write_yaml
 
 SETTINGS = {
@@ -35,11 +35,10 @@ def interrupt(task, step, total, note):
 
 
 @pytest.mark.parametrize(
-    ("command", "kill"), [("train", "no"), ("train", "kill"), ("sweep", "kill")]
+    ("command", "kill"),
+    [("train", "no"), *(pytest.param(each, "kill", marks=pytest.mark.long) for each in CASES)],
 )
 def test_two_workers_resume_and_give_the_numbers_of_one(corpus_file, tmp_path, command, kill):
-    if kill == "kill" and KILLS == 1:
-        pytest.skip("it starts many processes: set RAY_AMCL_KILLS above 1")
     (changes, pieces), out = CASES[command], tmp_path / "out"
     file = write_yaml(tmp_path / "run.yaml", SETTINGS | changes | {"data.path": str(corpus_file)})
     alone = load_config(file, {"train.workers": 1, "train.accumulate": pieces})
