@@ -3,8 +3,11 @@ import pytest
 import torch
 
 from ray_amcl.config.data import DataConfig
+from ray_amcl.config.models.pretrained import PretrainedSettings
 from ray_amcl.corpus.corpus import corpus_from_dialogues
+from ray_amcl.models.base import Setup
 from ray_amcl.models.pretrained import likelihood
+from ray_amcl.models.pretrained.model import Pretrained
 from tests.pretrained.test_model import PAIRS, opened
 
 TALKS = [
@@ -107,6 +110,22 @@ def test_a_pythias_gradient_survives_huge_attention_scores(network, saving):
     torch.testing.assert_close(
         before.view(2, 3, 16)[:, 2].flatten(), expected, atol=1e-4, rtol=1e-3
     )
+
+
+@pytest.mark.parametrize("lora", [None, 4])
+def test_a_pythias_loss_survives_bf16(network, lora):
+    settings = PretrainedSettings(name="pretrained", path=str(network("gpt_neox")), lora=lora)
+    losses = []
+    for bf16 in (False, True):
+        model = Pretrained(settings, Setup([], [], bf16=bf16)).eval()
+        for name, each in model.named_parameters():
+            if "query_key_value" in name and "lora" not in name and each.dim() == 1:
+                each.data.view(2, 3, 16)[:, :2, -1] = 1e3
+            elif "attention" in name and "lora" not in name and each.dim() == 2:
+                each.data *= 16
+        with torch.no_grad(), torch.autocast("cpu", enabled=bf16):
+            losses.append(model.fit(PAIRS).nats)
+    torch.testing.assert_close(*losses, atol=0.01, rtol=0)
 
 
 def test_rows_are_cut_where_that_saves_more_than_a_pass_costs():

@@ -10,6 +10,7 @@ from torch import nn
 from ray_amcl.config.models.pretrained import PretrainedSettings
 from ray_amcl.errors import UserError
 from ray_amcl.models.pretrained import files
+from ray_amcl.models.pretrained.attention import delicate_layers
 from ray_amcl.models.pretrained.chat import Chat, special_tokens
 from ray_amcl.models.pretrained.replies import stop_tokens
 
@@ -63,7 +64,8 @@ def add(network: Any, settings: PretrainedSettings, bf16: bool) -> Any:
             f"{settings.path} cannot take adapters. Train every weight instead, with "
             f"model.lora=null. (peft says: {error})"
         ) from error
-    for layer in linear if bf16 else ():  # once, where autocast would at every pass
+    precise = {part for layer in delicate_layers(network) for part in layer.modules()}
+    for layer in set(linear) - precise if bf16 else ():  # once, where autocast would at every pass
         layer.weight = nn.Parameter(layer.weight.to(torch.bfloat16), requires_grad=False)
     for layer in adapted.modules():
         if isinstance(layer, peft.tuners.lora.LoraLayer):

@@ -20,9 +20,6 @@ PASS_ON_CPU, PASS_ON_GPU = 64, 2048
 LOGITS_AT_ONCE = 1 << 25
 PARTS_KEPT = 4  # of that size. Any more logits are computed again in the backward pass
 PLAIN_ATTENTION = 640  # the widest rows that take it for speed: its memory grows with the square
-# Pythia's attention scores are so large that the fused kernel's backward pass loses them in
-# rounding, and gives a gradient that points elsewhere.
-NEEDS_PLAIN_ATTENTION = {"gpt_neox"}
 
 
 class Fit(NamedTuple):
@@ -100,7 +97,6 @@ class Likelihood:
         rows = upload(np.concatenate([np.full(count, row) for row, _, count in spans]), device)
         places = upload(np.concatenate([np.arange(end - n, end) for _, end, n in spans]), device)
         plain = self.plain_attention and inputs["input_ids"].shape[1] <= PLAIN_ATTENTION
-        plain |= self.network.config.model_type in NEEDS_PLAIN_ATTENTION and torch.is_grad_enabled()
         taken: list[Tensor] = []
 
         def take(states: Tensor) -> Tensor:

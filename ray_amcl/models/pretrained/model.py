@@ -17,8 +17,9 @@ from ray_amcl.models.base import DialogueModel, HeldOut, Loss, Setup
 from ray_amcl.models.noise import Noise
 from ray_amcl.models.optimiser import Optimiser
 from ray_amcl.models.pretrained import adapters, files
+from ray_amcl.models.pretrained.attention import keep_precise
 from ray_amcl.models.pretrained.chat import Chat
-from ray_amcl.models.pretrained.likelihood import NEEDS_PLAIN_ATTENTION, Fit, Likelihood
+from ray_amcl.models.pretrained.likelihood import Fit, Likelihood
 from ray_amcl.models.pretrained.repairs import Message
 from ray_amcl.models.pretrained.replies import generate, plain_generation
 from ray_amcl.models.pretrained.template import Tools, open_template
@@ -39,6 +40,7 @@ class Pretrained(DialogueModel):
         folder = files.locate(*settings.source, weights=True)
         self.chat = _open_chat(folder, settings)
         self.network = files.open_network(folder)
+        keep_precise(self.network)
         if settings.lora and settings.end_token == "auto" and self.chat.causal:
             self.chat.end = adapters.end_token(self.network, self.chat)
         self.network.generation_config = plain_generation(self.network, self.chat)
@@ -46,8 +48,6 @@ class Pretrained(DialogueModel):
             if not self.network.supports_gradient_checkpointing:
                 raise UserError(f"{settings.path} cannot do model.gradient_checkpointing.")
             self.network.activation_checkpointing_enable({"use_reentrant": False})
-            if self.network.config.model_type in NEEDS_PLAIN_ATTENTION:
-                self.network.set_attn_implementation("eager")  # also when it is computed again
         if settings.lora:
             self.network = adapters.add(self.network, settings, setup.bf16)
         # A CPU's fused attention is slow in bf16. A layer computed again must use the same kernel.
