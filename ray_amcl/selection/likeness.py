@@ -21,6 +21,7 @@ VERSION = "1"  # raise it when the same weights would give other scores
 PENALTY = 0.5  # against a mean squared length of 1
 COPY = 0.5  # the cosine from which one example of the heap would give another's label away
 BEST, SPREAD = 800, 600  # the shortlist's examples: its first, and some from all the rest
+LIKEST = 30  # of the shortlist, in which a template is sought
 FOLDS = 10
 ROUNDS = 2  # of taking the heap's likest for the user's own
 TAKEN_FOR_OWN = 0.4  # the share of the own conversations that one of those outscores
@@ -54,8 +55,9 @@ class Likeness(SelectionMethod):
 
     def review(self, own: Conversations, sample: Conversations, shortlist: Conversations) -> Review:
         """Learn again with the shortlist as examples, and put the cut at 1."""
-        vectors = self._space.vectors([*map(text_of, (*own, *shortlist, *sample))])
+        texts = [*map(text_of, (*own, *shortlist, *sample))]
         first, last = len(own), len(own) + len(shortlist)
+        vectors = Space(texts[:first], texts[last:], texts[first:last][:LIKEST]).vectors(texts)
         spread = np.geomspace(BEST, max(len(shortlist), BEST), SPREAD).astype(int)
         listed = first + np.union1d(np.arange(BEST), spread)
         examples = np.r_[:first, listed[listed < last], last : vectors.shape[0]]

@@ -15,15 +15,17 @@ LONGEST, SHORTEST = 1.5, 0.25
 # A phrase of so many words is a template's where this share of the own texts has it.
 TEMPLATES = {2: 0.9, 8: 0.15}
 FEWEST_IN_TEMPLATE = 8  # texts
+# A word or a pair is a template's too where one side has it in most texts and the other in next to
+# none. It would tell the two apart by itself, whatever they are about.
+MOST, NEXT_TO_NONE = 0.75, 0.05
 
 
 class Space:
     """TF-IDF of words and pairs of words, with the square root of both factors."""
 
-    def __init__(self, own: Sequence[str], sample: Sequence[str]) -> None:
-        words = words_of(own)
-        found = {length: _common(words, length, share) for length, share in TEMPLATES.items()}
-        self.templates = {length: each for length, each in found.items() if len(each)}
+    def __init__(self, own: Sequence[str], sample: Sequence[str], best: Sequence[str] = ()) -> None:
+        """`best` are the heap's likest texts, which may have a template of their own."""
+        self.templates = _templates(*map(words_of, (own, sample, best)))
         lengths = self.words(own).lengths
         self._short = float(np.clip(np.quantile(lengths, 0.1), 1, WINDOW))
         self._longest = int(LONGEST * np.quantile(lengths, 0.9)) + 1
@@ -32,7 +34,7 @@ class Space:
         self.rarity = (1 + np.log((1 + len(words)) / (1 + holders))).astype(np.float32)
 
     def words(self, texts: Sequence[str], stem: int | None = None) -> Ragged:
-        """[texts] Less the words of the own texts' templates."""
+        """[texts] Less the words of the templates."""
         if not self.templates:
             return words_of(texts, stem)
         words = words_of(texts)
@@ -104,9 +106,22 @@ def inner_products(rows: csr_array, others: csr_array) -> np.ndarray:
     return dense + (rows[:, rare] @ others[:, rare].T).toarray()
 
 
-def _common(words: Ragged, length: int, share: float) -> np.ndarray:
+def _templates(own: Ragged, sample: Ragged, best: Ragged) -> dict[int, np.ndarray]:
+    """By their length in words, the hashes of the phrases that belong to a template."""
+    found = {size: [_common(own, size, share)] for size, share in TEMPLATES.items()} | {1: []}
+    for one, other in ((sample, own), (best, own), (own, best)):
+        for size in (1, 2) if len(other) else ():
+            phrases = np.setdiff1d(_common(one, size, MOST), _common(other, size, NEXT_TO_NONE, 2))
+            found[size].append(phrases)
+            if size == 1:  # or its pairs would take its neighbours with them
+                one = one.where(~np.isin(phrases_of(one, 1).values, phrases))
+    joined = {size: np.unique(np.concatenate(each)) for size, each in found.items() if each}
+    return {size: each for size, each in joined.items() if len(each)}
+
+
+def _common(words: Ragged, size: int, share: float, fewest: int = FEWEST_IN_TEMPLATE) -> np.ndarray:
     """The hashes of the phrases that stand in this share of the texts."""
-    phrases = phrases_of(words, length)
+    phrases = phrases_of(words, size)
     once = np.unique(phrases.rows << 32 | phrases.values).astype(np.uint32)
     known, holders = np.unique(once[once != 0], return_counts=True)
-    return known[holders >= max(share * len(words), FEWEST_IN_TEMPLATE)]
+    return known[holders >= max(share * len(words), fewest)]

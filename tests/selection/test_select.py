@@ -84,6 +84,22 @@ def test_a_shared_prompt_or_template_wins_nothing(chosen_from, dress):
     assert found.keys() == {"hidden"} and found["hidden"] >= 34
 
 
+@pytest.mark.parametrize(
+    ("tag", "where"),
+    [
+        ("Zorp {}", ["hidden"]),
+        ("Zorp {}", ["own"]),
+        ("### Speaker: {}", ["hidden", "others"]),
+        ("{} -- sent from my phone", ["hidden", "others"]),
+    ],
+)
+def test_a_template_on_one_side_loses_nothing(chosen_from, tag, where):
+    files = {"own": OWN, "hidden": HIDDEN, "others": OTHERS}
+    files |= {name: [[*map(tag.format, each)] for each in files[name]] for name in where}
+    found = chosen_from(**files)
+    assert found.keys() == {"hidden"} and found["hidden"] >= 34
+
+
 def test_a_layout_changes_no_score(chosen_from):
     chosen_from(OWN, hidden=HIDDEN)
     before = chosen_from.done.selection.scan.best_scores
