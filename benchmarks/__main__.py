@@ -49,7 +49,7 @@ def main() -> None:
 
     figures: Figures = {}
     with TemporaryDirectory(prefix="ray-amcl-") as cache:
-        os.environ.update(OMP_NUM_THREADS="1", RAY_AMCL_CACHE=cache, HF_HUB_DISABLE_TELEMETRY="1")
+        os.environ.update(OMP_NUM_THREADS="1", RAY_AMCL_CACHE=cache)
         for part in arguments.parts or PARTS:
             print(f"Measuring {part}", file=sys.stderr)
             found = in_new_process(pkgutil.resolve_name(PARTS[part]), arguments.corpus.resolve())

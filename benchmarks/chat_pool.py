@@ -1,7 +1,8 @@
 """Makes a heap of public corpora, with 300 conversations of one of them as the user's own.
 
 CORPORA holds `chat/NAME.jsonl.gz` and `pool/NAME.jsonl`, whose records have `messages` or a
-`dialogue` of turns. FOLDER gets `own.jsonl`, and up to 3,000 of each corpus in `sources/`.
+`dialogue` of turns. FOLDER gets `own.jsonl`, and up to 3,000 of each corpus in `sources/`. Where the
+target has more left, `unseen.jsonl` gets 200 that are in neither.
 """
 
 import argparse
@@ -18,7 +19,7 @@ from ray_amcl.atomic import write_lines
 
 Record = dict[str, Any]
 
-EACH, OWN = 3000, 300
+EACH, OWN, UNSEEN = 3000, 300, 200
 HIDDEN = {"plenty": EACH, "needles": 300, "absent": 0}  # how many of the target the heap has
 
 
@@ -38,6 +39,8 @@ def make(corpora: Path, target: str, folder: Path, kind: str = "needles") -> Non
         if name == target:
             write_lines(folder / "own.jsonl", [group[0] for group in groups[:OWN]])
             groups = groups[OWN:]
+            if len(groups) >= HIDDEN[kind] + UNSEEN:
+                write_lines(folder / "unseen.jsonl", [group[0] for group in groups[-UNSEEN:]])
         most = HIDDEN[kind] if name == target else EACH
         if records := [each for group in groups for each in group][:most]:
             write_lines(folder / "sources" / f"{name}.jsonl", records)
