@@ -64,7 +64,7 @@ def select(
     for placed in export.without_leaks(mine, held_out, export.own) if held_out else mine:
         export.add_own(placed)
     taken = _take(selection, config, export, held_out)
-    export.chosen.left_out.update(selection.left_out)
+    export.chosen.left_out.update({why: len(each) for why, each in selection.refused.items()})
     export.write()
 
     page = selection_page(f"Selection {out.name}", selection, taken, config, export.chosen.left_out)

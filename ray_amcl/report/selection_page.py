@@ -7,6 +7,7 @@ import numpy as np
 
 from ray_amcl.config.selection import SelectionConfig
 from ray_amcl.reading.conversation import Conversation
+from ray_amcl.reading.places import Placed
 from ray_amcl.report.cells import Cell, Number, OutOf
 from ray_amcl.report.formatting import counted, one_line
 from ray_amcl.report.page import Block, Figure, Page
@@ -47,11 +48,10 @@ def selection_page(
             selection,
             misses.tolist(),
         ),
+        _left_out_table(selection, left_out),
         _kinds_table(selection, taken, unmatched),
         _unmatched_table(selection, unmatched if taken else unmatched[:0]),
     ]
-    rows: list[list[Cell]] = [[*each] for each in Counter(left_out).most_common()]
-    folded = {"Left out": [Table("Left out", ["Reason", "Conversations"], rows, name="left_out")]}
     share = OutOf(len(unmatched), len(selection.own))
     gap = f"{share} of your conversations found no match. Those are the ones to collect more of."
     facts = {"Gaps": [gap] if taken and len(unmatched) else []}
@@ -59,7 +59,7 @@ def selection_page(
         nearest = selection.ranked[misses[0]]
         facts["Nearest"] = [f"{nearest.place.source}: {_excerpt(nearest.conversation)}"]
     headline, caveats = _headline(selection, len(taken), config), [*_caveats(selection, config)]
-    return Page(title, headline, caveats, shown, folded, facts=facts)
+    return Page(title, headline, caveats, shown, {}, facts=facts)
 
 
 def _headline(selection: Selection, kept: int, config: SelectionConfig) -> str:
@@ -137,13 +137,20 @@ def _scores_figure(selection: Selection) -> Figure:
 def _beside_own(title: str, note: str, selection: Selection, ranks: Sequence[int]) -> Table:
     rows: list[list[Cell]] = []
     for rank in ranks:
-        place, conversation, _ = selection.ranked[rank]
         nearest = selection.own[selection.nearest[rank]]
-        where = f"[{place.source}, record {conversation.record}]"
         score = Number(float(selection.review.shortlist[rank]), ".2f")
-        rows.append([f"{where} {_excerpt(conversation)}", _excerpt(nearest), score])
+        rows.append([_placed_excerpt(selection.ranked[rank]), _excerpt(nearest), score])
     columns = ["From the heap", "The nearest of yours", "Score"]
     return Table(title, columns, rows, note, title.lower().replace(" ", "_"), prose=True)
+
+
+def _left_out_table(selection: Selection, left_out: Mapping[str, int]) -> Table:
+    firsts = {why: _placed_excerpt(each[0]) for why, each in selection.refused.items()}
+    rows: list[list[Cell]] = [
+        [why, firsts.get(why, ""), count] for why, count in Counter(left_out).most_common()
+    ]
+    note = "These were like yours, but unfit to train on."
+    return Table("Left out", ["Reason", "An example", "Count"], rows, note, "left_out", prose=True)
 
 
 def _kinds_table(selection: Selection, taken: Sequence[int], unmatched: np.ndarray) -> Table:
@@ -168,6 +175,11 @@ def _unmatched_table(selection: Selection, unmatched: np.ndarray) -> Table:
         note += f" These are {OutOf(len(own), len(unmatched))}."
     title, columns = "Yours that found no match", ["Conversation", "Record"]
     return Table(title, columns, rows, note, "unmatched", prose=True)
+
+
+def _placed_excerpt(placed: Placed) -> str:
+    place, conversation, _ = placed
+    return f"[{place.source}, record {conversation.record}] {_excerpt(conversation)}"
 
 
 def _excerpt(conversation: Conversation) -> str:

@@ -2,7 +2,6 @@
 
 import logging
 import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -41,7 +40,7 @@ class Selection:
     nearest: np.ndarray  # [ranked] an index into `own`
     own: list[Conversation]  # those that it learnt from
     neighbours: Neighbours
-    left_out: Counter[str]  # by reason, of those that would have been kept
+    refused: dict[str, list[Placed]]  # by reason, of those that would have been kept
     scan: Scan
     is_capped: bool  # the heap may hold more that is wanted than the longest shortlist had
 
@@ -91,7 +90,7 @@ def choose(
         shortlist.nearest[shortlist.order],
         examples,
         neighbours,
-        shortlist.left_out(amount),
+        shortlist.refused(amount),
         scan,
         is_capped=len(scan.best) == most and not is_settled,
     )

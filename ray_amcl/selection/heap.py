@@ -20,6 +20,7 @@ from ray_amcl.reading.sources import source_configs
 from ray_amcl.selection.scan import Score, count_items, draw_lots, fetch, score_shard
 
 VERSION = 1  # raise it when the same shard would give other lots, numbers or digests
+AT_ONCE = 5_000_000  # bytes, of a heap that is read before its progress could be
 SHOWN_SCORES = 50_000
 SHOWN_BROKEN = 5  # of a source
 
@@ -55,10 +56,10 @@ class Heap:
     def __init__(
         self, data: DataConfig, progress: Progress = quiet, workers: Workers = in_this_process
     ) -> None:
-        self.progress, self.workers = progress, workers
         configs = source_configs(data)
         self.shards = [each for name in configs for each in shards_of(name, configs[name])]
         self.size = sum(shard.size for shard in self.shards)
+        self.progress, self.workers = progress if self.size > AT_ONCE else quiet, workers
 
     def sample(self, size: int) -> list[Placed]:
         """About that many conversations, evenly. Their `record`s may count from a shard's start."""

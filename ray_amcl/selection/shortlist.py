@@ -1,6 +1,5 @@
 """The best of a scan: cleaned, scored again, and put in an order that covers the user's kinds."""
 
-from collections import Counter
 from collections.abc import Sequence
 from itertools import compress
 
@@ -39,6 +38,7 @@ class Shortlist:
         held_out: HeldOut | None,
     ) -> None:
         """`examples` are those of `own` that `neighbours` knows."""
+        self._candidates = candidates
         self._conversations = [each.conversation for each in candidates]
         self._examples, self._kinds = examples, neighbours.kinds
         self._reasons = np.full(len(candidates), "", object)  # for which each is left out
@@ -84,11 +84,14 @@ class Shortlist:
         self.order = np.r_[self._in_turns(above, scores[above] >= sure), below]
         return review._replace(shortlist=scores[self.order])
 
-    def left_out(self, amount: int) -> Counter[str]:
+    def refused(self, amount: int) -> dict[str, list[Placed]]:
         """By reason: copies of the own, and all that the scan ranked among the kept."""
         reach = int(np.quantile(self.order[:amount], 0.95)) + 1 if amount else 0
-        is_own_copy = self._reasons[reach:] == OWN_COPIES
-        return Counter(filter(None, [*self._reasons[:reach], *self._reasons[reach:][is_own_copy]]))
+        found: dict[str, list[Placed]] = {}
+        for at, reason in enumerate(self._reasons):
+            if reason and (at < reach or reason == OWN_COPIES):
+                found.setdefault(reason, []).append(self._candidates[at])
+        return found
 
     @property
     def _left(self) -> np.ndarray:
@@ -105,6 +108,9 @@ class Shortlist:
             theirs = [self._theirs[each] for each in these]
             self._drop(these[scrambled(ours, theirs, self._space)], SCRAMBLED)
             self._drop(these[self._mismatches.among(ours, theirs)], MISMATCHES)
+        # A small kind has too few conversations to tell by itself.
+        theirs = [self._theirs[each] for each in alike]
+        self._drop(alike[self._mismatches.plain(self._ours, theirs)], MISMATCHES)
 
     def _in_turns(self, best_first: np.ndarray, is_sure: np.ndarray) -> np.ndarray:
         """Each kind gets its share of any prefix. Within a kind, each own conversation gets a sure

@@ -134,6 +134,16 @@ def test_copies_junk_and_false_replies_are_never_kept(chosen_from):
     assert found == {"hidden": 40, "flood": 1}
 
 
+def test_false_replies_are_found_where_each_kind_is_too_small_to_tell(chosen_from):
+    own, hidden, more = (
+        [each for kind in "abcdef" for each in talks(kind, count, seed, length=10)]
+        for seed, count in enumerate((10, 10, 4))
+    )
+    swapped = [[a[0], b[1]] for a, b in zip(more[::2], more[1::2], strict=True)]
+    found = chosen_from(own, hidden=hidden, swapped=swapped)
+    assert found["swapped"] <= 2 and found["hidden"] >= 45
+
+
 def test_replies_with_their_words_shuffled_are_told_from_real_ones():
     own, real, rng = talks("a", 30, length=150), talks("a", 5, 1, length=150), random.Random(0)
     shuffled = [[a, " ".join(rng.sample(b.split(), 152))] for a, b in real]
