@@ -1,5 +1,4 @@
-# `mix`, small enough for the embedded corpus.
-# scripts/demo makes the files that it reads.
+# `mix`, with a tiny model.
 base: mix
 model:
   vocabulary: 2000
