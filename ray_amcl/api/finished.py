@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ray_amcl.config.layers import flatten, nest
+from ray_amcl.config.layers import Layer, flatten, nest
 from ray_amcl.config.loading import Overrides, as_layer, build_config
 from ray_amcl.config.metrics import METRICS
 from ray_amcl.config.run import RunConfig
@@ -44,6 +44,7 @@ class Responder:
         self.config = reopened_config(folder, overrides)
         hardware = Hardware.of(self.config.train)
         model = open_model(folder, self.config, hardware)
+        hardware = hardware.suited_to(model)
         self._evaluator = Evaluator(model, hardware, self.config.decoding, self.config.seed)
 
     def reply(self, contexts: Sequence[Any]) -> list[str]:
@@ -82,7 +83,7 @@ def evaluate_run(
     model = open_model(folder, config, hardware, corpus.words)
     pairs = held_out_pairs(corpus, "test", config.train.evaluation_pairs, config.data.seed)
     scorer = Scorer(corpus, vectors, config.extra_metrics, each)
-    evaluator = Evaluator(model, hardware, config.decoding, config.data.seed)
+    evaluator = Evaluator(model, hardware.suited_to(model), config.decoding, config.data.seed)
     return evaluator.score(pairs, scorer, config.samples)[0]
 
 
@@ -127,8 +128,9 @@ def reopened_config(folder: RunFolder, overrides: Overrides) -> RunConfig:
     own = [name for name in names if name not in METRICS]
     if "relevance" in (*names, stored["train"]["select"], stored["curriculum"]["reward"]):
         own.append("relevance")
-    over = {"train": {"device": "auto", "select": None, "metrics": own}}
-    config = build_config([stored, over, {"curriculum.reward": "loss"}, changes])
+    over: Layer = {"train": {"device": "auto", "select": None, "metrics": own}}
+    over |= {"curriculum": {"reward": "loss"}, "decoding": {"examples": None}}
+    config = build_config([stored, over, changes])
     if fixed := [key for key in changes if not any(fnmatch(key, each) for each in _CHANGEABLE)]:
         raise UserError(
             f"{fixed[0]} was fixed in training. What can change now: {', '.join(_CHANGEABLE)}."

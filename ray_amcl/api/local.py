@@ -1,7 +1,9 @@
 """A run or a scoring on this machine. Only `train.workers` or a large heap starts Ray."""
 
+import logging
 import math
-from collections.abc import Generator
+import time
+from collections.abc import Generator, Iterable
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
@@ -13,7 +15,7 @@ from ray_amcl.config.run import RunConfig
 from ray_amcl.difficulty.analysis import analyse
 from ray_amcl.errors import RunError
 from ray_amcl.preparation.preparation import Preparation
-from ray_amcl.progress import Progress, quiet
+from ray_amcl.progress import Progress, forecast, quiet
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.store.scoring_folder import ScoringFolder
 from ray_amcl.training.allocator import keep_freed_memory
@@ -23,6 +25,8 @@ from ray_amcl.training.run import Run
 from ray_amcl.training.trainer import Trainer
 
 SORTING = {"policy": "random", "pools": "attributes", "policy_from": None}
+
+log = logging.getLogger(__name__)
 
 
 def train_here(
@@ -46,15 +50,24 @@ def train_here(
             prepared = preparation.prepare(config)
             if own_process:
                 keep_freed_memory()
-            steps = preparation.steps(config)
             with closing(_rounds(config, prepared, folder)) as rounds:
-                for line in rounds:
-                    progress("train", line["step"], steps, f"loss {line['metrics']['loss']:.3f}")
+                _follow(rounds, preparation.steps(config), progress)
         except RunError as error:
             with suppress(RunError):  # the cause may be a full disk
                 folder.fail(str(error))
             raise
     return folder
+
+
+def _follow(rounds: Iterable[dict[str, Any]], steps: int, progress: Progress) -> None:
+    """The second round gives the pace, since the first also opens the model."""
+    for number, line in enumerate(rounds):
+        if number == 0:
+            began, first = time.perf_counter(), line["step"]
+        elif number == 1 and line["step"] < steps:
+            pace = (time.perf_counter() - began) / (line["step"] - first)
+            log.info(forecast(pace * (steps - line["step"])))
+        progress("train", line["step"], steps, f"loss {line['metrics']['loss']:.3f}")
 
 
 def _rounds(

@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from datetime import datetime, timedelta
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -27,7 +26,7 @@ from ray_amcl.config.run import RunConfig
 from ray_amcl.config.sweep import SweepConfig, Trial
 from ray_amcl.errors import RunError, UserError
 from ray_amcl.preparation.preparation import Preparation
-from ray_amcl.progress import Progress
+from ray_amcl.progress import Progress, forecast
 from ray_amcl.store.sweep_folder import SweepFolder
 from ray_amcl.training.prepared import PreparedData
 
@@ -96,7 +95,10 @@ class Launcher:
         watcher = _Watcher(specs, self.resources, self.progress, foretells=not walks)
         while specs:  # each source before the trials that take over from it
             waiting = {name for name in specs if name in shares and shares[name].source in specs}
-            wave = {name: specs.pop(name) for name in list(specs) if name not in waiting}
+            names = [name for name in specs if name not in waiting]
+            if walks:  # the longest first, or one core would be left to end the wave alone
+                names.sort(key=lambda name: -specs[name].steps)
+            wave = {name: specs.pop(name) for name in names}
             run_trials(wave, self.resources, scheduler, watcher)
         failures |= watcher.failures
         for trial in trials:
@@ -180,9 +182,8 @@ class _Watcher(tune.Callback):
             self.failures[name] = result["cause"]
         elif "step" in result:
             if self._steps_in_a_row:
-                seconds, self._steps_in_a_row = result["pace"] * self._steps_in_a_row, 0
-                end = datetime.now() + timedelta(seconds=min(seconds, 1e9))
-                log.info(f"At the pace of the first round, training ends at {end:%H:%M on %d %b}.")
+                log.info(forecast(result["pace"] * self._steps_in_a_row))
+                self._steps_in_a_row = 0
             self._progress(
                 name, result["step"], self._steps[name], f"loss {result['metrics']['loss']:.3f}"
             )

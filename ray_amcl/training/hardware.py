@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -16,6 +16,7 @@ LESS_MEMORY = (
     "Raise train.accumulate, or lower train.batch_size, model.max_context or the model's size. "
     "A model from Hugging Face needs far less with model.lora and model.gradient_checkpointing."
 )
+WEIGHTS_A_THREAD = 4_000_000
 # Not cuDNN's, which plans again for each new shape, and ours change with every batch.
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
@@ -24,6 +25,7 @@ _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBac
 class Hardware:
     device: torch.device
     bf16: bool
+    threads: int | None = None  # by default, as many as torch has
 
     @classmethod
     def of(cls, config: TrainConfig) -> "Hardware":
@@ -36,9 +38,13 @@ class Hardware:
                 raise UserError(f"train.device is {config.device}, but torch finds {gpus} GPU(s).")
             # With buffers of one size, cuBLAS and cuDNN's RNNs repeat their results.
             os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-        return cls(
-            device, _has_bf16(device) if config.precision == "auto" else config.precision == "bf16"
-        )
+        bf16 = _has_bf16(device) if config.precision == "auto" else config.precision == "bf16"
+        return cls(device, bf16, config.threads)
+
+    def suited_to(self, model: torch.nn.Module) -> "Hardware":
+        """Threads gain a small model little, and on a busy machine each waits for the others."""
+        useful = 1 + sum(each.numel() for each in model.parameters()) // WEIGHTS_A_THREAD
+        return replace(self, threads=self.threads or min(useful, torch.get_num_threads()))
 
     def describe(self) -> dict[str, str]:
         found = {"device": self.device.type, "precision": "bf16" if self.bf16 else "fp32"}
@@ -46,11 +52,12 @@ class Hardware:
 
     @contextmanager
     def computing(self) -> Iterator[None]:
-        """Autocast and the choice of kernels, with running out of memory as a `RunError`."""
+        """Autocast, threads and kernels, with running out of memory as a `RunError`."""
         try:
             with (
                 torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16),
                 _gpu_kernels() if self._gpus else nullcontext(),
+                _threads(self.threads or torch.get_num_threads()),
             ):
                 yield
         except (MemoryError, RuntimeError) as error:
@@ -101,6 +108,16 @@ def share_gpus(own: str, everyones: Sequence[str]) -> None:
     name = "HIP_VISIBLE_DEVICES" if torch.version.hip else "CUDA_VISIBLE_DEVICES"
     os.environ[name] = ",".join(visible)
     torch.cuda.set_device(visible.index(own))
+
+
+@contextmanager
+def _threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 @contextmanager
