@@ -26,6 +26,7 @@ PARTS = {
     "sharing": "benchmarks.commands:sharing",
     "seeds": "benchmarks.seeds:seeds",
     "scan": "benchmarks.scan:scan",
+    "scan_peer": "benchmarks.scan:scan_peer",
     "start": "benchmarks.commands:start",
 }
 SHARED = Path(os.environ.get("RAY_AMCL_SHARED", Path(__file__).parents[2] / "shared"))

@@ -1,8 +1,8 @@
 """Makes a heap of public corpora, with 300 conversations of one of them as the user's own.
 
 CORPORA holds `chat/NAME.jsonl.gz` and `pool/NAME.jsonl`, whose records have `messages` or a
-`dialogue` of turns. FOLDER gets `own.jsonl`, and up to 3,000 of each corpus in `sources/`. Where the
-target has more left, `unseen.jsonl` gets 200 that are in neither.
+`dialogue` of turns. FOLDER gets `own.jsonl`, and up to 3,000 of each corpus in `sources/`.
+Where the target has more left, `unseen.jsonl` gets 200 that are in neither.
 """
 
 import argparse

@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from ray_amcl.cluster.session import cluster_address, connected
+from ray_amcl.collector import collect_rarely
 from ray_amcl.config.data import DataConfig
 from ray_amcl.errors import RunError, UserError
 from ray_amcl.progress import Progress, quiet
 from ray_amcl.selection.heap import Heap
+from ray_amcl.training.allocator import keep_freed_memory
 
 LARGE = 256_000_000  # bytes. A smaller heap is done before Ray would have started
 
@@ -30,9 +32,15 @@ def heap_of(
     is_worth_it = heap.size > LARGE and len(heap.shards) > 1 and (os.cpu_count() or 1) > 1
     with ExitStack() as stack:
         if address or (workers > 1 if workers else is_worth_it):
-            stack.enter_context(connected(address, modules))
+            stack.enter_context(connected(address, modules, f"{__name__}.set_up_worker"))
             heap.workers = partial(on_ray_data, workers=workers)
         yield heap
+
+
+def set_up_worker() -> None:
+    """Or a tenth of a scan's time would go to faulting in each batch's arrays again."""
+    collect_rarely()
+    keep_freed_memory()
 
 
 def on_ray_data(

@@ -28,15 +28,19 @@ NO_METRICS = {"RAY_enable_open_telemetry": "0", "RAY_enable_metrics_collection":
 
 
 @contextmanager
-def connected(address: str | None, modules: Sequence[Path] = ()) -> Iterator[None]:
+def connected(
+    address: str | None,
+    modules: Sequence[Path] = (),
+    hook: str = "ray_amcl.collector.collect_rarely",
+) -> Iterator[None]:
     """Join `address`, sending it the user's `modules`; or start Ray here, and stop it after.
 
-    A Ray that the calling program has already started is used as it is.
+    A Ray that the calling program has already started is used as it is. The workers of one that
+    starts here first call `hook`.
     """
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
         yield
     else:
-        hook = "ray_amcl.collector.collect_rarely"
         with _joined(address, modules) if address else _started(worker_process_setup_hook=hook):
             yield
 

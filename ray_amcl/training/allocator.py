@@ -1,4 +1,4 @@
-"""Keeps freed memory in a process that only trains. It is never done to a user's own."""
+"""Keeps freed memory in a process that only trains or scans. It is never done to a user's own."""
 
 import ctypes
 import platform
