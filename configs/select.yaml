@@ -19,4 +19,4 @@ train:
   patience: 1
   checkpoint_every: 5
 decoding:
-  max_words: 16
+  examples: 8  # the verdict is on loss, and replies to every pair would take a fifth of the time

@@ -1,6 +1,5 @@
 """What a walk will cost. Its trials are not known beforehand, so the user cannot count them."""
 
-import math
 import os
 import time
 
@@ -28,9 +27,7 @@ def describe_cost(sweep: Sweep, preparation: Preparation, is_local: bool) -> str
     trials, batches = np.zeros((2, 2), int)  # if each walk ends where it starts, and at the most
     for arm, cell in sweep.groups():
         walk = Walk(sweep, search, arm, cell)
-        around = 1 + sum(len(walk.neighbours(walk.start, i)) for i in range(len(walk.start)))
-        settings = np.array([around, math.prod(map(len, walk.lists.values()))])
-        counts = settings.clip(max=search.samples) * searched + rest
+        counts = np.array(walk.counts()) * searched + rest
         config = walk.trials_at(walk.start)[0].config
         trials, batches = trials + counts, batches + counts * preparation.steps(config)
     said = f"The sweep has {_span(trials)} trials, or about {_span(batches)} batches"

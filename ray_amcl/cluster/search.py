@@ -1,10 +1,11 @@
 """The trials of a sweep, wave by wave: a grid or a random search is one wave, the rest several."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from itertools import zip_longest
 from typing import Any
 
-from ray_amcl.cluster.walk import Walk
+from ray_amcl.cluster.walk import Merit, Walk
 from ray_amcl.config.layers import Layer, flatten
 from ray_amcl.config.metrics import metric_named
 from ray_amcl.config.sweep import Range, Search, Sweep, Trial
@@ -46,12 +47,10 @@ def _proposed(sweep: Sweep, folder: SweepFolder | None) -> Iterator[list[Trial]]
             yield rest
 
 
-def _walked(
-    sweep: Sweep, search: Search, merit: Callable[[list[Trial]], float | None]
-) -> Iterator[list[Trial]]:
-    walks = [Walk(sweep, search, arm, cell) for arm, cell in sweep.groups()]
-    while wave := [trial for walk in walks for trial in walk.step(merit)]:
-        yield wave
+def _walked(sweep: Sweep, search: Search, merit: Merit) -> Iterator[list[Trial]]:
+    walks = [Walk(sweep, search, arm, cell).waves(merit) for arm, cell in sweep.groups()]
+    for steps in zip_longest(*walks):
+        yield [trial for step in steps for trial in step or ()]
 
 
 def _sampled(sweep: Sweep, search: Search, folder: SweepFolder | None) -> Iterator[list[Trial]]:

@@ -1,9 +1,9 @@
-"""A search along ordered lists: from the best setting so far, try its neighbours, key by key.
+"""A search along ordered lists, a key at a time: up a list while that helps, or else down it.
 
 What lies beyond a step that did harm is never trained.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from ray_amcl.config.layers import Layer, flatten
 from ray_amcl.config.sweep import Search, Sweep, Trial
 
 Point = tuple[int, ...]  # a place in each key's list
+Merit = Callable[[list[Trial]], float | None]  # of a setting: more is better, and None if it failed
 
 
 class Walk:
@@ -34,24 +35,48 @@ class Walk:
             each.index(given[key]) if given.get(key, ...) in each else len(each) // 2
             for key, each in self.lists.items()
         )
-        self._tried: dict[Point, list[Trial]] = {}
 
-    def step(self, merit: Callable[[list[Trial]], float | None]) -> list[Trial]:
-        """The next trials, if any. A better setting has more `merit`, and a failed one None."""
-        merits = {
-            at: found for at, each in self._tried.items() if (found := merit(each)) is not None
-        }
-        best = max(merits, key=merits.__getitem__, default=self.start)
-        lines = ([best, *self.neighbours(best, axis)] for axis in range(len(best)))
-        untried = ([at for at in line if at not in self._tried] for line in [*lines, [best]])
-        points = next(filter(None, untried), [])[: self.most - len(self._tried)]
-        self._tried |= {point: self.trials_at(point) for point in points}
-        return [trial for point in points for trial in self._tried[point]]
+    def waves(self, merit: Merit) -> Iterator[list[Trial]]:
+        """Run each wave before asking for the next."""
+        tried: set[Point] = set()
+        for points in self._route(lambda point: merit(self.trials_at(point))):
+            new = [point for point in points if point not in tried][: self.most - len(tried)]
+            tried.update(new)
+            if new:
+                yield [trial for point in new for trial in self.trials_at(point)]
+            if len(tried) == self.most:
+                return
 
-    def neighbours(self, point: Point, axis: int) -> list[Point]:
-        size = len([*self.lists.values()][axis])
-        places = (at for at in (point[axis] - 1, point[axis] + 1) if 0 <= at < size)
-        return [(*point[:axis], at, *point[axis + 1 :]) for at in places]
+    def _route(self, merit: Callable[[Point], float | None]) -> Iterator[list[Point]]:
+        """Pairs of the best setting so far and its next rival."""
+        best = self.start
+        for axis in range(len(best)):
+            origin = best
+            for direction in (1, -1):
+                for point in self._beyond(origin, axis, direction):
+                    yield [best, point]
+                    found, known = merit(point), merit(best)
+                    if found is None or (known is not None and found <= known):
+                        break
+                    best = point
+                if best != origin:
+                    break
+        yield [best]
+
+    def _beyond(self, point: Point, axis: int, direction: int) -> list[Point]:
+        places = range(len([*self.lists.values()][axis]))
+        onwards = places[point[axis] + 1 :] if direction > 0 else places[: point[axis]][::-1]
+        return [(*point[:axis], at, *point[axis + 1 :]) for at in onwards]
+
+    def counts(self) -> tuple[int, int]:
+        """The settings that it tries if it ends where it starts, and at the most."""
+        sides = [
+            [len(self._beyond(self.start, axis, direction)) for direction in (1, -1)]
+            for axis in range(len(self.start))
+        ]
+        around = sum(bool(up) + bool(down) for up, down in sides)
+        furthest = sum(max(up, bool(up) + down) for up, down in sides)
+        return min(1 + around, self.most), min(1 + furthest, self.most)
 
     def trials_at(self, point: Point) -> list[Trial]:
         sampled = {key: self.lists[key][at] for key, at in zip(self.lists, point, strict=True)}

@@ -55,7 +55,7 @@ class TrainConfig(Section):
     precision: Literal["auto", "bf16", "fp32"] = "auto"
     """`auto` is bf16 where the hardware has it."""
     threads: int | None = Field(None, ge=1, le=1024)
-    """torch's threads in each worker; by default its own choice, or in a sweep the trial's CPUs."""
+    """torch's threads in each worker; by default by the model's size, or the trial's CPUs."""
     metrics: Annotated[tuple[Name, ...], Listed] = ()
     """More metrics for every round and the final scores, by name or as
     `package.module:function` of (context, reply, reference)."""
@@ -122,6 +122,8 @@ class DecodingConfig(Section):
     samples: int | None = Field(None, ge=1, le=100)
     """Replies a context in the final scores; by default 10 for a latent model, or else 1. More
     than one adds the sampled metrics."""
+    examples: int | None = Field(None, ge=0)
+    """At the end, reply to only this many pairs of each split, and score the loss alone."""
 
 
 class RunConfig(Section):
@@ -163,6 +165,8 @@ class RunConfig(Section):
             raise ValueError(f"{key}: unknown metric {name!r}. {hint}")
         if "samples" in metric_named(name).needs and self.samples == 1:
             raise ValueError(f"{key}: the metric {name} needs decoding.samples above 1.")
+        if self.decoding.examples is not None and "loss" not in metric_named(name).needs:
+            raise ValueError(f"{key}: the metric {name} needs decoding.examples=null.")
         if name == "relevance" and name not in self.extra_metrics:
             raise ValueError(f"{key}: add relevance to train.metrics, or no run measures it.")
         if name == "reconstruction" and not self.model.latent:

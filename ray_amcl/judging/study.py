@@ -112,7 +112,7 @@ def _read_systems(systems: Sequence[str], split: str) -> Generations:
             raise UserError(f"{folder.path} is not a finished run.")
         if name in generations:
             raise UserError(f"Two runs are called {name}. Tell them apart with NAME=RUN.")
-        generations[name] = list(folder.generations(split))
+        generations[name] = list(folder.replies(split))
         if not generations[name]:
             raise UserError(f"{folder.path} has no replies to its {split} set.")
     # The last turn alone, since runs may keep more or less of the history.

@@ -21,6 +21,8 @@ from ray_amcl.words.vectors import WordVectors
 def reference_scores(config: RunConfig, corpus: Corpus, vectors: WordVectors) -> dict[str, Any]:
     """`random` (training responses), `true` (the references) and, beside sampled metrics,
     `retrieved` (by BM25): each a split to its metrics."""
+    if config.decoding.examples is not None:
+        return {}
     samples, cap, seed = config.samples, config.train.evaluation_pairs, config.data.seed
 
     def compute() -> Arrays:

@@ -36,6 +36,7 @@ def caveats(sweep: Sweep, comparisons: list[Comparison]) -> list[str]:
     sides = [group.finished for group in sweep.baseline_first]
     kinds = {"bleu": "Scores", "loss": "Losses", "coherence": "Embedding metrics"}
     kinds["relevance"] = "Scores of relevance"
+    kinds = {name: kind for name, kind in kinds.items() if name in sweep.metrics}
     # Each reason once, with the first kind that it bars.
     reasons = {unlike_on_a_seed(sides, sweep.split, m): kinds[m] for m in reversed(kinds)}
     for reason, what in ((reason, what) for reason, what in reasons.items() if reason):

@@ -38,9 +38,15 @@ def main_metrics(declared: str) -> list[str]:
 
 
 def brief_table(rows: Rows, split: str, declared: str) -> Table:
-    own = [name for runs in rows.values() for run in runs for name in run.inputs.get("metrics", ())]
-    metrics = list(dict.fromkeys([*main_metrics(declared), *own]))
+    metrics = _headline_metrics([run for runs in rows.values() for run in runs], split, declared)
     return _table(rows, split, {}, f"Scores on {split}", "brief", metrics, "")
+
+
+def _headline_metrics(runs: Sequence[Run], split: str, declared: str) -> list[str]:
+    """The main ones and the user's own, less those that no run has."""
+    own = [name for run in runs for name in run.inputs.get("metrics", ())]
+    had = {declared, *(name for run in runs for name in run.scores(split))}
+    return [name for name in dict.fromkeys([*main_metrics(declared), *own]) if name in had]
 
 
 def full_tables(rows: Rows, split: str, published: Figures | None = None) -> list[Table]:
@@ -51,6 +57,8 @@ def full_tables(rows: Rows, split: str, published: Figures | None = None) -> lis
     of_one_reply = [metric for metric in compared if metric not in SAMPLED_METRICS]
     silent = all(run.scores(split).get("bleu", 0) < NO_BLEU for run in runs)
     bleu = TRUE_BLEU + f" The model's BLEU is 0. {WHY_NO_BLEU}" * silent
+    bleu *= any("bleu" in run.scores(split) for run in runs)
+    of_one_reply = [name for name in of_one_reply if any(name in r.scores(split) for r in runs)]
     several = f"Scores of several replies a context, on {split}"
     return [
         table(f"Scores on {split}", "scores", of_one_reply, bleu),
@@ -109,7 +117,8 @@ def trial_link(run: Run) -> str:
 
 
 def trials_table(sweep: Sweep) -> Table:
-    metrics, rows, links = main_metrics(sweep.metric), [], []
+    metrics = _headline_metrics([*sweep.runs.values()], sweep.split, sweep.metric)
+    rows, links = [], []
     for name, run in sweep.runs.items():
         rows.append([name, run.state, *(score(m, run.scores(sweep.split).get(m)) for m in metrics)])
         links.append(trial_link(run))

@@ -212,6 +212,10 @@ class RunFolder:
     def generations(self, split: str) -> Iterator[dict[str, Any]]:
         return _whole_lines(self._generations_file(split))
 
+    def replies(self, split: str) -> Iterator[dict[str, Any]]:
+        """The generations that have a reply: under `decoding.examples`, only a few."""
+        return (line for line in self.generations(split) if "reply" in line)
+
     def write_generations(self, split: str, lines: list[dict[str, Any]]) -> None:
         write_lines(self._generations_file(split), lines)
 

@@ -71,6 +71,14 @@ class Evaluator:
         scores = scorer.score_pairs(words, pairs, [each[0] for each in texts])
         return Scored({"loss": means.pop("loss")} | scores | means, texts, losses, scorer.by_reply)
 
+    def sketch(self, pairs: Pairs, samples: int, examples: int) -> Scored:
+        """The losses, and replies to only so many pairs, evenly spaced."""
+        losses = self.losses(pairs)
+        shown = np.unique(np.linspace(0, len(pairs), examples, endpoint=False, dtype=int))
+        said = dict(zip(shown.tolist(), self.texts(pairs.take(shown), samples), strict=True))
+        texts = [said.get(pair, []) for pair in range(len(pairs))]
+        return Scored(_per_token(losses), texts, losses, {})
+
     def _words_and_texts(
         self, pairs: Pairs, samples: int
     ) -> tuple[list[list[list[str]]], list[list[str]]]:
@@ -130,7 +138,7 @@ def generations(pairs: Pairs, scored: Scored) -> list[dict[str, Any]]:
         line = {
             "context": pairs.context_text(pair),
             "response": pairs.response_text(pair),
-            "reply": texts[0],
+            **({"reply": texts[0]} if texts else {}),
             "dialogue": int(pairs.dialogue[pair]),
             "nats": float(scored.losses["loss"][pair]),
             "tokens": int(scored.losses["tokens"][pair]),

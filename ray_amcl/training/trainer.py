@@ -76,6 +76,7 @@ class Trainer:
         """Start again, with new weights."""
         prepared, size = self.prepared, self.settings.batch_size
         self.model, self._random_state = self._new_model(seed)
+        self.hardware = self.hardware.suited_to(self.model)
         if self.worker.count > 1:
             for each in self.model.optimisers.values():
                 each.synchronise = self.worker.average_gradients
@@ -172,9 +173,12 @@ class Trainer:
 
     def evaluate(self, split: str) -> tuple[dict[str, float], list[dict[str, Any]]]:
         """The final scores on `validation` or `test`, and the replies."""
-        pairs = self._final_pairs(split)
+        pairs, examples = self._final_pairs(split), self._decoding.examples
         with self.average.in_place():
-            scored = self.evaluator.score(pairs, self.scorer, self._samples)
+            if examples is None:
+                scored = self.evaluator.score(pairs, self.scorer, self._samples)
+            else:
+                scored = self.evaluator.sketch(pairs, self._samples, examples)
         self._require_finite(f"{split} loss", loss := scored.metrics["loss"])
         if loss > (uniform := self.model.uniform_loss()) and not self._began_as_high(loss, pairs):
             raise RunError(
@@ -188,8 +192,7 @@ class Trainer:
         if not self._model_settings.trained:
             return {}
         keys = {"untrained_validation": "validation", "untrained": "test"}
-        # A search over `own_epochs` has many short trials, and would spend much of each decoding.
-        samples = self._round_samples if self.settings.own_epochs else self._samples
+        samples = self._samples if self._decoding.examples is None else 0
         score = self.evaluator.score
         return {k: score(self._final_pairs(s), self.scorer, samples)[0] for k, s in keys.items()}
 

@@ -42,7 +42,7 @@ def parts_of(generations: Iterable[Mapping[str, Any]], metric: str) -> Parts | N
         return None
     lines = [first, *rest]
     dialogues, owners = np.unique([line["dialogue"] for line in lines], return_inverse=True)
-    if metric in _DISTINCT:
+    if metric in _DISTINCT and all("reply" in line for line in lines):
         return _distinct(dialogues, owners, [line["reply"] for line in lines], _DISTINCT[metric])
     if metric == "loss":
         terms = [(line["nats"], line["tokens"]) for line in lines]

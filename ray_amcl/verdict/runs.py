@@ -131,7 +131,7 @@ class Run:
 
     def examples(self, split: str) -> list[dict[str, Any]]:
         """Replies at fixed places, so that nobody has picked them and all runs give the same."""
-        lines = list(islice(self.folder.generations(split), EXAMPLES_AMONG))
+        lines = list(islice(self.folder.replies(split), EXAMPLES_AMONG))
         return lines[:: max(len(lines) // EXAMPLES, 1)][:EXAMPLES]
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from ray_amcl.cluster.search import waves
 from ray_amcl.cluster.sharing import plan_sharing
+from ray_amcl.cluster.walk import Walk
 from ray_amcl.config.sweep import load_sweep
 from ray_amcl.errors import UserError
 from ray_amcl.store.manifests import manifest_with
@@ -42,10 +43,10 @@ def settings(trials, arm, seed):
 
 def test_each_arm_walks_to_its_best_on_one_seed_and_only_that_runs_on_the_others(tmp_path):
     trials = play(sweep := select(), folder := SweepFolder(tmp_path))
-    rates = [3e-5, 1e-5, 1e-4, 3e-4, 1e-3]
+    rates = [3e-5, 1e-4, 3e-4, 1e-3]
     assert settings(trials, "own", 0) == [(rate, 0) for rate in rates]
-    amounts = [(3e-4, 0.5), (3e-4, 2)]
-    assert settings(trials, "chosen", 0)[:7] == [*((rate, 1) for rate in rates), *amounts]
+    assert settings(trials, "chosen", 0) == [*((rate, 1) for rate in rates), (3e-4, 2), (3e-4, 4)]
+    assert settings(trials, "random", 0)[4:] == [(3e-4, 2), (3e-4, 0.5), (3e-4, 0)]
     for seed in sweep.config.seeds[1:]:
         assert settings(trials, "own", seed) == settings(trials, "random", seed) == [(3e-4, 0)]
         assert settings(trials, "chosen", seed) == [(3e-4, 2)]
@@ -62,8 +63,22 @@ def test_a_walk_keeps_to_its_budget_and_passes_over_failures(tmp_path):
         return None if trial.config.model.learning_rate > 3e-5 else loss_of(trial)
 
     trials = play(select("search.samples=4"), SweepFolder(tmp_path), diverging)
-    assert settings(trials, "chosen", 0) == [(3e-5, 1), (1e-5, 1), (1e-4, 1), (3e-5, 0.5)]
-    assert settings(trials, "chosen", 1) == [(3e-5, 1)]
+    assert settings(trials, "chosen", 0) == [(3e-5, 1), (1e-4, 1), (1e-5, 1), (3e-5, 2)]
+    assert settings(trials, "chosen", 1) == [(3e-5, 2)]
+
+
+def test_the_cost_is_counted_for_a_walk_that_stays_and_for_the_longest(tmp_path_factory):
+    def staying(trial):
+        config = trial.config
+        return (config.model.learning_rate != 3e-5) + (config.train.amount != 1)
+
+    def straying(trial):
+        return trial.config.train.amount - 1e4 * trial.config.model.learning_rate
+
+    sweep, folders = select(), map(tmp_path_factory.mktemp, "ab")
+    trials = (play(sweep, SweepFolder(next(folders)), loss) for loss in (staying, straying))
+    counts = tuple(len(settings(each, "chosen", 0)) for each in trials)
+    assert counts == Walk(sweep, sweep.config.search, "chosen", {}).counts() == (5, 8)
 
 
 def test_nothing_follows_where_all_fails_and_the_searched_seed_cannot_change(tmp_path):

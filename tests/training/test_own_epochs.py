@@ -5,8 +5,10 @@ from itertools import groupby
 import numpy as np
 import pytest
 
+from ray_amcl.api.finished import evaluate_run
 from ray_amcl.api.local import train_here
 from ray_amcl.corpus import chosen
+from ray_amcl.errors import UserError
 from ray_amcl.preparation.preparation import Preparation
 from ray_amcl.training.trainer import Trainer
 from tests.pretrained.networks import write_network
@@ -51,3 +53,19 @@ def test_the_untrained_weights_compete(corpus_file, tmp_path, rate, kept):
     result = train_here(config, tmp_path / "run").read("result")
     is_untrained = result["test"]["loss"] == pytest.approx(result["untrained"]["loss"])
     assert is_untrained == (result["selected_step"] == 0) == (kept == "untrained")
+
+
+def test_with_a_few_examples_the_loss_is_the_same_and_only_they_have_replies(corpus_file, tmp_path):
+    whole, brief = (
+        train_here(tiny_config(corpus_file, *PASSES, f"decoding.examples={n}"), tmp_path / str(n))
+        for n in ("null", 3)
+    )
+    assert brief.read("result")["test"] == {"loss": whole.read("result")["test"]["loss"]}
+    lines = [[*run.generations("test")] for run in (whole, brief)]
+    assert [each["nats"] for each in lines[0]] == [each["nats"] for each in lines[1]]
+    places = [at for at, each in enumerate(lines[1]) if "reply" in each]
+    assert places == [len(lines[0]) * third // 3 for third in range(3)]
+    assert [e["reply"] for e in brief.replies("test")] == [lines[0][at]["reply"] for at in places]
+    assert evaluate_run(brief.path) == whole.read("result")["test"]
+    with pytest.raises(UserError, match=r"needs decoding\.examples=null"):
+        tiny_config(corpus_file, "decoding.examples=3", "train.select=bleu")

@@ -20,19 +20,23 @@ class World:
     both: float = 0.04
     effect: float = 0.0
     rotated: bool = False  # each seed holds out its own third of a larger set
+    searched: bool = False  # as `sweep select`: a fifth, less any that the first seed validated on
 
 
 def draw(random, world, seeds, conversations):
     """Each seed's parts, and which conversations it held out."""
-    size = conversations * (3 if world.rotated else 1)
+    size = conversations * (5 if world.searched else 3 if world.rotated else 1)
     tokens = np.ceil(random.lognormal(4.5, 0.8, size))
     level = random.normal(3, 0.5, size)
     taste = world.conversation * (random.gamma(4, 0.5, size) - 2)
     parts, names = [], []
-    for _ in range(seeds):
-        held = np.sort(random.permutation(size)[:conversations])
+    validated = np.arange(conversations * world.searched)
+    for seed in range(seeds):
+        order = random.permutation(size)
+        held = order[:conversations] if seed else order[order >= len(validated)][:conversations]
+        held = np.setdiff1d(held, validated)
         gap = taste[held] + random.normal(world.effect, world.seed)
-        gap += random.normal(0, world.both, conversations)
+        gap += random.normal(0, world.both, len(held))
         sides = (tokens[held] * (level[held] + each) for each in (gap, 0))
         parts.append(tuple(Parts(held, nats, tokens[held], nats.sum()) for nats in sides))
         names.append(held.tolist())
@@ -61,6 +65,7 @@ if __name__ == "__main__":
         "Equal arms, and seeds that hardly differ": (replace(usual, seed=0, both=0.005),),
         "Equal arms, and seeds that differ widely": (replace(usual, seed=0.03),),
         "Equal arms, and each seed holds out its own conversations": (World(rotated=True),),
+        "Equal arms, and conversations held out as in `sweep select`": (World(searched=True),),
         "Equal arms, under `max_seeds=8`": (usual, 8),
         "Equal arms, by an interval over the seeds alone": (usual, None, False),
         "One arm is better by 0.05": (replace(usual, effect=-0.05),),
