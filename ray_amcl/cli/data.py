@@ -118,5 +118,7 @@ def _show_output(file: "Output", unit: str, say: Callable[[str], None]) -> None:
     say(f"Wrote {total:,} {unit}{lines} to {file.path}" + (f": {parts}." if parts else "."))
     if file.fitted:
         say(f"  Fitted {file.fitted:,} of them to the model's template.")
+    if file.in_words:
+        say(f"  In {file.in_words:,}, tools are plain text, since the template cannot show them.")
     for reason, count in file.left_out.most_common():
         say(f"  Left out {count:,}: {reason}.")

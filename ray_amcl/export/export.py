@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from ray_amcl.errors import UserError
 from ray_amcl.export import files
-from ray_amcl.export.forms import Form, LeftOut, Line, lines_of, originals_of
+from ray_amcl.export.forms import Form, LeftOut, Line, has_tools, in_words, lines_of, originals_of
 from ray_amcl.reading.chat import ChatMessage
 from ray_amcl.reading.places import Placed
 from ray_amcl.selection.copies import HeldOut
@@ -36,7 +36,7 @@ class Output:
         self.path = path
         self.written: Counter[str] = Counter()  # conversations, by source
         self.left_out: Counter[str] = Counter()  # by reason
-        self.lines = self.fitted = 0
+        self.lines = self.fitted = self.in_words = 0
         self.waiting = TemporaryFile()  # noqa: SIM115
 
 
@@ -115,18 +115,28 @@ class Export:
             self._known.update(_digest(text.encode()) for text in texts)
         else:
             try:
-                fitted = [self._fitted(line) for line in lines]
+                fitted, are_in_words = self._all_fitted(lines)
             except LeftOut as reason:
                 output.left_out[str(reason)] += 1
                 return False
             for line in fitted:
                 self._schema.admit(line)
             output.fitted += fitted != lines
+            output.in_words += are_in_words
             texts = [json.dumps(line) for line in fitted]
         output.waiting.writelines(text.encode() + b"\n" for text in texts)
         output.written[offer.source] += 1
         output.lines += len(texts)
         return True
+
+    def _all_fitted(self, lines: list[Line]) -> tuple[list[Line], bool]:
+        """One conversation's, and whether the template took its tools only as words."""
+        try:
+            return [*map(self._fitted, lines)], False
+        except LeftOut:
+            if not any(map(has_tools, lines)):
+                raise
+        return [self._fitted(in_words(line)) for line in lines], True
 
     def _fitted(self, line: Line) -> Line:
         if not self._fit:

@@ -6,7 +6,15 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
 from ray_amcl.reading.cast import cast_of
-from ray_amcl.reading.chat import ChatMessage, NotChat, as_chat, roles_of, tools_of
+from ray_amcl.reading.chat import (
+    ChatMessage,
+    NotChat,
+    as_chat,
+    message,
+    roles_of,
+    tools_as_text,
+    tools_of,
+)
 from ray_amcl.reading.conversation import ROLES, SYSTEMS, USERS, JsonLine, Message
 from ray_amcl.reading.places import Placed
 
@@ -15,6 +23,7 @@ Line = dict[str, Any]
 
 NO_REPLY = "conversations with no reply to learn"
 MASKED = "conversations with a masked turn, which --as completion would carry"
+_SAID = ("messages", "prompt", "completion")
 
 
 class LeftOut(Exception):
@@ -40,6 +49,20 @@ def lines_of(placed: Placed, form: Form, reply: int | None = None) -> list[Line]
         return [{"prompt": chat[:-1], "completion": chat[-1:]} | about for chat in chats]
     except NotChat as error:
         raise LeftOut(f"{error}, which --as original would carry") from error
+
+
+def has_tools(line: Line) -> bool:
+    said = (each for key in _SAID for each in line.get(key, ()))
+    return "tools" in line or any("tool_calls" in each or each["role"] == "tool" for each in said)
+
+
+def in_words(line: Line) -> Line:
+    """For a template with no place for tools. Their definitions become a system turn."""
+    plain = {key: tools_as_text(each) if key in _SAID else each for key, each in line.items()}
+    if tools := plain.pop("tools", None):
+        first = "messages" if "messages" in line else "prompt"
+        plain[first] = [message("system", f"Tools: {tools}"), *plain[first]]
+    return plain
 
 
 def as_json(value: Any) -> str:
@@ -79,7 +102,7 @@ def _chat(placed: Placed, reply: int | None) -> list[ChatMessage]:
     roles = roles_of(conversation, placed.responder, reply)
     said = zip(_up_to(placed, reply), roles, strict=False)
     opening = as_chat(conversation.system, "system") if conversation.system else []
-    return opening + [each for message, role in said for each in as_chat(message, role)]
+    return opening + [each for turn, role in said for each in as_chat(turn, role)]
 
 
 def _unmasked(placed: Placed, reply: int | None) -> list[ChatMessage]:
@@ -111,12 +134,12 @@ def _about(placed: Placed, reply: int | None) -> Line:
     }
 
 
-def _other_fields(message: Message) -> dict[str, Any]:
+def _other_fields(turn: Message) -> dict[str, Any]:
     """Those that its chat message does not have already."""
-    carried = ("name", "tool_call_id") if message.role else ()
-    known = message.role if message.role in ROLES or message.uses_tools else None
+    carried = ("name", "tool_call_id") if turn.role else ()
+    known = turn.role if turn.role in ROLES or turn.uses_tools else None
     return {
         str(key): value
-        for key, value in (message.fields or {}).items()
+        for key, value in (turn.fields or {}).items()
         if value is not None and key not in carried and str(value).lower() != known
     }

@@ -82,6 +82,18 @@ def tools_of(conversation: Conversation) -> list[Any] | None:
     return [each if "function" in each else _function(each) for each in tools]
 
 
+def tools_as_text(messages: list[ChatMessage]) -> list[ChatMessage]:
+    """A call as JSON that the assistant says, and its result as the user's."""
+    plain = []
+    for each in messages:
+        calls = (
+            json.dumps(c["function"], ensure_ascii=False) for c in each.get("tool_calls") or ()
+        )
+        text = "\n".join(filter(None, [each["content"], *calls]))
+        plain.append(message("user" if each["role"] == "tool" else each["role"], text))
+    return plain
+
+
 def _function(described: Mapping[str, Any]) -> dict[str, Any]:
     return {"type": "function", "function": dict(described)}
 

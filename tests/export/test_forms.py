@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyarrow import feather, parquet
 
+from ray_amcl.api.fitting import fit_to
 from ray_amcl.config.data import DataConfig
 from ray_amcl.export.export import Export
 from ray_amcl.export.shares import take_in_proportion
@@ -223,3 +224,23 @@ def test_any_number_is_taken_in_proportion(pools, count):
     assert taken.total() == count
     for name, share in shares.items():
         assert abs(taken[name] - count * share / sum(shares.values())) < 1.5
+
+
+@pytest.mark.parametrize("form", ["messages", "completion"])
+@pytest.mark.parametrize("kind", ["llama", "gpt2"])
+def test_a_template_without_tools_gets_them_as_words(kind, form, tmp_path):
+    from tests.pretrained.networks import write_network
+
+    fit = fit_to(str(write_network(tmp_path / "network", kind)))
+    records = [{"messages": WITH_TOOLS, "tools": [CALL]}, {"messages": [ASKED, TOLD]}]
+    output = exported(save(records, tmp_path / "in.jsonl"), tmp_path / "out", form, fit=fit)
+    *_, line, plain = read(tmp_path / "out")
+    said = line.get("messages") or line["prompt"] + line["completion"]
+    assert [(each["role"], each["content"]) for each in said] == [
+        ("system", f"Tools: {json.dumps([CALL])}"),
+        ("user", "How deep?"),
+        ("assistant", SPELT),
+        ("user", '{"m": 7}'),
+        ("assistant", "7 m."),
+    ]
+    assert "tools" not in line | plain and (output.in_words, output.left_out) == (1, {})

@@ -5,8 +5,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ray_amcl.errors import UserError
-from ray_amcl.models.pretrained.repairs import Message, opening, tools_as_text
+from ray_amcl.models.pretrained.repairs import Message, opening
 from ray_amcl.models.pretrained.template import Template, Tools, Unfit
+from ray_amcl.reading.chat import tools_as_text
 
 _MARK = "Marker"
 

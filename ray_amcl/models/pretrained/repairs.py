@@ -81,16 +81,6 @@ REPAIRS: tuple[Callable[[list[Message]], list[Message]], ...] = (
 )
 
 
-def tools_as_text(messages: list[Message]) -> list[Message]:
-    """A call as JSON that the assistant says, and its result as the user's. For a context alone."""
-    plain = []
-    for each in messages:
-        calls = [json.dumps(call["function"], ensure_ascii=False) for call in calls_of(each)]
-        text = "\n".join(filter(None, [each["content"], *calls]))
-        plain.append({"role": "user" if each["role"] == "tool" else each["role"], "content": text})
-    return plain
-
-
 def opening(messages: list[Message]) -> int:
     """How many system turns come before all others."""
     return next((at for at, m in enumerate(messages) if m["role"] != "system"), len(messages))
