@@ -2,5 +2,5 @@
 
 import os
 
-# TRL would report each trainer that is made. The switch is read once, at import.
-os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+# TRL would report each trainer, and `datasets` each file that it loads. Both read these at import.
+os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", HF_UPDATE_DOWNLOAD_COUNTS="0")

@@ -1,13 +1,21 @@
-"""The manual's commands and examples, run in their order, on a tiny corpus and for a few steps."""
+"""The manual's commands and programs, run in their order, on a tiny corpus and for a few steps.
 
+A block that opens with ```sh cluster needs machines, and is left to `scripts/try-cluster`.
+"""
+
+import argparse
 import io
+import json
+import os
 import re
+import runpy
 import shlex
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
+import torch
 import yaml
 
 from ray_amcl.atomic import write_lines
@@ -15,6 +23,8 @@ from ray_amcl.config.loading import load_config
 from ray_amcl.config.presets import presets
 from ray_amcl.config.sweep import load_sweep
 from tests.docs import config_keys
+from tests.pretrained.networks import write_network
+from tests.report.synthetic import SweepBuilder
 from tests.tiny import WORDS, write_corpus
 
 REPO = Path(__file__).parents[2]
@@ -23,19 +33,16 @@ BRIEFLY = [
     *("train.steps=4", "train.validate_every=2", "train.batch_size=4"),
     *("train.validation_pairs=8", "train.evaluation_pairs=8", "decoding.max_words=4"),
 ]
-# What a page's commands take for granted.
-RUNS = {"judging": ["runs/paced", "runs/plain"]}
-# The others' Python needs a real corpus or a finished sweep, or has tests of its own.
-PYTHON = {"extending", "selection"}
+HUB_MODEL = re.compile(r"(EleutherAI|HuggingFaceTB)/[\w.-]+")
 
 
 def blocks(page):
-    return re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    return re.findall(r"^```([\w ]*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
 def commands(block):
-    lines = block.replace("\\\n", " ").splitlines()
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("ray-amcl ")]
+    lines = re.split(r"\n| && ", block.replace("\\\n", " "))
+    return [words for line in lines if (words := shlex.split(line, comments=True))]
 
 
 @pytest.fixture
@@ -60,32 +67,93 @@ def desk(command, corpus_file, tmp_path, monkeypatch):
     )
     for name in ("contexts", "replies", "references"):
         (tmp_path / f"{name}.txt").write_text("the cat\na dog\n")
+    monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "datasets")
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "stdin", io.StringIO("hello\n"))
     yield tmp_path
     sys.modules.pop("mine", None)
 
 
-def shortened(words):
-    """The command that is really run."""
-    if words[:2] in (["train", "pretrained"], ["train", "lora"], ["sweep", "select"]):
-        from tests.pretrained.networks import write_network
+def tiny_network():
+    return str(
+        Path("network") if Path("network").exists() else write_network(Path("network"), "llama")
+    )
 
-        words = [word for word in words if not word.startswith("model.path=")]
-        words.append(f"model.path={write_network(Path('network'), 'llama')}")
+
+def taken_for_granted(page, command):
+    """Makes the folders that a page's commands read, and gives the names that its programs use."""
+    if page == "judging":
+        for run in ("runs/paced", "runs/plain"):
+            command("train", "curriculum.policy=none", *BRIEFLY, "--out", run)
+    if page == "verdict":
+        SweepBuilder(Path("runs/controls")).add("none", [3, 3.1, 3.2]).add("paced", [2.9, 3, 3])
+    dialogues = [json.loads(line) for line in Path("chats.jsonl").read_text().splitlines()]
+    weight = torch.nn.Parameter(torch.ones(2))
+    return {
+        "dialogues": dialogues,
+        "labels": [("own", "forum", "tickets")[at % 3] for at in range(len(dialogues))],
+        "collate": list,
+        "train_on": lambda batch: 1.0,
+        "validation_loss": lambda: 1.0,
+        "loss_of": lambda indices: (weight * float(indices[0])).square().sum(),
+        "optimiser": torch.optim.Adam([weight]),
+    }
+
+
+def run_ours(words, command):
     if words[0] == "sweep":  # tests/cluster runs real ones
-        return [*words, "--dry-run"]
-    if words[0] in ("train", "score", "check"):
-        has_phases = "wae" in " ".join(words)
-        return [*words, *BRIEFLY, *(["model.phase_epochs=0.03,0.03"] if has_phases else [])]
-    return words
+        is_select = words[1] == "select" and "--out" in words
+        command(*words, "--dry-run", *["base.train.own_epochs=1"] * is_select)
+        if not is_select:
+            return
+        keys = [each for each in words[2:] if "=" not in each or each.startswith(("data", "model"))]
+        words = ["train", "select", *keys, "train.own_epochs=1", "train.batch_size=64"]
+        command(*words, "decoding.max_words=2", "selection.records=5")
+    elif words[0] in ("train", "score", "check"):
+        more = ["model.phase_epochs=0.03,0.03"] * ("wae" in " ".join(words))
+        more += [f"model.path={tiny_network()}"] * (words[1] in ("pretrained", "lora"))
+        command(*words, *BRIEFLY, *more)
+    elif words[:2] == ["judge", "tally"]:
+        study = json.loads(Path("study/key.json").read_text())["study"]
+        (answers,) = (
+            text for kind, text in blocks(REPO / "docs/how-to/judging.md") if kind == "json"
+        )
+        Path("study/answers/one.json").write_text(
+            json.dumps(json.loads(answers) | {"study": study})
+        )
+        command(*words)
+    else:
+        command(*words)
+
+
+class Parsed(Exception):
+    pass
+
+
+def check_other(words, monkeypatch):
+    """These install, or take minutes on real corpora, so only their names and arguments count."""
+    parse = argparse.ArgumentParser.parse_args
+
+    def stop_once_parsed(parser):
+        raise Parsed(parse(parser))
+
+    if words[0].startswith("scripts/"):
+        assert os.access(REPO / words[0], os.X_OK)
+    elif words[:2] == ["python", "-m"]:
+        with monkeypatch.context() as patch, pytest.raises(Parsed):
+            patch.setattr(argparse.ArgumentParser, "parse_args", stop_once_parsed)
+            patch.setattr(sys, "argv", words[2:])
+            patch.delitem(sys.modules, words[2], raising=False)
+            runpy.run_module(words[2], run_name="__main__")
+    else:
+        assert words[0] in ("pip", "source"), words
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_a_page_works_from_top_to_bottom(page, command, desk):
-    for run in RUNS.get(page.stem, ()):
-        command("train", "curriculum.policy=none", *BRIEFLY, "--out", run)
-    for language, block in blocks(page):
+def test_a_page_works_from_top_to_bottom(page, command, desk, monkeypatch):
+    names = taken_for_granted(page.stem, command)
+    for language, printed in blocks(page):
+        block = HUB_MODEL.sub(lambda _: tiny_network(), printed)
         if language == "yaml":
             file = desk / "example.yaml"
             file.write_text(block)
@@ -94,14 +162,22 @@ def test_a_page_works_from_top_to_bottom(page, command, desk):
         elif language == "python" and block.startswith("# mine.py"):
             (desk / "mine.py").write_text(block)
             sys.modules.pop("mine", None)
-        elif language == "python" and page.stem in PYTHON:
-            exec(block, {})
-        for words in commands(block):
-            if words[:2] == ["judge", "tally"]:  # needs raters; tests/judging has them
-                continue
-            if words[0] == "export" and words[1] == "runs/select":  # which was not trained
-                continue
-            command(*shortened(words))
+        elif language == "python":
+            exec(block, names)
+        elif language:
+            assert language in ("text", "json", "sh cluster")
+        for words in () if language else commands(block):
+            if words[0] == "ray-amcl":
+                run_ours(words[1:], command)
+            else:
+                check_other(words, monkeypatch)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_the_files_that_a_page_names_exist(page):
+    folders = "benchmarks|configs|examples|ray_amcl|scripts|tests"
+    named = re.findall(rf"(?<![\w/.])(?:{folders})/[\w/.-]*\w", page.read_text())
+    assert [path for path in named if not (REPO / path).exists()] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

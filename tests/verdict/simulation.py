@@ -1,6 +1,7 @@
 """Sweeps of two arms whose true difference is known. `python -m tests.verdict.simulation` prints
 how often each kind of interval declares a difference."""
 
+import argparse
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -59,6 +60,7 @@ def declared(sweeps, seeds, conversations, world, most=None, covered=True):
 
 
 if __name__ == "__main__":
+    argparse.ArgumentParser("python -m tests.verdict.simulation", description=__doc__).parse_args()
     usual, designs = World(), list(product((3, 5), (30, 300)))
     rows = {
         "Equal arms": (usual,),
