@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.stats import t
 
-from benchmarks import chat_pool
+from benchmarks import chat_pool, gains
 from ray_amcl import Trainer, load_config
 from ray_amcl.cache import Arrays, cached
 from ray_amcl.config.run import RunConfig
@@ -144,7 +144,7 @@ def _add(path: Path, row: dict[str, Any]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.helping", description=__doc__)
     parser.add_argument("corpora", type=Path, help="a folder, as benchmarks.chat_pool reads it")
-    parser.add_argument("out", type=Path, help="a CSV file")
+    parser.add_argument("out", type=Path, help="a CSV file. A picture is written beside it")
     parser.add_argument("target")
     parser.add_argument("kind", choices=["needles", "absent"])
     parser.add_argument("peers", nargs="*", help="of bm25, dsir and random")
@@ -152,7 +152,8 @@ def main() -> None:
     parser.add_argument("--model", default="EleutherAI/pythia-31m")
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
-    about = {"target": given.target, "heap": given.kind, "own": given.own, "seed": given.seed}
+    about = {"target": given.target, "heap": given.kind, "own": given.own}
+    about |= {"model": Path(given.model).name, "seed": given.seed}
     keep_freed_memory()
     with TemporaryDirectory(prefix="ray-amcl-") as name:
         make(given.corpora, given.target, Path(name), given.kind, given.own)
@@ -164,6 +165,7 @@ def main() -> None:
         for arm in given.peers:
             trial = heap.best_amount(arm, heap.trial(arm, ours.rate, FIRST_AMOUNT[arm], None))
             _add(given.out, about | {"arm": arm} | _row(trial, own, ours))
+    gains.draw(given.out, given.out.with_suffix(".svg"))
 
 
 if __name__ == "__main__":
