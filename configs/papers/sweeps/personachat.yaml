@@ -1,4 +1,4 @@
-# Cai et al.'s Table 3 on PersonaChat, for a Seq2Seq.
+# Cai et al.'s Table 3, for a Seq2Seq on PersonaChat.
 # Its validation file alone is a tenth of DailyDialog, so the run is shorter.
 base:
   base: cai_small
