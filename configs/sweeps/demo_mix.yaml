@@ -1,4 +1,4 @@
-# `mix` in a minute or two, with a model too small for good replies.
+# `mix` in a minute or two, with a tiny model.
 base: demo_mix
 arms:
   shuffled_then_own: {curriculum.policy: none}
