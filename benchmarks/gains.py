@@ -13,17 +13,21 @@ def draw(table: Path, path: Path) -> None:
     with table.open(newline="") as file:
         rows = [*csv.DictReader(file)]
     cases = list(dict.fromkeys(map(_case, rows)))
-    figure = Figure((7, 1.2 + 0.45 * len(cases)), layout="constrained")
+    figure = Figure((7, 1.3 + 0.55 * len(cases)), layout="constrained")
     axes = figure.subplots()
-    for at, ((arm, label), marker) in enumerate(zip(ARMS.items(), "osx+", strict=True)):
-        ours = [row for row in rows if row["arm"] == arm]
-        places = [cases.index(_case(row)) + 0.18 * (at - 1.5) for row in ours]
-        means = [float(row["difference"]) for row in ours]
-        reaches = [(float(row["high"]) - float(row["low"])) / 2 for row in ours]
-        axes.errorbar(means, places, xerr=reaches, fmt=marker, markersize=4, label=label)
+    alone = {_case(row): float(row["validation"]) for row in rows if row["arm"] == "own"}
+    for at, ((arm, label), marker) in enumerate(zip(ARMS.items(), "osD^", strict=True)):
+        style = {"color": f"C{at}", "marker": marker, "markersize": 4.5}
+        axes.plot([], label=label, **style)
+        for row in (each for each in rows if each["arm"] == arm):
+            mean, high = float(row["difference"]), float(row["high"])
+            is_taken = float(row["validation"]) < alone[_case(row)]
+            place = cases.index(_case(row)) + 0.18 * (at - 1.5)
+            axes.errorbar(mean, place, xerr=high - mean, mfc=None if is_taken else "white", **style)
     axes.axvline(0, color="black", linewidth=0.8)
     axes.set_yticks(range(len(cases)), cases)
-    axes.set(xlabel="Test loss less that of the own conversations alone, in nats a token")
+    axes.set(xlabel="Change in test loss from the addition, in nats a token")
+    figure.supxlabel("A mark is hollow where validation would add nothing instead.", size=9)
     axes.invert_yaxis()
     axes.grid(axis="x", alpha=0.3)
     figure.legend(loc="outside upper center", ncols=len(ARMS), frameon=False)
