@@ -41,6 +41,7 @@ CAI = [
     *(Claim(f"{m}: learnt − random", "five_models", "rl", "random", m.lower()) for m in MODELS),
     Claim("PersonaChat: learnt − random", "personachat", "rl", "random"),
     *(Claim(f"{each} − shuffled", "attributes", each, "none") for each in ATTRIBUTES),
+    Claim("all five − shuffled", "attributes", "all", "none"),
     *(Claim(f"all five − {each}", "attributes", "all", each) for each in ATTRIBUTES),
 ]
 LEI = [

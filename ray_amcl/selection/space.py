@@ -108,7 +108,8 @@ def inner_products(rows: csr_array, others: csr_array) -> np.ndarray:
 
 def _templates(own: Ragged, sample: Ragged, best: Ragged) -> dict[int, np.ndarray]:
     """By their length in words, the hashes of the phrases that belong to a template."""
-    found = {size: [_common(own, size, share)] for size, share in TEMPLATES.items()} | {1: []}
+    found = {size: [_common(own, size, share)] for size, share in TEMPLATES.items()}
+    found[1] = []
     for one, other in ((sample, own), (best, own), (own, best)):
         for size in (1, 2) if len(other) else ():
             phrases = np.setdiff1d(_common(one, size, MOST), _common(other, size, NEXT_TO_NONE, 2))
