@@ -48,7 +48,7 @@ def commands(block):
 @pytest.fixture
 def desk(command, corpus_file, tmp_path, monkeypatch):
     """The working folder, with the files that the manual speaks of."""
-    for name in ("dailydialog", "switchboard"):
+    for name in ("dailydialog", "personachat", "switchboard"):
         (tmp_path / name).mkdir()
         shutil.copy(corpus_file, tmp_path / name / "train.txt")
     shutil.copy(corpus_file, tmp_path / "PATH")
@@ -60,8 +60,11 @@ def desk(command, corpus_file, tmp_path, monkeypatch):
         write_lines(
             tmp_path / f"other/{name}.jsonl", [each.split("__eou__")[:-1] for each in talks]
         )
-    shutil.copytree(tmp_path / "other", tmp_path / "pool/sources")
-    shutil.copy(tmp_path / "chats.jsonl", tmp_path / "pool/own.jsonl")
+    for name in ("pool", "wide"):
+        shutil.copytree(tmp_path / "other", tmp_path / name / "sources")
+        shutil.copy(tmp_path / "chats.jsonl", tmp_path / name / "own.jsonl")
+    (tmp_path / "benchmarks").mkdir()
+    shutil.copy(REPO / "benchmarks/steering.yaml", tmp_path / "benchmarks")
     (tmp_path / "glove.6B.100d.txt").write_text(
         "".join(f"{word} {i % 3} {i % 5} {i % 7 + 1}\n" for i, word in enumerate(WORDS))
     )
