@@ -200,10 +200,15 @@ def test_from_clicks_in_a_browser_to_the_tally(browser, runs, tmp_path, width):
 
 def named(browser, study):
     browser.open(study / "judge.html")
-    browser.run("localStorage.clear()")
-    browser.open(study / "judge.html")
-    browser.run("document.querySelector('#rater').focus()")
+    start_afresh(browser)  # an earlier test's draft may be there
+
+
+def start_afresh(browser):
+    browser.run("confirm = () => true")
+    browser.click("#clear")
+    assert browser.texts("[role=status]") == [""]
     browser.call("Input.insertText", text="synthetic-clicks")
+    assert browser.run("document.querySelector('#rater').value") == "synthetic-clicks"
 
 
 def test_answers_from_two_tabs_are_all_kept(browser, study, tmp_path):
@@ -270,10 +275,7 @@ def test_clear_starts_another_rater_even_with_the_same_initials(browser, study, 
         assert not browser.visible("#next")
         browser.click("#next")
         files.append(browser.download("#save", tmp_path / choice))
-        browser.run("confirm = () => true")
-        browser.click("#clear")
-        assert browser.texts("[role=status]") == [""]
-        browser.call("Input.insertText", text="synthetic-clicks")
+        start_afresh(browser)
     assert browser.seen("Runtime.exceptionThrown") == []
     result = tally(study, files)
     assert "8 votes from 2 raters" in result.summary.headline and not result.refusals
