@@ -71,9 +71,10 @@ def sweep_facts(sweep: Sweep, comparisons: list[Comparison]) -> dict[str, list[s
     grid = [f"The grid tries {len(values)} values of {key}." for key, values in sweep.axes.items()]
     costs = {arm: [r for group in arms[arm] for r in group.finished.values()] for arm in arms}
     ranked = best_first(sweep, comparisons)
+    begun = [run for group in sweep.baseline_first for run in group.runs[:1] if run.inputs]
     facts = {
         "Compared": [f"“{name}” {describe(run, varied)}" for name, run in runs.items()] + grid,
-        "Judged on": [judged_on(run, sweep.split, sweep.metric) for run in runs.values()][:1],
+        "Judged on": [judged_on(begun, sweep.split, sweep.metric)] if begun else [],
         "Result": [_result(each, sweep.metric) for each in ranked],
         "How sure": [_sureness(each, ranked, sweep.metric) for each in ranked[:1]],
         "Cost": [f"“{name}” took {cost(each)}" for name, each in costs.items() if each],
@@ -107,18 +108,22 @@ def describe(run: Run, varied: Collection[str] = ()) -> str:
     return text + (f", with {assignments(rest)}." if rest else ".")
 
 
-def judged_on(run: Run, split: str, metric: str) -> str:
-    audit, settings = run.inputs["audit"], run.settings
+def judged_on(runs: Sequence[Run], split: str, metric: str) -> str:
+    """The counts are the first run's."""
+    audit, settings = runs[0].inputs["audit"], runs[0].settings
     pairs = min(audit["used_pairs"][split], settings.get("train.evaluation_pairs") or math.inf)
     corpus = f"“{PurePath(path).name}”" if (path := settings.get("data.path")) else "ChatterBot"
-    model = PurePath(settings.get("model.path") or settings.get("model.name", "model")).name
-    others = {name: each["pairs"] for name, each in audit.get("sources", {}).items()}
+    name, *rivals = {
+        run.settings.get("model.path") or run.settings.get("model.name", "model") for run in runs
+    }
+    model = "Each model" if rivals else f"The model, {PurePath(name).name},"
+    others = {source: each["pairs"] for source, each in audit.get("sources", {}).items()}
     own = others.pop("own", audit["used_pairs"]["train"])
     more = f", and {sum(others.values()):,} from other sources" if others else ""
     return (
         f"{write.metric_name(metric)}: {meaning(metric)}. {write.better(metric).capitalize()} is "
         f"better. It is measured on {pairs:,} {split} pairs of a context and its reply, from "
-        f"{corpus}. The model, {model}, had {own:,} pairs from there to learn from{more}."
+        f"{corpus}. {model} had {own:,} pairs from there to learn from{more}."
     )
 
 

@@ -20,7 +20,7 @@ def run_page(run: Run, sweeps_split: str = "", figures: bool = True) -> Page:
         caveats.append("One run cannot show that a curriculum helped: that takes a sweep.")
         facts = {
             "Trained": [f"This run {opening.describe(run)} It took {opening.cost([run])}"],
-            "Judged on": [opening.judged_on(run, split, "loss")],
+            "Judged on": [opening.judged_on([run], split, "loss")],
         }
     if not figures:
         caveats.append("For this trial's own figures, give its folder to ray-amcl report.")

@@ -260,6 +260,14 @@ def test_arms_are_described_by_what_they_do_and_by_the_keys_that_differ(tmp_path
     assert "hred, had 7 pairs from there to learn from, and 18 from other" in judged_on
 
 
+def test_no_one_model_is_named_where_several_are_compared(tmp_path):
+    sweep = SweepBuilder(tmp_path)
+    for name in ("hred", "vhred"):
+        sweep.add(name, [3.0], inputs={"config": {"model": {"name": name}}})
+    (judged_on,) = Judged(sweep).facts["Judged on"]
+    assert "Each model had" in judged_on and "hred" not in judged_on
+
+
 def test_arms_are_told_apart_by_a_key_that_the_baseline_lacks(tmp_path):
     sweep = SweepBuilder(tmp_path).add("plain", [3.0], inputs={"config": {"model": {}}})
     for arm in ("sum", "own"):
