@@ -38,7 +38,7 @@ from ray_amcl.training.prepared import PreparedData, code_fingerprints, phase_en
 from ray_amcl.words.exemplars import find_exemplars
 from ray_amcl.words.vectors import WordVectors
 
-Choice = tuple[DataConfig, SelectionConfig | None, float | None]  # and `train.amount`
+Loading = tuple[DataConfig, SelectionConfig | None, float | None]  # and `train.amount`
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ class Preparation:
         self._load = lru_cache(maxsize=2)(self._read)
         self._load_chosen = lru_cache(maxsize=16)(self._read)  # small, and a search has many
         self._ranking = cache(self._rank)
-        self._chosen: dict[Choice, list[Placed] | None] = {}
+        self._chosen: dict[Loading, list[Placed] | None] = {}
 
     def data(self, config: RunConfig) -> tuple[Corpus, WordVectors]:
         loaded = self._loaded(config)
@@ -155,13 +155,13 @@ class Preparation:
         with self._lock:
             return load((config.data, config.selection, config.train.amount), shows_tools)
 
-    def _read(self, choice: Choice, shows_tools: bool) -> LoadedData:
-        data, selection, amount = choice
+    def _read(self, loading: Loading, shows_tools: bool) -> LoadedData:
+        data, selection, amount = loading
         if selection and amount == 0:
-            self._chosen[choice] = []
-        elif selection and self._chosen.get(choice) is None:
-            self._chosen[choice] = self._ranking(data, selection, reserve_for(amount)).take(amount)
-        return LoadedData(data, shows_tools, self._chosen.get(choice))
+            self._chosen[loading] = []
+        elif selection and self._chosen.get(loading) is None:
+            self._chosen[loading] = self._ranking(data, selection, reserve_for(amount)).take(amount)
+        return LoadedData(data, shows_tools, self._chosen.get(loading))
 
     def _rank(self, data: DataConfig, selection: SelectionConfig, reserve: float) -> Ranking:
         with self.heap(data) as heap:
