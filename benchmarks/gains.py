@@ -3,8 +3,10 @@
 import csv
 from pathlib import Path
 
-from matplotlib import rc_context
 from matplotlib.figure import Figure
+
+from ray_amcl.atomic import write_bytes
+from ray_amcl.report.plots import canvas, svg
 
 ARMS = {"likeness": "select", "bm25": "BM25", "dsir": "DSIR", "random": "random"}
 
@@ -13,7 +15,12 @@ def draw(table: Path, path: Path) -> None:
     with table.open(newline="") as file:
         rows = [*csv.DictReader(file)]
     cases = list(dict.fromkeys(map(_case, rows)))
-    figure = Figure((7, 1.3 + 0.55 * len(cases)), layout="constrained")
+    with canvas(7, 1.3 + 0.55 * len(cases)) as figure:
+        _plot(figure, rows, cases)
+        write_bytes(path, svg(figure))
+
+
+def _plot(figure: Figure, rows: list[dict[str, str]], cases: list[str]) -> None:
     axes = figure.subplots()
     alone = {_case(row): float(row["validation"]) for row in rows if row["arm"] == "own"}
     for at, ((arm, label), marker) in enumerate(zip(ARMS.items(), "osD^", strict=True)):
@@ -29,10 +36,8 @@ def draw(table: Path, path: Path) -> None:
     axes.set(xlabel="Change in test loss from the addition, in nats a token")
     figure.supxlabel("A mark is hollow where validation would add nothing instead.", size=9)
     axes.invert_yaxis()
-    axes.grid(axis="x", alpha=0.3)
+    axes.grid(axis="x")
     figure.legend(loc="outside upper center", ncols=len(ARMS), frameon=False)
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}):
-        figure.savefig(path, metadata={"Date": None})
 
 
 def _case(row: dict[str, str]) -> str:
