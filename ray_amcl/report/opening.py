@@ -42,7 +42,9 @@ def headline(sweep: Sweep, comparisons: list[Comparison]) -> str:
         answer = f"Use “{best[0].arm}”: it did better than {baseline} throughout the grid."
     elif best:
         names = write.listing(_first([f"“{group.name}”" for group in best], MOST_NAMED))
-        answer = f"Use {names}: {'each' if best[1:] else 'it'} did better than {baseline}."
+        # Where there are several cells, what to use is said last, and may be none of these.
+        subject = names if picks[1:] else f"Use {names}: it"
+        answer = f"{subject} did better than {baseline}."
         answer += f" In the rest of the grid, keep {baseline}." * (len(best) < len(cells))
     elif outcomes == {"worse"}:
         others = "everything else" if comparisons[1:] else f"“{comparisons[0].group.name}”"

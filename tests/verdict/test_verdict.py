@@ -126,7 +126,7 @@ def test_a_grid_is_compared_cell_by_cell(tmp_path):
     judged = Judged(sweep)
     assert judged.verdicts == {"paced (noise=0)": "worse", "paced (noise=0.4)": "better"}
     assert judged.headline == (
-        "Use “paced (noise=0.4)”: it did better than “plain”. "
+        "“paced (noise=0.4)” did better than “plain”. "
         "In the rest of the grid, keep “plain”. Over the whole grid, use “plain (noise=0)”."
     )
     assert judged.record["use"] == "plain (noise=0)"
