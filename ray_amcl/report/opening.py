@@ -14,7 +14,7 @@ from ray_amcl.verdict.advice import group_to_use, picks_by_cell
 from ray_amcl.verdict.comparison import Comparison, best_first
 from ray_amcl.verdict.names import assignments
 from ray_amcl.verdict.runs import Run
-from ray_amcl.verdict.statistics import ALPHA, FEWEST_SEEDS
+from ray_amcl.verdict.statistics import ALPHA, FEWEST_SEEDS, Estimate
 from ray_amcl.verdict.sweeps import Sweep, gather
 
 MOST_NAMED, MOST_LINES = 3, 8  # in the headline, and under a heading; the rest are counted
@@ -148,6 +148,8 @@ def _result(comparison: Comparison, metric: str) -> str:
         if metric == "loss":
             change = f"{abs(math.expm1(-gap)):.1%} {'more' if gap < 0 else 'less'}"
             text += f": it finds a word of a true reply {change} likely"
+        elif ruling.outcome == "better" and (loss := comparison.estimates.get("loss")):
+            text += _price(loss)
         return f"{text}."
     side = "better" if gap * metric_named(metric).direction > 0 else "worse"
     seen = f"{side} by {size}" if gap else "the same"
@@ -156,6 +158,14 @@ def _result(comparison: Comparison, metric: str) -> str:
     if ruling.outcome == "too few seeds":
         return f"{name} has too few seeds to tell: so far it is {seen}."
     return f"{name} shows no clear difference: on average it was {seen}."
+
+
+def _price(loss: Estimate) -> str:
+    """Replies also grow more varied when a model fits the data less well."""
+    if loss.difference is None or loss.difference < 0 or not loss.excludes_zero:
+        return ""
+    (rise,) = write.signed("loss", loss.difference)
+    return f", but its loss is higher by {rise.value:{rise.style[1:]}}"
 
 
 def _sureness(lead: Comparison, comparisons: list[Comparison], metric: str) -> str:

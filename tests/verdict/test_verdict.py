@@ -37,8 +37,23 @@ def test_more_is_better_for_other_metrics_and_the_split_is_the_sweeps(tmp_path):
     judged = Judged(sweep.add("plain", runs(PLAIN)).add("high", runs(HIGHER)))
     assert judged.verdicts == {"high": "better"}
     assert judged.arms["high"]["exploratory"]["loss"]["difference"] == pytest.approx(0.2, abs=1e-3)
-    assert judged.facts["Result"] == ["“high” is better than “plain” by 2.01 points."]
     assert [float(row["loss"]) for row in judged.results] == PLAIN + HIGHER
+
+
+@pytest.mark.parametrize(
+    ("losses", "price"),
+    [(HIGHER, ", but its loss is higher by 0.201"), (LOWER, ""), ([3.6, 3.3, 3.3], "")],
+)
+def test_a_winner_is_shown_with_any_clear_rise_in_its_loss(tmp_path, losses, price):
+    def runs(losses, levels):
+        return [
+            {"loss": loss, "scores": {"dist_2": level / 10}}
+            for loss, level in zip(losses, levels, strict=True)
+        ]
+
+    sweep = SweepBuilder(tmp_path, "dist_2").add("plain", runs(PLAIN, PLAIN))
+    judged = Judged(sweep.add("varied", runs(losses, HIGHER)))
+    assert judged.facts["Result"] == [f"“varied” is better than “plain” by 2.01 points{price}."]
 
 
 def test_an_interval_that_excludes_zero_is_not_enough(tmp_path):
