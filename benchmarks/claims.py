@@ -7,19 +7,28 @@ replies afterwards costs a small part of what `train.metrics=relevance` would in
 import argparse
 import csv
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from typing import NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from ray_amcl.atomic import write_bytes, write_text
 from ray_amcl.metrics.relevance import relevance
-from ray_amcl.report.plots import BLUE, GREY, INK, VERMILION, canvas, svg
+from ray_amcl.report.exports import csv_text
+from ray_amcl.report.forest import mark
+from ray_amcl.report.plots import INK, canvas, svg
 from ray_amcl.store.sweep_folder import SweepFolder
 from ray_amcl.verdict.statistics import Estimate, paired
 
 REPLIES = 100  # of each trial, to the same contexts
+CAPTION = (
+    "The papers claim a difference to the right of the line. A bar is a 95% interval over three "
+    "seeds.\nA blue diamond is clear of the line on that side, and an orange square on the other."
+)
+
+Tables = dict[str, list[dict[str, str]]]  # a name to its rows
 
 
 class Claim(NamedTuple):
@@ -29,13 +38,18 @@ class Claim(NamedTuple):
     table: str
     ahead: str
     behind: str
-    model: str | None = None  # the cell, where the sweep has a grid of models
+    model: str = ""  # the cell, where the sweep has a grid of models
 
 
 MODELS = ("Seq2Seq", "CVAE", "Transformer", "HRED", "DialogWAE")
 ATTRIBUTES = ("specificity", "repetitiveness", "relatedness", "continuity", "confidence")
 BASELINES = {"seqgan": "SeqGAN", "cvae_co": "CVAE-CO", "vhred": "VHRED", "vhcr": "VHCR"}
+CONTROLS = {
+    "none": "shuffled",
+    "replacement": "with replacement",
+}
 CAI = [
+    *(Claim(f"study: learnt − {n}", "controls", "rl", arm) for arm, n in CONTROLS.items()),
     *(Claim(f"{m}: learnt − shuffled", "five_models", "rl", "none", m.lower()) for m in MODELS),
     Claim("PersonaChat: learnt − shuffled", "personachat", "rl", "none"),
     *(Claim(f"{m}: learnt − random", "five_models", "rl", "random", m.lower()) for m in MODELS),
@@ -67,55 +81,56 @@ def copy_table(sweep: Path, tables: Path) -> None:
         lines = [*islice(SweepFolder(sweep).run(row["trial"]).replies("test"), REPLIES)]
         scores = relevance([each["context"] for each in lines], [each["reply"] for each in lines])
         row["relevance"] = str(scores.mean())
-    with (tables / f"{sweep.name}.csv").open("w", newline="") as file:
-        writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
+    text = csv_text([list(rows[0]), *(list(row.values()) for row in rows)])
+    write_text(tables / f"{sweep.name}.csv", text.replace("\r\n", "\n"))
 
 
-def estimates(claims: list[Claim], tables: Path, metric: str) -> Iterator[tuple[Claim, Estimate]]:
-    """Of the claims whose table has that metric."""
-    for claim in claims:
-        rows = _rows(tables / f"{claim.table}.csv")
-        rows = [row for row in rows if row.get("model.name") == claim.model and row.get(metric)]
-        ahead, behind = (
-            {row["seed"]: float(row[metric]) for row in rows if row["arm"] == arm}
-            for arm in (claim.ahead, claim.behind)
-        )
-        if ahead:
-            yield claim, paired([*ahead.values()], [behind[seed] for seed in ahead])
+def read_tables(folder: Path) -> Tables:
+    return {path.stem: _rows(path) for path in folder.glob("*.csv")}
 
 
-def draw(tables: Path, path: Path) -> None:
-    """A claim whose sweep has no table there is left out."""
-    present = {each.stem for each in tables.glob("*.csv")}
-    papers = {
-        paper: ([each for each in claims if each.table in present], metrics)
-        for paper, (claims, metrics) in PAPERS.items()
-    }
-    counts = [len(claims) for claims, _ in papers.values()]
+def estimate_of(claim: Claim, tables: Tables, metric: str) -> Estimate:
+    # The column `model` has a cell's name, and then its other keys.
+    rows = [r for r in tables[claim.table] if r.get("model", "").partition(" ")[0] == claim.model]
+    ahead, behind = (
+        {row["seed"]: float(row[metric]) for row in rows if row["arm"] == arm}
+        for arm in (claim.ahead, claim.behind)
+    )
+    return paired([*ahead.values()], [behind[seed] for seed in ahead])
+
+
+def draw(tables: Tables, path: Path) -> None:
+    counts = [len(claims) for claims, _ in PAPERS.values()]
     with canvas(9, 1.6 + 0.2 * sum(counts)) as figure:
         panels = figure.subplots(len(PAPERS), 3, sharey="row", height_ratios=counts)
-        for row, (paper, (claims, metrics)) in zip(panels, papers.items(), strict=True):
+        for row, (paper, (claims, metrics)) in zip(panels, PAPERS.items(), strict=True):
             for axes, (metric, title) in zip(row, metrics.items(), strict=True):
                 axes.set_title(title)
-                _panel(axes, claims, tables, metric)
+                _panel(axes, [estimate_of(claim, tables, metric) for claim in claims])
             row[0].set_yticks(range(len(claims)), [each.label for each in claims], color=INK)
             row[0].set(ylabel=paper, ylim=(len(claims) - 0.4, -0.6))
-        figure.supxlabel("The papers claim a difference to the right of the line.", size=9)
-        path.write_bytes(svg(figure))
+        figure.supxlabel(CAPTION, size=9)
+        write_bytes(path, svg(figure))
 
 
-def _panel(axes: Axes, claims: list[Claim], tables: Path, metric: str) -> None:
+def _panel(axes: Axes, estimates: list[Estimate]) -> None:
     axes.axvline(0, color=INK, lw=0.8)
-    for claim, estimate in estimates(claims, tables, metric):
+    for row, estimate in enumerate(estimates):
         low, high = estimate.interval
-        colour, marker = (BLUE, "D") if low > 0 else (VERMILION, "s") if high < 0 else (GREY, "o")
-        axes.hlines(claims.index(claim), low, high, colour, lw=1.5)
-        axes.plot(estimate.difference, claims.index(claim), marker, color=colour, markersize=4)
-        print(f"{claim.label}, {metric}: {estimate.difference:+.4f} [{low:+.4f}, {high:+.4f}]")
+        colour, marker = mark("better" if low > 0 else "worse" if high < 0 else "")
+        axes.hlines(row, low, high, colour, lw=1.5)
+        axes.plot(estimate.difference, row, marker, color=colour, markersize=4)
     axes.grid(axis="x")
     axes.xaxis.set_major_locator(MaxNLocator(4))
+
+
+def figures(tables: Tables) -> Iterator[str]:
+    """Those of the picture, and the loss."""
+    for claims, metrics in PAPERS.values():
+        for claim, metric in product(claims, [*metrics, "loss"]):
+            estimate = estimate_of(claim, tables, metric)
+            low, high = estimate.interval
+            yield f"{claim.label}, {metric}: {estimate.difference:+.5f} [{low:+.5f}, {high:+.5f}]"
 
 
 def _rows(path: Path) -> list[dict[str, str]]:
@@ -125,12 +140,14 @@ def _rows(path: Path) -> list[dict[str, str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.claims", description=__doc__)
-    parser.add_argument("tables", type=Path, help="a folder of CSV files, and of claims.svg")
+    parser.add_argument("tables", type=Path, help="the folder of the tables and of claims.svg")
     parser.add_argument("sweeps", type=Path, nargs="*", help="folders, each named as its table")
     given = parser.parse_args()
     for sweep in given.sweeps:
         copy_table(sweep, given.tables)
-    draw(given.tables, given.tables / "claims.svg")
+    tables = read_tables(given.tables)
+    draw(tables, given.tables / "claims.svg")
+    print(*figures(tables), sep="\n")
 
 
 if __name__ == "__main__":

@@ -19,7 +19,6 @@ KEY = (
     "is clearly better, and an orange square clearly worse."
 )
 MOST_ROWS = 60  # that are drawn unasked
-_MARKS = {"better": (BLUE, "D"), "worse": (VERMILION, "s")}
 
 
 def save_verdict_figure(folder: Path, out: Path, metrics: Sequence[str]) -> None:
@@ -54,6 +53,11 @@ def forest(sweep: Sweep, comparisons: Sequence[Comparison], metrics: Sequence[st
         return svg(figure)
 
 
+def mark(outcome: str) -> tuple[str, str]:
+    """A colour and a marker."""
+    return {"better": (BLUE, "D"), "worse": (VERMILION, "s")}.get(outcome, (GREY, "o"))
+
+
 def _draw(axes: Axes, comparisons: Sequence[Comparison], metric: str, declared: bool) -> None:
     axes.axvline(0, color=INK, lw=0.8)
     for row, comparison in enumerate(comparisons):
@@ -61,7 +65,7 @@ def _draw(axes: Axes, comparisons: Sequence[Comparison], metric: str, declared: 
         estimate = ruling.estimate if ruling else comparison.estimates.get(metric)
         if estimate is None or estimate.difference is None:
             continue
-        colour, marker = _MARKS.get(comparison.outcome if declared else "", (GREY, "o"))
+        colour, marker = mark(comparison.outcome if declared else "")
         if estimate.interval:
             low, high = (end * scale(metric) for end in estimate.interval)
             axes.hlines(row, low, high, colour, lw=2)
