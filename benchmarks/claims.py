@@ -18,13 +18,14 @@ from ray_amcl.atomic import write_bytes, write_text
 from ray_amcl.metrics.relevance import relevance
 from ray_amcl.report.exports import csv_text
 from ray_amcl.report.forest import mark
+from ray_amcl.report.formatting import heading, scale
 from ray_amcl.report.plots import INK, canvas, svg
 from ray_amcl.store.sweep_folder import SweepFolder
 from ray_amcl.verdict.statistics import Estimate, paired
 
 REPLIES = 100  # of each trial, to the same contexts
 CAPTION = (
-    "The papers claim a difference to the right of the line. A bar is a 95% interval over three "
+    "To the right of the line, the paper's choice is ahead. A bar is a 95% interval over three "
     "seeds.\nA blue diamond is clear of the line on that side, and an orange square on the other."
 )
 
@@ -46,10 +47,12 @@ ATTRIBUTES = ("specificity", "repetitiveness", "relatedness", "continuity", "con
 BASELINES = {"seqgan": "SeqGAN", "cvae_co": "CVAE-CO", "vhred": "VHRED", "vhcr": "VHCR"}
 CONTROLS = {
     "none": "shuffled",
-    "replacement": "with replacement",
+    "replacement": "replacement",
+    "random": "random",
+    "anti": "hard first",
 }
 CAI = [
-    *(Claim(f"study: learnt − {n}", "controls", "rl", arm) for arm, n in CONTROLS.items()),
+    *(Claim(f"Larger Seq2Seq: learnt − {n}", "controls", "rl", arm) for arm, n in CONTROLS.items()),
     *(Claim(f"{m}: learnt − shuffled", "five_models", "rl", "none", m.lower()) for m in MODELS),
     Claim("PersonaChat: learnt − shuffled", "personachat", "rl", "none"),
     *(Claim(f"{m}: learnt − random", "five_models", "rl", "random", m.lower()) for m in MODELS),
@@ -67,16 +70,13 @@ LEI = [
     Claim("theirs − without exemplars", "ablation", "full", "without_exemplar"),
 ]
 PAPERS = {
-    "Cai et al.": (CAI, {"dist_2": "Dist-2", "bleu": "BLEU", "relevance": "Relevance"}),
-    "Lei et al.": (
-        LEI,
-        {"inter_dist_2": "Inter-dist-2", "legacy_bleu_f1": "Legacy F1", "relevance": "Relevance"},
-    ),
+    "Cai et al.": (CAI, ("dist_2", "bleu", "relevance")),
+    "Lei et al.": (LEI, ("inter_dist_2", "legacy_bleu_f1", "relevance")),
 }
 
 
 def copy_table(sweep: Path, tables: Path) -> None:
-    rows = _rows(sweep / "results.csv")
+    rows = [row for row in _rows(sweep / "results.csv") if row["state"] == "finished"]
     for row in rows:
         lines = [*islice(SweepFolder(sweep).run(row["trial"]).replies("test"), REPLIES)]
         scores = relevance([each["context"] for each in lines], [each["reply"] for each in lines])
@@ -93,7 +93,7 @@ def estimate_of(claim: Claim, tables: Tables, metric: str) -> Estimate:
     # The column `model` has a cell's name, and then its other keys.
     rows = [r for r in tables[claim.table] if r.get("model", "").partition(" ")[0] == claim.model]
     ahead, behind = (
-        {row["seed"]: float(row[metric]) for row in rows if row["arm"] == arm}
+        {row["seed"]: float(row[metric]) * scale(metric) for row in rows if row["arm"] == arm}
         for arm in (claim.ahead, claim.behind)
     )
     return paired([*ahead.values()], [behind[seed] for seed in ahead])
@@ -104,8 +104,8 @@ def draw(tables: Tables, path: Path) -> None:
     with canvas(9, 1.6 + 0.2 * sum(counts)) as figure:
         panels = figure.subplots(len(PAPERS), 3, sharey="row", height_ratios=counts)
         for row, (paper, (claims, metrics)) in zip(panels, PAPERS.items(), strict=True):
-            for axes, (metric, title) in zip(row, metrics.items(), strict=True):
-                axes.set_title(title)
+            for axes, metric in zip(row, metrics, strict=True):
+                axes.set_title(heading(metric))
                 _panel(axes, [estimate_of(claim, tables, metric) for claim in claims])
             row[0].set_yticks(range(len(claims)), [each.label for each in claims], color=INK)
             row[0].set(ylabel=paper, ylim=(len(claims) - 0.4, -0.6))
@@ -130,7 +130,7 @@ def figures(tables: Tables) -> Iterator[str]:
         for claim, metric in product(claims, [*metrics, "loss"]):
             estimate = estimate_of(claim, tables, metric)
             low, high = estimate.interval
-            yield f"{claim.label}, {metric}: {estimate.difference:+.5f} [{low:+.5f}, {high:+.5f}]"
+            yield f"{claim.label}, {metric}: {estimate.difference:+.3f} [{low:+.3f}, {high:+.3f}]"
 
 
 def _rows(path: Path) -> list[dict[str, str]]:

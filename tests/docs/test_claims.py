@@ -15,11 +15,11 @@ def test_a_claim_is_paired_by_seed_within_its_model():
         ("cvae_co", "rl"): {"0": 50, "1": 60, "2": 90},
     }
     rows = [
-        {"model": model, "arm": arm, "seed": seed, "bleu": str(score)}
+        {"model": model, "arm": arm, "seed": seed, "loss": str(score)}
         for (model, arm), seeds in scores.items()
         for seed, score in seeds.items()
     ]
-    estimate = claims.estimate_of(claims.Claim("", "t", "rl", "none", "cvae"), {"t": rows}, "bleu")
+    estimate = claims.estimate_of(claims.Claim("", "t", "rl", "none", "cvae"), {"t": rows}, "loss")
     assert estimate.difference == 2
     expected = stats.ttest_rel([5, 7, 12], [4, 5, 9]).confidence_interval()
     assert estimate.interval == pytest.approx(tuple(expected))
