@@ -8,7 +8,7 @@ from typing import Any
 from ray_amcl.atomic import write_json
 from ray_amcl.errors import Damaged, UserError
 
-FORMAT = 3
+FORMAT = 4
 
 
 def versioned(record: dict[str, Any]) -> dict[str, Any]:

@@ -60,7 +60,7 @@ def test_the_files_of_a_run(finished):
     rounds, result = finished.rounds(), finished.read("result")
     assert [line["step"] for line in rounds] == logged_steps(finished.path) == [3, 6, 9, 12]
     assert all(sum(line["drawn"].values()) == 3 and len(line["mixture"]) == 5 for line in rounds)
-    assert (result["format"], result["steps"]) == (3, 12)
+    assert (result["format"], result["steps"]) == (4, 12)
     assert tuple(result["validation"]) == tuple(result["test"]) == tuple(ROUND_METRICS)
     assert (
         len(list(finished.generations("test")))

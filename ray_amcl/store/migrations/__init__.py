@@ -1,6 +1,7 @@
-"""What formats 1 and 2 stored, in today's shape. No other package knows of them.
+"""What earlier formats stored, in today's shape. No other package knows of them.
 
-It is applied in memory as a file is read, so a folder may be read-only, and its digests hold.
+It is applied in memory as a file is read, so a folder may be read-only, and its digests hold. Each
+function takes its steps in order, under `if version < N` for what format N changed.
 """
 
 from ray_amcl.store.migrations.records import (

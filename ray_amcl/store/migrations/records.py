@@ -18,6 +18,7 @@ _ADDED_IN_2: dict[str, Record] = {
     "timing": {"agreement": 0.0},
     "draws": {"pools": {}},
 }
+_ADDED_IN_4: dict[str, Record] = {}
 _UNSEALED = ("rounds.jsonl", "generations.jsonl", "model/words.json")
 
 
@@ -29,23 +30,27 @@ def run_record(run: Path, name: str, record: Record | None) -> Record | None:
         return {"format": FORMAT, "files": files}
     if record is None or record["format"] == FORMAT:
         return record
-    if record["format"] == 1:
+    version = record["format"]
+    if version < 2:
         record = _ADDED_IN_2.get(name, {}) | record
         if name in ("inputs", "result"):
             record["signature"] = _unrecorded(run) | record["signature"]
-    return (_inputs(run, record) if name == "inputs" else record) | {"format": FORMAT}
+    if version < 3 and name == "inputs":
+        record = _inputs_in_3(run, record)
+    if name == "inputs" and "config" in record:
+        record["config"] = run_settings(record["config"], record["audit"])
+    return _ADDED_IN_4.get(name, {}) | record | {"format": FORMAT}
 
 
 def finished_in_format_1(run: Path) -> bool:
     return _as_written(run / "result.json").get("format") == 1
 
 
-def _inputs(run: Path, record: Record) -> Record:
+def _inputs_in_3(run: Path, record: Record) -> Record:
     if "config" not in record:
         with suppress(UserError):  # whoever needs the settings is told
             record["config"] = read_layer(run / "config.yaml")
     if "config" in record:
-        record["config"] = run_settings(record["config"], record["audit"])
         record.setdefault("steps", record["config"].get("train", {}).get("steps"))
     curriculum = former_defaults()["curriculum"] | record["curriculum"]
     return record | {"curriculum": curriculum, "audit": _audit(record["audit"])}

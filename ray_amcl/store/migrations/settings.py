@@ -12,6 +12,8 @@ from ray_amcl.config.data import OWN
 from ray_amcl.config.layers import Layer, Preset, flatten, merge, nest, read_layer
 from ray_amcl.config.presets import TWINS
 
+# Each key that format 3 lacked, and the value that it behaved as.
+_ADDED_IN_4: Layer = {}
 # How corpora were read before these keys existed.
 _READING = {"data.copies": "exact", "data.blind_replies": True, "data.verbatim": True}
 # What an attribute's name meant where the corpus had a column of that name.
@@ -42,9 +44,21 @@ _OF_RETIRED: dict[str, Layer] = {
 
 def run_settings(stored: Layer, audit: Mapping[str, Any]) -> Layer:
     """`audit` is that of the corpus, if it was read: it names the sources and the columns."""
-    # The settings' own `format` is 1 throughout, so they are told apart by a key.
-    if not isinstance(stored.get("data"), dict) or "copies" in stored["data"]:
+    if not isinstance(stored.get("data"), dict):
         return stored
+    # The settings' own `format` is 1 throughout, so they are told apart by their keys.
+    if "copies" not in stored["data"]:
+        stored = _settings_in_3(stored, audit)
+    return _settings_in_4(stored)
+
+
+def _settings_in_4(stored: Layer) -> Layer:
+    """Today's settings pass through this too, and must come out as they are."""
+    added = {name: keys for name, keys in nest(_ADDED_IN_4).items() if stored.get(name)}
+    return merge(merge(stored, added), stored)
+
+
+def _settings_in_3(stored: Layer, audit: Mapping[str, Any]) -> Layer:
     defaults = former_defaults(flatten(stored).get("model.name"))
     settings = merge(merge(stored, defaults), stored)  # in the order that they were stored in
     sources = settings["data"]["sources"]

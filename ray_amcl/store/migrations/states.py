@@ -18,11 +18,12 @@ log = logging.getLogger(__name__)
 
 def saved_state(state: State, path: Path, load: Load) -> State:
     """Any `.pt` file's. They are told apart by their keys, since a policy may have any name."""
-    if state["format"] == FORMAT:
+    version = state["format"]
+    if version == FORMAT:
         return state
     if "trainer" in state:
         state = _checkpoint(state, path, load)
-    elif "learnt" in state:
+    elif "learnt" in state and version < 3:
         state = {"agreement": False} | state
     return state | {"format": FORMAT}
 
@@ -67,10 +68,13 @@ def loop_state(state: State, begin: int) -> State:
     version = check_version(state, Path("The sampler's state"))["format"]
     if version == FORMAT:
         return state
-    state = _loop_of_format_1(state, begin) if version == 1 else state
-    # It kept one digest of its scores and sources, so only the very same ones can be recognised.
-    added: State = {"format": FORMAT, "sources": None, "sorted_by": {}}
-    return state | added | {"settings": {"closing": 0} | state["settings"]}
+    if version < 2:
+        state = _loop_of_format_1(state, begin)
+    if version < 3:
+        # It kept one digest of its scores and sources, so only the very same can be recognised.
+        added: State = {"sources": None, "sorted_by": {}}
+        state = state | added | {"settings": {"closing": 0} | state["settings"]}
+    return state | {"format": FORMAT}
 
 
 def _loop_of_format_1(state: State, begin: int) -> State:
