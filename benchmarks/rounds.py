@@ -18,7 +18,7 @@ from ray_amcl.config.run import RunConfig
 from ray_amcl.curriculum.status import Status
 from ray_amcl.preparation.preparation import prepare
 from ray_amcl.store.run_folder import RunFolder
-from ray_amcl.training.run import Run, RunTrainer
+from ray_amcl.training.run import RunTrainer, TrainingLoop
 from ray_amcl.training.trainer import Trainer
 
 ROUNDS = 5  # one checkpoint's worth
@@ -52,7 +52,7 @@ def rounds(corpus: Path) -> Figures:
 
         def begin(name: str, trainer: RunTrainer, config: RunConfig = config) -> Iterator[Any]:
             (path := Path(scratch) / name).mkdir()
-            return iter(Run(config, prepared.inputs(config), RunFolder(path), trainer))
+            return iter(TrainingLoop(config, prepared.inputs(config), RunFolder(path), trainer))
 
         def remote(name: str) -> Iterator[Any]:
             (trainer := RemoteTrainer(Resources(0.5, 0))).build(config, prepared)

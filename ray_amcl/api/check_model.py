@@ -23,7 +23,7 @@ from ray_amcl.store.checkpoints import from_bytes, to_bytes
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.training.evaluation import Evaluator
 from ray_amcl.training.prepared import PreparedData, phase_ends
-from ray_amcl.training.run import Run
+from ray_amcl.training.run import TrainingLoop
 from ray_amcl.training.saved_model import open_model
 from ray_amcl.training.trainer import Trainer, train_step
 from ray_amcl.words.exemplars import find_exemplars
@@ -207,7 +207,7 @@ class Conformance:
         config, hardware = trainer.config, trainer.hardware
         with tempfile.TemporaryDirectory() as scratch:
             folder = RunFolder(Path(scratch))
-            for _ in Run(config, trainer.prepared.inputs(config), folder, trainer):
+            for _ in TrainingLoop(config, trainer.prepared.inputs(config), folder, trainer):
                 pass
             reopened = open_model(folder, config, hardware, self.corpus.words)
             again = Evaluator(reopened, hardware, config.decoding, config.data.seed)

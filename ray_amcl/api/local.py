@@ -21,7 +21,7 @@ from ray_amcl.store.scoring_folder import ScoringFolder
 from ray_amcl.training.allocator import keep_freed_memory
 from ray_amcl.training.hardware import Hardware
 from ray_amcl.training.prepared import PreparedData, fingerprints
-from ray_amcl.training.run import Run
+from ray_amcl.training.run import TrainingLoop
 from ray_amcl.training.trainer import Trainer
 
 SORTING = {"policy": "random", "pools": "attributes", "policy_from": None}
@@ -76,7 +76,7 @@ def _rounds(
     if config.train.workers > 1:
         yield from run_on_workers(config, prepared, folder)
     else:
-        yield from Run(config, prepared.inputs(config), folder, Trainer(config, prepared))
+        yield from TrainingLoop(config, prepared.inputs(config), folder, Trainer(config, prepared))
 
 
 def score_here(config: RunConfig, out: Path, progress: Progress = quiet) -> ScoringFolder:

@@ -6,7 +6,7 @@ from typing import Any
 from ray_amcl.cli.output import say, show_rows, show_table
 from ray_amcl.cluster.sharing import describe_work, shares_among
 from ray_amcl.config.run import RunConfig, TrainConfig
-from ray_amcl.config.sweep import Sweep, Trial
+from ray_amcl.config.sweep import SweepPlan, Trial
 from ray_amcl.report.cells import Cell, Number
 from ray_amcl.report.corpus_tables import quoted, sources_table
 from ray_amcl.store.sweep_folder import SweepFolder
@@ -75,7 +75,7 @@ def show_check(found: Sequence[dict[str, Any]]) -> None:
 
 
 def show_trials(
-    sweep: Sweep, trials: Sequence[Trial], folder: SweepFolder | None, is_local: bool
+    sweep: SweepPlan, trials: Sequence[Trial], folder: SweepFolder | None, is_local: bool
 ) -> None:
     rows: list[list[Cell]] = [
         [

@@ -8,7 +8,7 @@ import numpy as np
 from ray_amcl.cluster.walk import Walk
 from ray_amcl.collector import collect_now
 from ray_amcl.config.run import RunConfig
-from ray_amcl.config.sweep import Sweep
+from ray_amcl.config.sweep import SweepPlan
 from ray_amcl.preparation.preparation import Preparation
 from ray_amcl.training.hardware import Hardware
 from ray_amcl.training.trainer import Trainer
@@ -17,7 +17,7 @@ TIMED = 4  # batches, after one that warms up
 OVERHEAD = 1.3  # for validation, final scores, and cores that wait for the end of a wave
 
 
-def describe_cost(sweep: Sweep, preparation: Preparation, is_local: bool) -> str:
+def describe_cost(sweep: SweepPlan, preparation: Preparation, is_local: bool) -> str:
     """Empty for any other sweep. Minutes are given where the trials run on this machine's CPU."""
     search = sweep.config.search
     if search is None or search.method != "walk":

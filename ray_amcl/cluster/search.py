@@ -8,19 +8,19 @@ from typing import Any
 from ray_amcl.cluster.walk import Merit, Walk
 from ray_amcl.config.layers import Layer, flatten
 from ray_amcl.config.metrics import metric_named
-from ray_amcl.config.sweep import Range, Search, Sweep, Trial
+from ray_amcl.config.sweep import Range, Search, SweepPlan, Trial
 from ray_amcl.errors import UserError
 from ray_amcl.seeds import derive, generator
 from ray_amcl.store.resuming import as_begun
 from ray_amcl.store.sweep_folder import Entry, SweepFolder
 
 
-def waves(sweep: Sweep, folder: SweepFolder | None) -> Iterator[list[Trial]]:
+def waves(sweep: SweepPlan, folder: SweepFolder | None) -> Iterator[list[Trial]]:
     """Run each wave before asking for the next. Only the run folders are remembered."""
     return (as_begun(sweep, trials, folder) for trials in _proposed(sweep, folder))
 
 
-def _proposed(sweep: Sweep, folder: SweepFolder | None) -> Iterator[list[Trial]]:
+def _proposed(sweep: SweepPlan, folder: SweepFolder | None) -> Iterator[list[Trial]]:
     search = sweep.config.search
     if search is None:
         yield [trial for arm, cell in sweep.groups() for trial in sweep.trials(arm, cell)]
@@ -47,13 +47,13 @@ def _proposed(sweep: Sweep, folder: SweepFolder | None) -> Iterator[list[Trial]]
             yield rest
 
 
-def _walked(sweep: Sweep, search: Search, merit: Merit) -> Iterator[list[Trial]]:
+def _walked(sweep: SweepPlan, search: Search, merit: Merit) -> Iterator[list[Trial]]:
     walks = [Walk(sweep, search, arm, cell).waves(merit) for arm, cell in sweep.groups()]
     for steps in zip_longest(*walks):
         yield [trial for step in steps for trial in step or ()]
 
 
-def _sampled(sweep: Sweep, search: Search, folder: SweepFolder | None) -> Iterator[list[Trial]]:
+def _sampled(sweep: SweepPlan, search: Search, folder: SweepFolder | None) -> Iterator[list[Trial]]:
     spaces = [(arm, cell, _Space(sweep, search, arm, cell)) for arm, cell in sweep.groups()]
     size = search.wave if search.method == "optuna" else search.samples
     for first in range(0, search.samples, size):
@@ -69,7 +69,7 @@ def _sampled(sweep: Sweep, search: Search, folder: SweepFolder | None) -> Iterat
 class _Space:
     """The search of one arm in one cell."""
 
-    def __init__(self, sweep: Sweep, search: Search, arm: str, cell: Layer) -> None:
+    def __init__(self, sweep: SweepPlan, search: Search, arm: str, cell: Layer) -> None:
         self.sweep, self.search, self.arm, self.cell = sweep, search, arm, cell
         ranges = {key: each for key, each in search.space.items() if isinstance(each, Range)}
         lowest = {

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ray_amcl.config.curriculum import POLICIES
 from ray_amcl.config.run import RunConfig
-from ray_amcl.config.sweep import Sweep, Trial
+from ray_amcl.config.sweep import SweepPlan, Trial
 from ray_amcl.config.unused import unread_keys
 from ray_amcl.store.sweep_folder import SweepFolder
 
@@ -25,7 +25,10 @@ def _stated_steps(config: RunConfig) -> int:
 
 
 def shares_among(
-    trials: Sequence[Trial], sweep: Sweep, folder: SweepFolder | None, steps: Steps = _stated_steps
+    trials: Sequence[Trial],
+    sweep: SweepPlan,
+    folder: SweepFolder | None,
+    steps: Steps = _stated_steps,
 ) -> dict[str, Share]:
     """None under ASHA, which would judge a trial on rounds that it never reported."""
     if not sweep.config.share or sweep.config.asha:

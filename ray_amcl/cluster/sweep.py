@@ -14,7 +14,7 @@ from ray_amcl.cluster.search import waves
 from ray_amcl.cluster.session import cluster_address, connected
 from ray_amcl.cluster.sharing import describe_work, shares_among
 from ray_amcl.config.run import RunConfig
-from ray_amcl.config.sweep import Sweep, Trial
+from ray_amcl.config.sweep import SweepPlan, Trial
 from ray_amcl.errors import UserError, stopping_on_sigterm
 from ray_amcl.plugins import local_modules
 from ray_amcl.preparation.preparation import Preparation
@@ -22,13 +22,13 @@ from ray_amcl.progress import Progress, quiet
 from ray_amcl.store.manifests import manifest_with, refuse_other_settings, siblings
 from ray_amcl.store.sweep_folder import SweepFolder
 from ray_amcl.training.hardware import Hardware
-from ray_amcl.verdict.sweeps import Sweep as Results
+from ray_amcl.verdict.sweeps import Sweep
 
 log = logging.getLogger(__name__)
 
 
 def run_sweep(
-    sweep: Sweep,
+    sweep: SweepPlan,
     out: Path,
     address: str | None = None,
     progress: Progress = quiet,
@@ -86,7 +86,7 @@ def run_sweep(
 def _forget_beaten(folder: SweepFolder) -> None:
     """A pretrained model's checkpoints are several times its size, and a search leaves many."""
     if "seed" in (folder.read().search or {}):
-        for group in Results(folder).groups:
+        for group in Sweep(folder).groups:
             for setting in (each for each in group.settings if each is not group.chosen):
                 for run in (each for each in setting.runs if each.state == "finished"):
                     run.folder.forget_checkpoints()
@@ -106,7 +106,7 @@ def _as_begun(trials: list[Trial], folder: SweepFolder, preparation: Preparation
 
 
 def _added_seeds(
-    sweep: Sweep, folder: SweepFolder, settled: Callable[[], bool], failures: dict[str, str]
+    sweep: SweepPlan, folder: SweepFolder, settled: Callable[[], bool], failures: dict[str, str]
 ) -> Iterator[list[Trial]]:
     """A wave for each. One that an earlier command began is finished before the next look."""
     while len(sweep.config.seeds) < (sweep.config.max_seeds or 0) and not failures:
@@ -119,7 +119,7 @@ def _added_seeds(
 
 def check(
     trials: Sequence[Trial],
-    sweep: Sweep,
+    sweep: SweepPlan,
     folder: SweepFolder,
     preparation: Preparation,
     local: bool,

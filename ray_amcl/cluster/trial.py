@@ -16,7 +16,7 @@ from ray_amcl.config.run import RunConfig
 from ray_amcl.errors import RunError, UserError
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.training.prepared import PreparedData
-from ray_amcl.training.run import Run
+from ray_amcl.training.run import TrainingLoop
 
 # A killed sweep's processes take a moment to notice, and to let go of their folders.
 LOCK_WAIT = 60
@@ -31,7 +31,7 @@ class TrialSpec:
     inputs: dict[str, Any]
     folder: RunFolder
     steps: int  # that it trains itself
-    source: tuple[RunFolder, int | None] | None = None  # as `Run` takes them
+    source: tuple[RunFolder, int | None] | None = None  # as `TrainingLoop` takes them
     branches: frozenset[int] = frozenset()
 
 
@@ -66,7 +66,7 @@ class CurriculumTrial(tune.Trainable):
             with folder.lock(LOCK_WAIT):
                 self._trainer = self._trainer or RemoteTrainer(self._resources)
                 self._trainer.build(spec.config, spec.prepared)
-                run = Run(
+                run = TrainingLoop(
                     spec.config, spec.inputs, folder, self._trainer, spec.source, spec.branches
                 )
                 for line in run:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ray_amcl.config.layers import Layer, flatten
-from ray_amcl.config.sweep import Search, Sweep, Trial
+from ray_amcl.config.sweep import Search, SweepPlan, Trial
 
 Point = tuple[int, ...]  # a place in each key's list
 Merit = Callable[[list[Trial]], float | None]  # of a setting: more is better, and None if it failed
@@ -18,7 +18,7 @@ Merit = Callable[[list[Trial]], float | None]  # of a setting: more is better, a
 class Walk:
     """That of one arm in one cell. A key that the arm sets itself stays as it is."""
 
-    def __init__(self, sweep: Sweep, search: Search, arm: str, cell: Layer) -> None:
+    def __init__(self, sweep: SweepPlan, search: Search, arm: str, cell: Layer) -> None:
         self.sweep, self.most, self.arm, self.cell = sweep, search.samples, arm, cell
         held = flatten(sweep.config.arms[arm] or {})
         self.lists: dict[str, list[Any]] = {

@@ -14,7 +14,7 @@ from ray_amcl.errors import RunError, stopping_on_sigterm
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.training.hardware import LESS_MEMORY
 from ray_amcl.training.prepared import PreparedData
-from ray_amcl.training.run import Run
+from ray_amcl.training.run import TrainingLoop
 
 RESTARTS = 5
 
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 def run_on_workers(
     config: RunConfig, prepared: PreparedData, folder: RunFolder
 ) -> Generator[dict[str, Any], None, None]:
-    """As a `Run` does. When a worker dies, they all start again from the last checkpoint."""
+    """As a `TrainingLoop` does. When a worker dies, all start again from the last checkpoint."""
     with connected(None), stopping_on_sigterm():
         # Only now, since `connected` must be the first to import Ray.
         import ray
@@ -38,7 +38,7 @@ def run_on_workers(
             try:
                 with closing(RemoteTrainer(resources)) as trainer:
                     trainer.build(config, prepared)
-                    yield from Run(config, prepared.inputs(config), folder, trainer)
+                    yield from TrainingLoop(config, prepared.inputs(config), folder, trainer)
                 return
             except ray.exceptions.RayError as error:
                 if not restarts_left:

@@ -156,7 +156,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Sweep:
+class SweepPlan:
     config: SweepConfig
     base: list[Layer]
     overrides: Layer  # from the command line, for every trial
@@ -165,13 +165,13 @@ class Sweep:
     def baseline(self) -> str:
         return self.config.baseline or next(iter(self.config.arms))
 
-    def leaving_out(self, sources: list[str]) -> "Sweep":
+    def leaving_out(self, sources: list[str]) -> "SweepPlan":
         arms = dict(self.config.arms)
         for name in sources:
             arms[f"without_{name}"] = (arms[self.baseline] or {}) | {"curriculum.without": [name]}
         return replace(self, config=self.config.model_copy(update={"arms": arms}))
 
-    def with_another_seed(self) -> "Sweep":
+    def with_another_seed(self) -> "SweepPlan":
         seeds = self.config.seeds
         more = (*seeds, min(set(range(len(seeds) + 1)) - set(seeds)))
         return replace(self, config=self.config.model_copy(update={"seeds": more}))
@@ -237,7 +237,7 @@ def _folder_name(label: str) -> str:
     return safe if safe == label else f"{safe}_{zlib.crc32(label.encode()):08x}"
 
 
-def load_sweep(source: Source = "demo", overrides: Overrides = ()) -> Sweep:
+def load_sweep(source: Source = "demo", overrides: Overrides = ()) -> SweepPlan:
     """An override of a sweep's key replaces the file's; one of a run's applies to every trial."""
     path = None if isinstance(source, Mapping) else locate("sweep", source)
     values = read_layer(path) if path else dict(source)  # type: ignore[arg-type]
@@ -257,7 +257,7 @@ def load_sweep(source: Source = "demo", overrides: Overrides = ()) -> Sweep:
     config = validate(SweepConfig, values, others=(*keys_of(RunConfig),))
     _check_who_sets_what(config, flatten(nest(for_runs)))
     beside = path.parent if path and "base" not in given else Path()
-    return Sweep(config, run_layers(config.base, beside), for_runs)
+    return SweepPlan(config, run_layers(config.base, beside), for_runs)
 
 
 def _assign(values: Layer, key: str, value: Any) -> None:

@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 
-from ray_amcl.config.sweep import Sweep, Trial
+from ray_amcl.config.sweep import SweepPlan, Trial
 from ray_amcl.errors import UserError
 from ray_amcl.store.locks import refuse_changes
 from ray_amcl.store.sweep_folder import Entry, Manifest, SweepFolder
 
 
-def refuse_other_settings(trials: Sequence[Trial], sweep: Sweep, folder: SweepFolder) -> None:
+def refuse_other_settings(trials: Sequence[Trial], sweep: SweepPlan, folder: SweepFolder) -> None:
     for trial, entry in siblings(trials, manifest_with(trials, sweep, folder)):
         folder.run(entry.name).refuse_other_config(sweep.on_seed(trial.config, entry.seed))
 
 
-def manifest_with(trials: Sequence[Trial], sweep: Sweep, folder: SweepFolder) -> Manifest:
+def manifest_with(trials: Sequence[Trial], sweep: SweepPlan, folder: SweepFolder) -> Manifest:
     """The folder's trials and these. Seeds, arms and grid values may be added, not changed."""
     config = sweep.config
     search = (
@@ -49,7 +49,7 @@ def siblings(trials: Sequence[Trial], manifest: Manifest) -> list[tuple[Trial, E
 
 
 def _refuse_another_sweep(
-    sweep: Sweep, search: object, stored: Manifest, folder: SweepFolder
+    sweep: SweepPlan, search: object, stored: Manifest, folder: SweepFolder
 ) -> None:
     arms = list(dict.fromkeys(entry.arm for entry in stored.trials))
     was = {"grid": sorted(stored.trials[0].cell), "search": str(stored.search)}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ray_amcl.config.layers import Layer, flatten
 from ray_amcl.config.loading import build_config
-from ray_amcl.config.sweep import Sweep, Trial
+from ray_amcl.config.sweep import SweepPlan, Trial
 from ray_amcl.errors import UserError
 from ray_amcl.store.migrations import kept_values
 from ray_amcl.store.run_folder import RunFolder
@@ -35,7 +35,7 @@ class _Begun(NamedTuple):
     started: bool
 
 
-def as_begun(sweep: Sweep, trials: list[Trial], folder: SweepFolder | None) -> list[Trial]:
+def as_begun(sweep: SweepPlan, trials: list[Trial], folder: SweepFolder | None) -> list[Trial]:
     """These trials with what their stored seeds keep. A new setting takes that of the others."""
     begun = _begun_settings(sweep, trials, folder) if folder else {}
     if not any(each.kept for each in begun.values()):
@@ -51,7 +51,9 @@ def as_begun(sweep: Sweep, trials: list[Trial], folder: SweepFolder | None) -> l
     return [sweep.keeping(trial, kept[trial.setting]) for trial in trials]
 
 
-def _begun_settings(sweep: Sweep, trials: list[Trial], folder: SweepFolder) -> dict[str, _Begun]:
+def _begun_settings(
+    sweep: SweepPlan, trials: list[Trial], folder: SweepFolder
+) -> dict[str, _Begun]:
     entries: list[Entry | Trial] = [
         *(stored.trials if (stored := folder.stored()) else ()),
         *trials,

@@ -39,7 +39,7 @@ class RunTrainer(Trains, Protocol):
     def load_state_dict(self, state: Mapping[str, Any]) -> None: ...
 
 
-class Run:
+class TrainingLoop:
     """Goes on from the last checkpoint in a folder, which the caller has locked and enrolled."""
 
     def __init__(

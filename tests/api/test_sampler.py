@@ -8,7 +8,7 @@ from torch.utils.data import DataLoader
 
 from ray_amcl import CurriculumSampler, Trainer, UserError, prepare, score_dialogues
 from ray_amcl.store.run_folder import RunFolder
-from ray_amcl.training.run import Run
+from ray_amcl.training.run import TrainingLoop
 from ray_amcl.training.trainer import train_step
 from tests.mixing.conftest import pairs_of
 from tests.tiny import WORDS, tiny_config
@@ -119,7 +119,9 @@ def test_a_loop_with_the_sampler_equals_a_run(corpus_file, tmp_path, begin):
     keys = [f"curriculum.{key}={value}" for key, value in curriculum.items()]
     config = tiny_config(corpus_file, *keys, "curriculum.reward=loss", "seed=3")
     prepared = prepare(config)
-    run = Run(config, prepared.inputs(config), RunFolder(tmp_path), Trainer(config, prepared))
+    run = TrainingLoop(
+        config, prepared.inputs(config), RunFolder(tmp_path), Trainer(config, prepared)
+    )
     expected = [{key: line[key] for key in ("step", "reward", "drawn")} for line in run]
 
     sampler = CurriculumSampler(prepared.difficulty, steps=12, batch_size=8, seed=3, **curriculum)

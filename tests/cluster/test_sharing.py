@@ -11,7 +11,7 @@ from ray_amcl.cluster.sharing import Share, describe_work, plan_sharing
 from ray_amcl.config.sweep import load_sweep
 from ray_amcl.preparation.preparation import Preparation
 from ray_amcl.store.run_folder import RunFolder
-from ray_amcl.training.run import Run
+from ray_amcl.training.run import TrainingLoop
 from tests.tiny import STAND_IN, TINY, numbers, write_yaml
 
 LATE = {"attributes": ["length", "specificity"], "duration": 4, "begin": 0.6, "reward": "loss"}
@@ -37,7 +37,7 @@ def train(trial, folder, *sharing):
     prepared, run = prepare(trial.config), RunFolder(folder / trial.name)
     run.path.mkdir(parents=True)
     inputs, trainer = prepared.inputs(trial.config), Trainer(trial.config, prepared)
-    return [line["step"] for line in Run(trial.config, inputs, run, trainer, *sharing)]
+    return [line["step"] for line in TrainingLoop(trial.config, inputs, run, trainer, *sharing)]
 
 
 @pytest.mark.parametrize(
