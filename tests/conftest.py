@@ -24,8 +24,6 @@ os.environ["OMP_NUM_THREADS"] = "1"
 os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", HF_UPDATE_DOWNLOAD_COUNTS="0")
 # Some tests import Ray before others start it in this process, where it must keep to loopback.
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
-# At Ray's default of 15, a worker gets almost no CPU on a busy machine.
-os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -25,6 +25,8 @@ _FIT_FOR_SOCKETS = re.compile(r"[\w./-]{1,39}", re.ASCII)
 # We read none of Ray's own metrics, and in Ray 2.61 the thread that exports them can end the driver
 # with a segmentation fault. The first switch stops that thread, and the second its forerunner.
 NO_METRICS = {"RAY_enable_open_telemetry": "0", "RAY_enable_metrics_collection": "0"}
+# A worker adds this to the niceness it inherits. At 15, the default, a busy laptop starves it.
+USERS_PRIORITY = {"RAY_worker_niceness": "0"}
 
 
 @contextmanager
@@ -73,7 +75,7 @@ def _joined(address: str, modules: Sequence[Path]) -> Iterator[None]:
     try:
         yield
     finally:
-        ray.shutdown()
+        _shut_down()
 
 
 @contextmanager
@@ -87,7 +89,8 @@ def local_ray() -> Iterator[None]:
 def _started(**runtime_env: str) -> Iterator[None]:
     settings = {_MULTI_NODE: "0", "RAY_USAGE_STATS_ENABLED": "0", "RAY_AUTH_TOKEN": _token()}
     _import_for_loopback(**settings)
-    settings |= {name: os.environ.get(name, value) for name, value in NO_METRICS.items()}
+    defaults = NO_METRICS | USERS_PRIORITY
+    settings |= {name: os.environ.get(name, value) for name, value in defaults.items()}
     if os.name == "posix" and not _FIT_FOR_SOCKETS.fullmatch(os.environ.get("TMPDIR", "/tmp")):
         settings["RAY_TMPDIR"] = os.environ.get("RAY_TMPDIR", "/tmp")
     with environment(settings), ExitStack() as stack:
@@ -109,7 +112,17 @@ def _started(**runtime_env: str) -> Iterator[None]:
             stack.enter_context(watching(home))
             yield
         finally:
-            ray.shutdown()
+            _shut_down()
+
+
+def _shut_down() -> None:
+    """Or a thread that calls Ray or Tune later would start another Ray, with Ray's own defaults."""
+    import ray
+
+    # What RAY_ENABLE_AUTO_CONNECT=0 sets, though only if Ray has not been imported yet.
+    ray._private.auto_init_hook.enable_auto_connect = False
+    os.environ["TUNE_DISABLE_AUTO_INIT"] = "1"
+    ray.shutdown()
 
 
 @cache

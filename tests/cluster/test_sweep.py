@@ -141,6 +141,10 @@ def test_a_local_ray_exports_no_metrics(running_ray):
     assert "Disabled stats" in next(logs.glob("python-core-driver*")).read_text()
 
 
+def test_a_local_rays_workers_have_the_users_priority(running_ray):
+    assert ray.get(ray.remote(lambda: os.nice(0)).remote()) == os.nice(0)
+
+
 def test_optuna_with_asha_finishes_the_best_setting_and_stops_others(
     corpus_file, running_ray, command, tmp_path
 ):

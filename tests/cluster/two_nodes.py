@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 
 from ray_amcl.api.select import select
-from ray_amcl.cluster.session import NO_METRICS
+from ray_amcl.cluster.session import NO_METRICS, USERS_PRIORITY
 from tests.cluster.harness import (
     KILLS,
     ONE_AT_A_TIME,
@@ -38,7 +38,7 @@ def main(sweep_file, scratch):
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     subprocess.run(["mount", "-t", "tmpfs", "none", "/mnt"], check=True)  # short, for Ray's sockets
     os.environ.update(
-        NO_METRICS,
+        NO_METRICS | USERS_PRIORITY,
         HOME=str(home),
         RAY_AMCL_CACHE=str(private / "cache"),
         RAY_AUTH_TOKEN=secrets.token_hex(16),
