@@ -61,6 +61,15 @@ def test_a_conversation_takes_one_row_and_each_reply_scores_as_alone(
     )
 
 
+@pytest.mark.parametrize("kind", ["llama", "gpt2", "gpt_neox"])
+def test_a_pass_reads_no_value_back_from_the_device(network, kind):
+    model = opened(network(kind)).train()
+    model.fit(PAIRS)  # the first looks at what follows the output layer
+    with torch.profiler.profile() as profile:
+        model.fit(PAIRS)
+    assert "aten::item" not in {event.name for event in profile.events()}
+
+
 def test_a_row_is_read_within_a_longest_that_begins_with_it():
     draw = np.random.default_rng(0)
     for _ in range(50):

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.checkpoint import checkpoint
 
+from ray_amcl.models.pretrained.attention import no_padding_mask
 from ray_amcl.models.pretrained.chat import Example
 from ray_amcl.models.pretrained.replies import padded
 from ray_amcl.models.tensors import round_up, upload
@@ -121,7 +122,8 @@ class Likelihood:
     def _logits(self, inputs: dict[str, Tensor], swap: Callable[[Tensor], Tensor]) -> Tensor:
         """Of whatever `swap` gives the output layer in place of its states."""
         layer = self.network.get_output_embeddings()
-        with layer.register_forward_pre_hook(lambda _, arguments: swap(arguments[0])):
+        masking = no_padding_mask(self.network) if self.causal else nullcontext()
+        with masking, layer.register_forward_pre_hook(lambda _, arguments: swap(arguments[0])):
             return self.network(**inputs, use_cache=False).logits
 
     def _judged_in_parts(self, states: Tensor, gold: Tensor) -> Tensor:
