@@ -100,7 +100,7 @@ def _gradient(trainer: Trainer) -> Tensor:
     for layer in model.modules():
         if isinstance(layer, nn.RNNBase):  # cuDNN has a backward pass in training mode alone
             layer.train().dropout = 0.0
-    count = min(train.batch_size // train.pieces, len(trainer.validation_pairs))
+    count = min(train.batch_size // train.micro_batches, len(trainer.validation_pairs))
     pairs = trainer.validation_pairs.take(np.arange(count))
     weights = [each for each in model.parameters() if each.requires_grad]
     with hardware.computing():

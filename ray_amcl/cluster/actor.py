@@ -20,7 +20,7 @@ from ray_amcl.errors import RunError, UserError
 from ray_amcl.store.checkpoints import from_bytes, to_bytes
 from ray_amcl.training.allocator import keep_freed_memory
 from ray_amcl.training.hardware import share_gpus
-from ray_amcl.training.pieces import Worker
+from ray_amcl.training.micro_batches import Worker
 from ray_amcl.training.prepared import PreparedData
 from ray_amcl.training.trainer import Trainer
 

@@ -41,7 +41,7 @@ class TrainConfig(Section):
     batch_size: int = Field(64, ge=1, le=65_536)
     """Pairs in a batch, however it is split."""
     accumulate: int = Field(1, ge=1, le=65_536)
-    """Each worker takes its part of a batch in this many pieces, to save memory."""
+    """Each worker takes its part of a batch in this many micro-batches, to save memory."""
     workers: int = Field(1, ge=1, le=64)
     """Processes on one machine that share each batch. With GPUs, each needs its own."""
     validate_every: Count = 60
@@ -86,14 +86,14 @@ class TrainConfig(Section):
 
     @model_validator(mode="after")
     def _batch_can_be_split(self) -> Self:
-        if self.pieces > self.batch_size:
-            raise ValueError(f"workers × accumulate is {self.pieces}, more than batch_size")
+        if self.micro_batches > self.batch_size:
+            raise ValueError(f"workers × accumulate is {self.micro_batches}, more than batch_size")
         if self.workers > 1 and ":" in self.device:
             raise ValueError(f"workers cannot share {self.device}; choose by CUDA_VISIBLE_DEVICES")
         return self
 
     @property
-    def pieces(self) -> int:
+    def micro_batches(self) -> int:
         """Of a batch."""
         return self.workers * self.accumulate
 

@@ -33,8 +33,8 @@ def probe(
     def direction(loss: LossOf, pairs: np.ndarray, count: int) -> Tensor:
         """[weights] of unit length."""
         chosen, total = rng.choice(pairs, min(count, len(pairs)), replace=False), torch.zeros(())
-        for piece in np.array_split(chosen, -(-len(chosen) // sizes[1])):
-            value = loss(piece)
+        for micro_batch in np.array_split(chosen, -(-len(chosen) // sizes[1])):
+            value = loss(micro_batch)
             with torch.autocast(value.device.type, enabled=False):
                 parts = torch.autograd.grad(value, parameters, materialize_grads=True)
             total = total + torch.cat(

@@ -33,7 +33,7 @@ from ray_amcl.progress import Progress, quiet
 from ray_amcl.reading.places import Placed
 from ray_amcl.selection.heap import Heap
 from ray_amcl.store.run_folder import RunFolder
-from ray_amcl.training.pieces import require_splittable
+from ray_amcl.training.micro_batches import require_splittable
 from ray_amcl.training.prepared import PreparedData, code_fingerprints, phase_ends, steps_of
 from ray_amcl.words.exemplars import find_exemplars
 from ray_amcl.words.vectors import WordVectors

@@ -27,7 +27,7 @@ from ray_amcl.training.average import WeightAverage
 from ray_amcl.training.draws import describe_draws, favour, pair_hashes
 from ray_amcl.training.evaluation import Evaluator, generations
 from ray_amcl.training.hardware import Hardware
-from ray_amcl.training.pieces import ALONE, Worker, step_in_pieces
+from ray_amcl.training.micro_batches import ALONE, Worker, accumulated_step
 from ray_amcl.training.prepared import PreparedData, held_out_pairs, phase_ends, timeline_of
 from ray_amcl.training.saved_model import model_files
 
@@ -134,7 +134,8 @@ class Trainer:
             target = loss_on(corpus.train), corpus.sources[OWN]
         pools = [sampler.admitted(pool) for pool in range(len(sampler.pools))]
         optimiser = next(iter(self.model.optimisers.values())).optimiser
-        sizes = self.prepared.curriculum.probe_pairs, -(-settings.batch_size // settings.pieces)
+        at_once = math.ceil(settings.batch_size / settings.micro_batches)
+        sizes = self.prepared.curriculum.probe_pairs, at_once
         rng = generator(self._seed, f"probe {self.step}")
         self.model.train()
         whole_replies = self.model.reading_anywhere(derive(self._seed, f"windows {self.step}"))
@@ -251,10 +252,10 @@ class Trainer:
 
     def _learn(self, batch: np.ndarray) -> dict[str, Tensor]:
         """One step, and its logs as scalars."""
-        if (count := self.settings.pieces) > 1:
-            pieces = np.array_split(batch, count)
-            return step_in_pieces(
-                self.model, pieces, self.step, self._seed, self.hardware, self.worker
+        if (count := self.settings.micro_batches) > 1:
+            parts = np.array_split(batch, count)
+            return accumulated_step(
+                self.model, parts, self.step, self._seed, self.hardware, self.worker
             )
         loss, margin, others = train_step(self.model, batch, self.step)
         return {"loss": loss.mean(), "margin": margin.mean(), **others}

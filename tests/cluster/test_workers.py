@@ -18,7 +18,7 @@ SETTINGS = {
     "train": {"workers": 2, "precision": "fp32", "select": "loss", "steps": 15},
 }
 AGREEMENT = {"curriculum.policy": "bandit", "curriculum.reward": "agreement"}
-# With dropout, one process has to take the same pieces. Without, it takes the whole batch.
+# With dropout, one process has to take the same micro-batches. Without, the whole batch.
 CASES = {
     "train": (AGREEMENT | {"model.dropout": 0.2, "train.accumulate": 2}, 4),
     "sweep": ({"curriculum.policy": "reinforce"}, 1),
@@ -39,9 +39,9 @@ def interrupt(task, step, total, note):
     [("train", "no"), *(pytest.param(each, "kill", marks=pytest.mark.long) for each in CASES)],
 )
 def test_two_workers_resume_and_give_the_numbers_of_one(corpus_file, tmp_path, command, kill):
-    (changes, pieces), out = CASES[command], tmp_path / "out"
+    (changes, accumulate), out = CASES[command], tmp_path / "out"
     file = write_yaml(tmp_path / "run.yaml", SETTINGS | changes | {"data.path": str(corpus_file)})
-    alone = load_config(file, {"train.workers": 1, "train.accumulate": pieces})
+    alone = load_config(file, {"train.workers": 1, "train.accumulate": accumulate})
     if kill == "no":
         with pytest.raises(KeyboardInterrupt):
             train_here(alone, out / "base-seed0", interrupt)

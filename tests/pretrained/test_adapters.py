@@ -102,7 +102,7 @@ def test_adapters_are_put_on_their_own_base_alone(tuned, network, tmp_path):
         Responder(run, [f"model.path={network('gpt2')}"])
 
 
-def test_it_resumes_in_bf16_in_pieces_under_agreement(network, corpus_file, tmp_path):
+def test_it_resumes_in_bf16_in_micro_batches_under_agreement(network, corpus_file, tmp_path):
     steered = ["curriculum={policy: bandit, reward: agreement, attributes: [length, specificity]}"]
     steered += ["curriculum.duration=4", "curriculum.probe_pairs=2", "train.accumulate=2"]
     lean = ["train.precision=bf16", "model.gradient_checkpointing=true"]

@@ -1,4 +1,4 @@
-"""A training step whose batch is split: in pieces to save memory, and over workers."""
+"""Gradient accumulation and data parallelism: one step on a batch split into micro-batches."""
 
 import os
 import socket
@@ -41,33 +41,30 @@ class Worker:
                 each /= self.count
 
     def average_gradients(self, parameters: list[nn.Parameter]) -> None:
+        """In place, at each optimiser's step, so that a model's extra steps are shared too."""
         # A weight that no worker used keeps no gradient, or Adam's momentum would move it.
         used = [float(each.grad is not None) for each in parameters]
         self.mean(shares := torch.tensor(used, device=parameters[0].device))
-        means = {  # of copies, since autograd may give two weights one tensor as their gradient
-            each: torch.zeros_like(each) if each.grad is None else each.grad.clone()
-            for each, share in zip(parameters, shares.tolist(), strict=True)
-            if share
-        }
-        self.mean(*means.values())
-        for each, mean in means.items():
-            each.grad = mean
+        for each, share in zip(parameters, shares.tolist(), strict=True):
+            if share and each.grad is None:
+                each.grad = torch.zeros_like(each)
+        self.mean(*_separate_gradients(parameters))
 
 
 ALONE = Worker()
 
 
 def require_splittable(config: RunConfig) -> None:
-    if config.train.pieces > 1:
+    if config.train.micro_batches > 1:
         key = "train.workers" if config.train.workers > 1 else "train.accumulate"
         require_open_step(config.model, key)
         if model_class(config.model).update is not DialogueModel.update:
             raise UserError(f"{key} cannot split the step in {config.model.name}'s own `update`.")
 
 
-def step_in_pieces(
+def accumulated_step(
     model: DialogueModel,
-    pieces: list[np.ndarray],
+    micro_batches: list[np.ndarray],
     step: int,
     seed: int,
     hardware: Hardware,
@@ -75,31 +72,42 @@ def step_in_pieces(
 ) -> dict[str, Tensor]:
     """Take the step of the whole batch, and give its `loss`, `margin` and logs, as scalars.
 
-    A model's extra steps need the graph of their pairs, so they get each worker's last piece.
+    A model's extra steps need the graph of their pairs, so they get the worker's last micro-batch.
     """
     optimiser = next(iter(model.optimisers.values()))
-    totals: dict[nn.Parameter, Tensor] = {}
-    by_pair, by_token = [], []  # a row of sums for each piece
-    for number in range(worker.rank, len(pieces), worker.count):
+    by_pair, by_token = [], []  # a row of sums for each micro-batch
+    for number in range(worker.rank, len(micro_batches), worker.count):
         # So its dropout and its noise are the same, whichever worker takes it.
         hardware.seed(derive(seed, f"piece {number} of step {step}"))
-        loss = model.training_loss(model.training_pairs(pieces[number]), step)
+        loss = model.training_loss(model.training_pairs(micro_batches[number]), step)
         tokens = loss.tokens.sum().float()
-        optimiser.optimiser.zero_grad()
         optimiser.backward(loss.scalar() * tokens)
-        for each in optimiser.parameters:
-            if each.grad is not None:
-                totals[each] = totals.get(each, 0) + each.grad
+        gradients = _separate_gradients(optimiser.parameters)
         margins = torch.zeros_like(loss.nats) if loss.margins is None else loss.margins
         by_pair.append((torch.stack([loss.nats, margins]) / loss.tokens).detach().sum(1))
         by_token.append(torch.stack([tokens, *(tokens * v.detach() for v in loss.logs.values())]))
 
     pair_sums, token_sums = torch.stack(by_pair).sum(0), torch.stack(by_token).sum(0)
     worker.mean(pair_sums, token_sums)
-    for each in list(totals):
-        each.grad = totals.pop(each).div_(token_sums[0])
+    while gradients:  # emptied, so that the step can free them
+        gradients.pop().div_(token_sums[0])
     optimiser.step(step)
     extra = {name: value.detach().clone() for name, value in loss.extra_steps().items()}
     worker.mean(*extra.values())
-    means = [*pair_sums * worker.count / sum(map(len, pieces)), *token_sums[1:] / token_sums[0]]
+    pairs = sum(map(len, micro_batches))
+    means = [*pair_sums * worker.count / pairs, *token_sums[1:] / token_sums[0]]
     return dict(zip(["loss", "margin", *loss.logs], means, strict=True)) | extra
+
+
+def _separate_gradients(parameters: list[nn.Parameter]) -> list[Tensor]:
+    """Their gradients, once no two share memory, so that each can be changed in place.
+
+    Where a model adds views of two weights, as an LSTM may its biases, autograd gives both one.
+    """
+    by_address: dict[int, Tensor] = {}
+    for each in parameters:
+        if each.grad is not None:
+            if each.grad.data_ptr() in by_address:
+                each.grad = each.grad.clone()
+            by_address[each.grad.data_ptr()] = each.grad
+    return list(by_address.values())

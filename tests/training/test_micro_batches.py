@@ -1,4 +1,4 @@
-"""Epochs, AdamW, and a batch in pieces."""
+"""Epochs, AdamW, and a batch in micro-batches."""
 
 import math
 
@@ -8,7 +8,10 @@ import torch
 
 from ray_amcl import ModelSettings, UserError, load_config, prepare
 from ray_amcl.api.local import train_here
+from ray_amcl.models.base import DialogueModel, Loss, Setup
 from ray_amcl.models.optimiser import Optimiser
+from ray_amcl.training.hardware import Hardware
+from ray_amcl.training.micro_batches import ALONE, accumulated_step
 from tests.tiny import STAND_IN, tiny_config, tiny_trainer
 
 ONLY = np.ones(1)
@@ -42,7 +45,7 @@ def test_weight_decay_is_adamws_and_spares_biases():
 
 
 @pytest.mark.parametrize(("name", "clip"), [("seq2seq", 99), ("seq2seq", 0.1), ("transformer", 99)])
-def test_uneven_pieces_give_the_whole_batchs_loss_and_step(corpus_file, name, clip):
+def test_uneven_micro_batches_give_the_whole_batchs_loss_and_step(corpus_file, name, clip):
     # SGD, under which a wrong scale of the gradient shows.
     plain = [
         f"model.name={name}",
@@ -56,10 +59,42 @@ def test_uneven_pieces_give_the_whole_batchs_loss_and_step(corpus_file, name, cl
     torch.testing.assert_close(split.weights(), whole.weights())
 
 
+def test_micro_batches_add_into_one_gradient(corpus_file):
+    trainer, held = tiny_trainer(corpus_file, "train.accumulate=3"), []
+    weight = max(trainer.model.parameters(), key=torch.numel)
+    weight.register_post_accumulate_grad_hook(lambda each: held.append(each.grad))
+    trainer.train(ONLY, 1)
+    assert len(held) == 3
+    assert len({each.data_ptr() for each in held}) == 1
+
+
+class Twins(DialogueModel):
+    """Autograd gives its two weights one gradient, which is 1 for each token."""
+
+    def __init__(self):
+        settings = ModelSettings(name="m", optimiser="sgd", learning_rate=1, clip=9, warm_up=0)
+        super().__init__(settings, Setup([], [], steps=9))
+        self.a, self.b = (torch.nn.Parameter(torch.zeros(1, 2)) for _ in "ab")
+
+    def training_pairs(self, indices):
+        return indices
+
+    def training_loss(self, pairs, step):
+        nats = torch.ones(len(pairs), 2) @ (self.a.view(2) + self.b.view(2))
+        return Loss(nats, torch.ones(len(pairs)))
+
+
+def test_two_weights_with_one_gradient_count_each_micro_batch_once():
+    model, hardware = Twins(), Hardware.of(load_config({"train.device": "cpu"}).train)
+    with hardware.own_randomness():
+        accumulated_step(model, np.array_split(np.arange(5), 3), 0, 0, hardware, ALONE)
+    assert model.a.tolist() == model.b.tolist() == [[-1, -1]]
+
+
 @pytest.mark.parametrize("name", ["cvae_co", "seqgan", "dialogwae"])
-def test_a_game_takes_as_many_steps_in_pieces(corpus_file, name):
-    def steps_and_logs(pieces):
-        trainer = tiny_trainer(corpus_file, f"model.name={name}", f"train.accumulate={pieces}")
+def test_a_game_takes_as_many_steps_in_micro_batches(corpus_file, name):
+    def steps_and_logs(count):
+        trainer = tiny_trainer(corpus_file, f"model.name={name}", f"train.accumulate={count}")
         trainer.step = 10  # when SeqGAN's discriminator has joined
         trainer.train(ONLY, 1)
         state = trainer.state_dict()
