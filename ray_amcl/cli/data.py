@@ -122,3 +122,5 @@ def _show_output(file: "Output", unit: str, say: Callable[[str], None]) -> None:
         say(f"  In {file.in_words:,}, tools are plain text, since the template cannot show them.")
     for reason, count in file.left_out.most_common():
         say(f"  Left out {count:,}: {reason}.")
+    for doubt in file.casting.doubts():
+        say(f"  {doubt}")

@@ -11,7 +11,16 @@ from typing import Any, NamedTuple
 
 from ray_amcl.errors import UserError
 from ray_amcl.export import files
-from ray_amcl.export.forms import Form, LeftOut, Line, has_tools, in_words, lines_of, originals_of
+from ray_amcl.export.forms import (
+    Casting,
+    Form,
+    LeftOut,
+    Line,
+    has_tools,
+    in_words,
+    lines_of,
+    originals_of,
+)
 from ray_amcl.reading.chat import ChatMessage
 from ray_amcl.reading.places import Placed
 from ray_amcl.selection.copies import HeldOut
@@ -36,6 +45,7 @@ class Output:
         self.path = path
         self.written: Counter[str] = Counter()  # conversations, by source
         self.left_out: Counter[str] = Counter()  # by reason
+        self.casting = Casting()
         self.lines = self.fitted = self.in_words = 0
         self.waiting = TemporaryFile()  # noqa: SIM115
 
@@ -93,7 +103,11 @@ class Export:
             if self._is_repeat(placed, reply):
                 raise LeftOut(REPEATS)
             form = self._schema.form
-            lines = originals_of(placed) if form == "original" else lines_of(placed, form, reply)
+            lines: list[Any]
+            if form == "original":
+                lines = originals_of(placed)
+            else:
+                lines = lines_of(output.casting.of(placed), form, reply)
         except LeftOut as reason:
             output.left_out[str(reason)] += 1
             return None

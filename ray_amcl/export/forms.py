@@ -3,9 +3,11 @@
 import base64
 import json
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
-from ray_amcl.reading.cast import cast_of
+from ray_amcl.config.data import OWN
+from ray_amcl.reading.cast import cast_of, speakers_in
 from ray_amcl.reading.chat import (
     ChatMessage,
     NotChat,
@@ -15,7 +17,7 @@ from ray_amcl.reading.chat import (
     tools_as_text,
     tools_of,
 )
-from ray_amcl.reading.conversation import ROLES, SYSTEMS, USERS, JsonLine, Message
+from ray_amcl.reading.conversation import ROLES, JsonLine, Message
 from ray_amcl.reading.places import Placed
 
 Form = Literal["messages", "completion", "original"]
@@ -30,6 +32,33 @@ class LeftOut(Exception):
     """What a form cannot carry. Its text is a plural, to be counted."""
 
 
+class Casting:
+    """Keeps a speaker in one role through all the files of a source, and knows where it guessed."""
+
+    def __init__(self) -> None:
+        self.guessed: dict[str, list[str]] = {}  # a source, to the first speakers in doubt
+        self._leanings: dict[str, dict[str, int]] = {}
+
+    def of(self, placed: Placed) -> Placed:
+        conversation, source = placed.conversation, placed.place.source
+        cast = cast_of(conversation.messages[: conversation.context], placed.responder)
+        if cast.is_known or conversation.context is not None or len(speakers_in(cast)) < 2:
+            return placed
+        if not placed.responder:
+            self.guessed.setdefault(source, speakers_in(cast))
+        self._leanings[source] = {**conversation.leanings, **self._leanings.get(source, {})}
+        return placed._replace(conversation=replace(conversation, leanings=self._leanings[source]))
+
+    def doubts(self) -> Iterator[str]:
+        for source, names in self.guessed.items():
+            keys = f"data.sources.{source}"
+            setting = f"{keys}.path=PATH {keys}.responder" if source != OWN else "data.responder"
+            yield (
+                f"In {source}, the speakers' names ({', '.join(names[:3])}) do not tell who the "
+                f"assistant is, so the roles are a guess. Name that speaker: {setting}=NAME."
+            )
+
+
 def originals_of(placed: Placed) -> list[str]:
     """Its record or its rows as JSON, which from JSON Lines is the very line."""
     records = placed.conversation.original
@@ -39,7 +68,7 @@ def originals_of(placed: Placed) -> list[str]:
 def lines_of(placed: Placed, form: Form, reply: int | None = None) -> list[Line]:
     """Of the whole conversation, or of no more than leads to the message `reply`."""
     try:
-        replies = [index for index in _replies(placed) if reply in (None, index)]
+        replies = [index for index in _replies(placed, form, reply) if reply in (None, index)]
         if not replies:
             raise LeftOut(NO_REPLY)
         if form == "messages":
@@ -78,12 +107,15 @@ def _spelt(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
-def _replies(placed: Placed) -> Iterator[int]:
+def _replies(placed: Placed, form: Form, reply: int | None) -> Iterator[int]:
     """The messages that are to be learnt: answers and calls that follow someone's turn."""
     conversation = placed.conversation
     roles = roles_of(conversation, placed.responder)
-    is_pair = conversation.context is not None
-    everyone = not (is_pair or cast_of(conversation.messages, placed.responder).has_assistant)
+    cast = cast_of(conversation.messages[: conversation.context], placed.responder)
+    # A named speaker keeps one role, but for a reply that a run drew, or one of equals' replies.
+    are_equals = not cast.is_known or bool(placed.responder)
+    may_swap = reply is not None or not cast.roles or (form == "completion" and are_equals)
+    everyone = may_swap and conversation.context is None and not cast.has_assistant
     has_begun = False
     for index, (each, role) in enumerate(zip(conversation.messages, roles, strict=True)):
         calls = bool(each.aside and each.aside.calls)
@@ -107,9 +139,11 @@ def _chat(placed: Placed, reply: int | None) -> list[ChatMessage]:
 
 def _unmasked(placed: Placed, reply: int | None) -> list[ChatMessage]:
     """Trainers ignore masks in this form. Those on users and tools say only what is usual."""
-    for each in _up_to(placed, reply):
-        is_said = each.text or (each.aside and each.aside.calls)
-        if each.masked and is_said and each.role not in USERS | SYSTEMS:
+    roles = roles_of(placed.conversation, placed.responder, reply)
+    for each, role in zip(_up_to(placed, reply), roles, strict=False):
+        if each.masked and (
+            (each.text and role == "assistant") or (each.aside and each.aside.calls)
+        ):
             raise LeftOut(MASKED)
     return _chat(placed, reply)
 

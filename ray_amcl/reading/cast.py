@@ -1,12 +1,14 @@
 """Who is who in a conversation: the assistant, the system, tools and everyone else."""
 
-from collections.abc import Sequence
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import count
 from typing import NamedTuple
 
 from ray_amcl.reading.conversation import (
     ASSISTANTS,
-    ROLES,
     SYSTEMS,
     USERS,
     BadRecord,
@@ -18,11 +20,32 @@ ASSISTANT = 1  # the speaker of the responses, where only one gives them
 SYSTEM = -1  # of a system prompt or a persona
 NOBODY = -2  # of a message to or from a tool, and of an empty one from a stranger
 
+# As in a chat, a service's replies alone are learnt. In a lesson or a consultation both sides' are.
+_CUSTOMER = (
+    "customer|cust|cliente?|caller|kund(e|in)?|anrufer(in)?|(be)?nutzer|klant|klient|utilisateur"
+    "|usu[aá]rio|utente|клиент|пользователь|[客用]户|顾客|[顧お]客様?|ユーザー?|고객|사용자"
+)
+_AGENT = (
+    "agente?|agentin|operat(or|ore|eur)|opérateur|operadora?|support|service|helpdesk|staff|rep"
+    "|representative|csr|supervisor|advis[eo]r|(kunden)?berater(in)?|mitarbeiter(in)?|medewerker"
+    "|conseill(er|ère)|asesora?|atendente|ass?istente?|оператор|агент|ассистент|客服|坐席|助手"
+    "|オペレーター?|アシスタント|상담[원사]"
+)
+_ASKS = re.compile(
+    "|".join([*USERS, _CUSTOMER, "patient|student|pupil|learner|seeker|guest|visitor|buyer|患者"])
+).fullmatch
+_ANSWERS = re.compile(
+    "|".join([*ASSISTANTS, _AGENT, "doctor|dr|physician|nurse|therapist|counsell?or|teacher|医生"])
+    + "|tutor|instructor|supporter|expert|wizard|receptionist|clerk|seller"
+).fullmatch
+_IS_SERVICE = re.compile("|".join([*USERS, *ASSISTANTS, _CUSTOMER, _AGENT])).fullmatch
+
 
 class Cast(NamedTuple):
     speakers: list[int]  # a number for each message, equal for the same speaker
     roles: list[str]  # likewise, as the file names them; empty where two simply take turns
     has_assistant: bool  # who alone responds. Otherwise everyone does
+    is_known: bool = False  # the names or `data.responder` say who the assistant is
 
 
 def cast_of(messages: Sequence[Message], responder: str | None) -> Cast:
@@ -35,9 +58,12 @@ def cast_of(messages: Sequence[Message], responder: str | None) -> Cast:
         roles = [message.name for message in messages]
 
     tools = set(filter(is_tool, set(roles)))
-    assistants = _assistants([role for role in roles if role not in tools])
+    assistants, alone = assistants_among(tuple(dict.fromkeys(r for r in roles if r not in tools)))
+    if not assistants and "system" in roles and (users := [role for role in roles if _ASKS(role)]):
+        # Task-oriented corpora call their assistant the system.
+        assistants, alone = frozenset({"system"} & {*roles[roles.index(users[0]) :]}), True
     chosen = (responder or "").strip().lower()
-    responders = {chosen} if chosen and chosen != "all" else assistants
+    responders = frozenset([chosen]) if chosen and chosen != "all" else assistants
     numbers = dict.fromkeys(SYSTEMS - assistants, SYSTEM) | dict.fromkeys(responders, ASSISTANT)
     numbers |= dict.fromkeys(tools, NOBODY)
     free = (number for number in count() if not responders or number != ASSISTANT)
@@ -47,7 +73,8 @@ def cast_of(messages: Sequence[Message], responder: str | None) -> Cast:
                 raise BadRecord("some turns name their speaker and some do not.")
             numbers[role] = next(free)
     speakers = [numbers.get(role, NOBODY) for role in roles]
-    return Cast(speakers, roles, bool(responders) and chosen != "all")
+    alone = chosen != "all" if chosen else alone
+    return Cast(speakers, roles, bool(responders) and alone, bool(responders))
 
 
 def answerer(speakers: Sequence[int]) -> int | None:
@@ -56,13 +83,44 @@ def answerer(speakers: Sequence[int]) -> int | None:
     return next((speaker for speaker in reversed(spoken) if speaker != spoken[-1]), None)
 
 
-def _assistants(roles: Sequence[str]) -> set[str]:
-    """The assistant's names among `roles`: none, in a talk between people."""
-    if found := ASSISTANTS.intersection(roles):
-        return set(found)
-    if not (users := USERS.intersection(roles)):
-        return set()
-    if others := set(roles) - ROLES - {""}:
-        return others if len(others) == 1 else set()
-    # Task-oriented corpora call their assistant the system.
-    return {"system"}.intersection(roles[min(map(roles.index, users)) :])
+@lru_cache(1024)
+def assistants_among(names: tuple[str, ...]) -> tuple[frozenset[str], bool]:
+    """None, in a talk between people. And whether they alone respond.
+
+    One word of a name, as in `agent_7`, counts only if the other side's name agrees.
+    """
+    words = {name: re.findall(r"[^\W\d_]+", name) for name in names if name not in {"", *SYSTEMS}}
+    found = {name for name in words if any(map(_ANSWERS, words[name]))}
+    asking = {name for name in words.keys() - found if any(map(_ASKS, words[name]))}
+    asking = asking & USERS or asking
+    if not (asking and found):
+        if any(map(_ASKS, asking)):
+            found = words.keys() - asking
+        elif not (len(words) == 2 and len(found) == 1 and _ANSWERS(*found)):
+            found &= ASSISTANTS
+    return frozenset(found), any(_IS_SERVICE(w) for name in found | asking for w in words[name])
+
+
+def speakers_in(cast: Cast) -> list[str]:
+    """The names of those who talk, in the order of their first turns."""
+    said = zip(cast.roles, cast.speakers, strict=False)
+    return list(dict.fromkeys(name for name, each in said if each not in (SYSTEM, NOBODY)))
+
+
+def leanings_in(casts: Iterable[Cast]) -> dict[str, int]:
+    """Where names do not say who the assistant is: how much oftener each regular speaker answers
+    than opens. A regular speaks in a tenth of such conversations."""
+    talks = [names for cast in casts if not cast.is_known and (names := speakers_in(cast))]
+    present = Counter(name for names in talks for name in names)
+    opens = Counter(names[0] for names in talks)
+    return {name: n - 2 * opens[name] for name, n in present.items() if 10 * n >= len(talks)}
+
+
+def likely_assistant(cast: Cast, leanings: Mapping[str, int]) -> int | None:
+    """Who leans most to answering, which no conversation's own order changes, or else whoever
+    speaks second."""
+    names = speakers_in(cast)
+    if len(names) < 2 or leanings.keys().isdisjoint(names):
+        return answerer(cast.speakers[::-1])
+    best = max(names[1:] + names[:1], key=lambda n: (leanings.get(n, 0), n * (n in leanings)))
+    return cast.speakers[cast.roles.index(best)]

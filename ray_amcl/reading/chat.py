@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from ray_amcl.reading.cast import ASSISTANT, NOBODY, SYSTEM, answerer, cast_of
+from ray_amcl.reading.cast import ASSISTANT, NOBODY, SYSTEM, answerer, cast_of, likely_assistant
 from ray_amcl.reading.content import LISTS
 from ray_amcl.reading.conversation import ASSISTANTS, Aside, Conversation, Message
 
@@ -29,19 +29,18 @@ def message(role: str, content: str) -> ChatMessage:
 def roles_of(
     conversation: Conversation, responder: str | None, reply: int | None = None
 ) -> list[str]:
-    """A role for each message. Where all respond, whoever gives that `reply` is the assistant, or
-    else whoever speaks second."""
+    """A role for each message. Where all respond, whoever gives that `reply` is the assistant."""
     messages, asked = conversation.messages, conversation.context
     cast = cast_of(messages[:asked], responder)
     speakers = cast.speakers
     if asked is not None:
         assistant = answerer([s for s, m in zip(speakers, messages, strict=False) if m.text])
-    elif cast.has_assistant:
+    elif cast.has_assistant or (cast.is_known and reply is None):
         assistant = ASSISTANT
     elif reply is not None:
         assistant = speakers[reply]
     else:
-        assistant = answerer(speakers[::-1])
+        assistant = likely_assistant(cast, conversation.leanings)
     roles = [_role(each, assistant, m) for each, m in zip(speakers, messages, strict=False)]
     answer = messages[len(roles) :]
     if len(answer) > 1:

@@ -84,6 +84,7 @@ class Conversation:
     numbers: Mapping[str, float] = field(default_factory=dict)  # those of them that are numbers
     name: str | None = None  # shared by the records of one dialogue
     split: str | None = None  # where the record itself names one
+    leanings: Mapping[str, int] = field(default_factory=dict)  # its file's: see `leanings_in`
     record: int = 0  # the line on which it starts, or else its row, from 1
     original: Sequence[Any] = ()  # its record, or its rows, as the file has them
 

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 
+from ray_amcl.reading.cast import Cast, cast_of, leanings_in, speakers_in
 from ray_amcl.reading.content import TOKEN
 from ray_amcl.reading.conversation import SYSTEMS, USERS, BadRecord, Conversation
 from ray_amcl.reading.source import Source
@@ -45,7 +47,22 @@ def checked(conversations: Iterator[Conversation], source: Source) -> Iterator[C
                 "with data.response_column and data.context_column, or data.text_column; each may "
                 "be a path, as in 'answer.text'. If they are meant so, set data.verbatim=true."
             )
+    _learn_cast(first, source)
     for each in first:
         source.number = each.record
         yield each
     yield from conversations
+
+
+def _learn_cast(conversations: list[Conversation], source: Source) -> None:
+    casts: list[Cast] = []
+    for each in conversations:
+        with suppress(BadRecord):  # which is raised again where its place is known
+            casts += [cast_of(each.messages, None)] if each.context is None else []
+    source.leanings.update(leanings_in(casts))
+    shared = [names for cast in casts if not cast.has_assistant and (names := speakers_in(cast))]
+    if 2 * len(shared) > len(casts) and not source.config.responder:
+        source.audit.note(
+            "No speaker is named as an assistant is, so everyone's turns are responses. "
+            "To learn one speaker's alone, name that one with data.responder."
+        )

@@ -55,6 +55,7 @@ def conversations_from(
         for each in found:
             if isinstance(each, Conversation):
                 each.record, each.original = source.number, each.original or [original]
+                each.leanings = source.leanings
                 yield each
             else:
                 originals[id(each.fields)] = original
@@ -71,7 +72,7 @@ def conversations_from(
         for each in _branches(messages, "", source, is_forest=not name):
             held = (originals[id(message.fields)] for message in each.messages)
             each.original = list({id(row): row for row in held}.values())
-            each.record, each.split = each.messages[0].record, split
+            each.record, each.split, each.leanings = each.messages[0].record, split, source.leanings
             yield each
 
 

@@ -73,6 +73,7 @@ class Source:
         default_factory=list
     )  # each skipped one's place and cause
     is_sampled: bool = False  # only some records are read, so their broken share means nothing
+    leanings: dict[str, int] = field(default_factory=dict)  # which its conversations share
     habits: dict[str, bool] = field(default_factory=dict)  # what was decided for the whole file
 
     @cached_property

@@ -12,7 +12,7 @@ from ray_amcl.reading.layout import Layout, Record
 from ray_amcl.reading.serialised import parsed, turns_in
 from ray_amcl.reading.source import Source
 
-_SPEAKER = re.compile(r"#?\w{1,20}#?( \w{1,20})?")
+_SPEAKER = re.compile(r"#?\w{1,20}(#|\.(?= ))?( \w{1,20})?")
 _ROLE_NAMES = ("user", "assistant", *ROLES)  # a tuple, since what stands for a role may be a list
 _OF_A_TURN = "text replies calls reasoning"
 
