@@ -2,7 +2,7 @@
 
 It exits with 1 if any does. A number that only NEW writes is no difference.
 
-NEW trains into folders that hold OLD's config.yaml, so it keeps OLD's value of any default that was
+NEW trains on the config.yaml that OLD wrote, so it keeps OLD's value of any default that was
 corrected since. The corrections that have no key are avoided, each by a comment in this file.
 """
 
@@ -10,7 +10,6 @@ import argparse
 import io
 import json
 import os
-import shutil
 import subprocess
 import sys
 import tarfile
@@ -29,11 +28,12 @@ import sys
 from ray_amcl.cli import main
 commands = sys.modules.get("ray_amcl.cli.runs", main)
 commands.report = main.output.note = lambda *_: None
-for config in sys.argv[2:]:
+side, config, *names = sys.argv[1:]
+for name in names:
     try:
-        main.app(["train", config, "--out", f"{sys.argv[1]}/{config[:-5]}"], standalone_mode=False)
+        main.app(["train", config.format(name), "--out", f"{side}/{name}"], standalone_mode=False)
     except Exception as error:
-        print(f"{sys.argv[1]}, {config}: {error!r}", file=sys.stderr)
+        print(f"{side}, {name}: {error!r}", file=sys.stderr)
 """
 CURRICULA = {"attributes": ["length", "continuity", "fit"], "duration": 5}
 POLICIES = {
@@ -95,7 +95,8 @@ def write_configs(folder, only):
     return names
 
 
-def train_all(side, commit, folder, names):
+def train_all(side, commit, folder, names, config):
+    """`config` is the path of a run's settings, with {} for its name."""
     source = REPO
     if commit != ".":
         source = folder / f"{side}-source"
@@ -105,7 +106,7 @@ def train_all(side, commit, folder, names):
     settings = {"PYTHONPATH": str(source), "RAY_AMCL_CACHE": str(folder / f"{side}-cache")}
     halves = [
         subprocess.Popen(
-            [sys.executable, "-c", TRAIN, side, *(f"{name}.yaml" for name in half)],
+            [sys.executable, "-c", TRAIN, side, config, *half],
             cwd=folder,
             env=os.environ | settings | {"OMP_NUM_THREADS": "1"},
         )
@@ -114,12 +115,6 @@ def train_all(side, commit, folder, names):
     ]
     if any([process.wait() for process in halves]):  # noqa: C419 - both must end
         sys.exit(f"{commit} could not train.")
-
-
-def hand_on_settings(folder):
-    for written in folder.glob("old/*/config.yaml"):
-        (run := folder / "new" / written.parent.name).mkdir(parents=True)
-        shutil.copy(written, run)
 
 
 def numbers(folder):
@@ -158,10 +153,9 @@ def main():
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
         names = write_configs(folder, arguments.only)
-        train_all("old", arguments.old, folder, names)
-        if not arguments.own_defaults:
-            hand_on_settings(folder)
-        train_all("new", arguments.new, folder, names)
+        train_all("old", arguments.old, folder, names, "{}.yaml")
+        config = "{}.yaml" if arguments.own_defaults else "old/{}/config.yaml"
+        train_all("new", arguments.new, folder, names, config)
         unlike = 0
         for name in names:
             old, new = (numbers(folder / side / name) for side in ("old", "new"))

@@ -10,7 +10,7 @@ Words = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="[CONFIG] [KEY=VALUE]...",
-        help="A preset or a YAML file (by default demo), and changes to it.",
+        help="A preset (by default demo), a YAML file or a folder of results, and changes to it.",
     ),
 ]
 Changes = Annotated[

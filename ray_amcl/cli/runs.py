@@ -1,12 +1,11 @@
 """The commands that train or score into a folder, and `report`."""
 
-import json
 import shlex
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 import typer
 
@@ -29,11 +28,11 @@ def _with_presets(kind: str) -> Callable[[Command], Command]:
 
 def score(out: Out, words: Words = None) -> None:
     """Score each training pair's difficulty, and analyse the scores."""
+    from ray_amcl.cli.settings import layers_of
     from ray_amcl.config.loading import build_config
-    from ray_amcl.store.scoring_folder import ScoringFolder
 
     # No policy plays a part, so no key is called unused.
-    config = build_config(_layers(words, out, ScoringFolder(out).settings()))
+    config = build_config(layers_of(words))
     from ray_amcl.api.local import score_here
 
     with output.progress_bars() as progress:
@@ -44,11 +43,9 @@ def score(out: Out, words: Words = None) -> None:
 @_with_presets("run")
 def train(out: Out, words: Words = None) -> None:
     """Train one model. The same command again resumes it."""
-    from ray_amcl.config.loading import checked_config
-    from ray_amcl.store.run_folder import RunFolder
+    from ray_amcl.cli.settings import run_config
 
-    folder = RunFolder(out)
-    config = checked_config(_layers(words, out, folder.settings() if folder.enrolled else {}))
+    config = run_config(words, out)
     with _resumable():
         from ray_amcl.api.local import train_here
 
@@ -72,33 +69,18 @@ def sweep(
     ] = False,
 ) -> None:
     """Train every arm on every seed under Ray Tune. The same command again resumes it."""
-    from ray_amcl.cluster.search import waves
-    from ray_amcl.config.loading import as_layer, require_files
-    from ray_amcl.config.sweep import load_sweep
-    from ray_amcl.store.migrations import retired_preset
+    from ray_amcl.cli.settings import sweep_plan
+    from ray_amcl.config.loading import require_files
     from ray_amcl.store.sweep_folder import SweepFolder
 
-    source, changes = source_and_changes(words)
-    folder, given = SweepFolder(out) if out else None, as_layer(changes)
-    if folder and folder.stored():
-        source, as_it_was = retired_preset("sweep", source)
-        given = as_it_was | given
-    plan = load_sweep(source, given)
-    if plan.config.leave_out:
-        from ray_amcl.reading.sources import source_configs
-
-        plan = plan.leaving_out(list(source_configs(next(waves(plan, folder))[0].config.data)))
-    trials = next(waves(plan, folder))
+    folder = SweepFolder(out) if out else None
+    plan, trials = sweep_plan(words, folder, address)
     plan.warn_of_unused_keys(trials)
-    _say_what_is_kept(out, {key: value for each in trials for key, value in each.kept.items()})
     require_files(trial.config for trial in trials)
     if dry_run:
         from ray_amcl.cli.descriptions import show_trials
         from ray_amcl.cluster.session import cluster_address
-        from ray_amcl.store.manifests import refuse_other_settings
 
-        if folder:
-            refuse_other_settings(trials, plan, folder)
         show_trials(plan, trials, folder, is_local=cluster_address(address) is None)
         return
     if out is None:
@@ -133,29 +115,6 @@ def report(
     from ray_amcl.report.writing import write_report
 
     output.show_summary(write_report(folder))
-
-
-def _layers(words: list[str] | None, out: Path, stored: dict[str, Any]) -> list[dict[str, Any]]:
-    """The command's, under the values that it keeps from the work that is `stored` in `out`."""
-    from ray_amcl.config.loading import as_layer, run_layers
-    from ray_amcl.store.migrations import retired_preset
-    from ray_amcl.store.resuming import kept_settings
-
-    source, changes = source_and_changes(words)
-    layers = [
-        *run_layers(retired_preset("run", source)[0] if stored else source),
-        as_layer(changes),
-    ]
-    _say_what_is_kept(out, kept := kept_settings(layers, stored))
-    return [*layers, kept]
-
-
-def _say_what_is_kept(out: Path | None, kept: dict[str, Any]) -> None:
-    if kept:
-        values = ", ".join(f"{key}={json.dumps(value)}" for key, value in kept.items())
-        output.note(
-            f"{out} keeps settings that a new folder would not have: {values}.".replace('"', "")
-        )
 
 
 def _is_settled(out: Path) -> bool:

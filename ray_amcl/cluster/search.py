@@ -11,16 +11,11 @@ from ray_amcl.config.metrics import metric_named
 from ray_amcl.config.sweep import Range, Search, SweepPlan, Trial
 from ray_amcl.errors import UserError
 from ray_amcl.seeds import derive, generator
-from ray_amcl.store.resuming import as_begun
 from ray_amcl.store.sweep_folder import Entry, SweepFolder
 
 
 def waves(sweep: SweepPlan, folder: SweepFolder | None) -> Iterator[list[Trial]]:
     """Run each wave before asking for the next. Only the run folders are remembered."""
-    return (as_begun(sweep, trials, folder) for trials in _proposed(sweep, folder))
-
-
-def _proposed(sweep: SweepPlan, folder: SweepFolder | None) -> Iterator[list[Trial]]:
     search = sweep.config.search
     if search is None:
         yield [trial for arm, cell in sweep.groups() for trial in sweep.trials(arm, cell)]

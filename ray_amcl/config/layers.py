@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from ray_amcl.config.presets import TWINS, presets
+from ray_amcl.config.presets import presets
 from ray_amcl.errors import UserError, did_you_mean
 
 Layer = dict[str, Any]
@@ -19,7 +19,9 @@ MAX_DEPTH = 20
 class Preset(Layer):
     """A layer that we wrote, and not the user."""
 
-    name: str
+    def __init__(self, values: Layer, origin: str) -> None:
+        super().__init__(values)
+        self.origin = origin
 
 
 class _Loader(yaml.SafeLoader):
@@ -45,8 +47,6 @@ def locate(kind: str, name: str | Path, beside: Path = Path()) -> Path:
         return path
     if str(name) in known:
         return known[str(name)]
-    if twin := TWINS[kind].get(str(name)):
-        raise UserError(f"The preset {name} has been replaced. Did you mean {twin}?")
     other = "sweep" if kind == "run" else "run"
     if str(name) in presets(other):
         raise UserError(f"{name} is a {other} preset, but this needs one of: {', '.join(known)}.")
@@ -65,8 +65,7 @@ def read_layer(path: Path) -> Layer:
     if not isinstance(layer, dict):
         raise UserError(f"{path} must hold settings, as lines of `key: value`.")
     if path == presets("run").get(path.stem):
-        layer = Preset(layer)
-        layer.name = path.stem
+        return Preset(layer, f"the preset {path.stem}")
     return layer
 
 

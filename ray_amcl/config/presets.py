@@ -8,18 +8,6 @@ PRESETS = _PACKAGE / "presets" if (_PACKAGE / "presets").is_dir() else _PACKAGE.
 _GROUPS = {"Presets": PRESETS, "Presets that check the two papers": PRESETS / "papers"}
 _SUBFOLDERS = {"run": "", "sweep": "sweeps"}
 
-# Presets that are gone, and the corrected one that stands for each.
-TWINS = {
-    "run": {"wae_study": "wae_diverse"},
-    "sweep": {
-        "wae_ablation": "ablation_diverse",
-        "exemplars": "exemplars_diverse",
-        "phases": "phases_diverse",
-        "cai2020_table3": "cai2020_protocol",
-        "lei2020_table1": "lei2020_protocol",
-    },
-}
-
 
 def presets(kind: str) -> dict[str, Path]:
     """Those of a `run` or of a `sweep`, by name."""

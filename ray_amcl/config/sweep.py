@@ -6,7 +6,7 @@ import math
 import re
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -138,6 +138,12 @@ class SweepConfig(Section):
             raise ValueError(f"this sweep has {trials:,} trials, and the limit is {MAX_TRIALS:,}")
         return self
 
+    def scheduling(self) -> Layer:
+        """The dotted keys that say how many trials run and how, and not what a trial is."""
+        keys = {"seeds", "rotate", "max_seeds", "share", "resources", "search", "asha"}
+        fixed = {"search": {"method", "space"}}
+        return flatten(self.model_dump(mode="json", include=keys, exclude=fixed))
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -147,7 +153,6 @@ class Trial:
     cell: Layer  # its values of the grid's keys
     sampled: Layer  # its values of the search's keys
     config: RunConfig
-    kept: Layer = field(default_factory=dict)  # stored values that stand in place of today's
 
     @property
     def basis(self) -> tuple[str, int]:
@@ -212,11 +217,6 @@ class SweepPlan:
     def searched_seeds(self) -> tuple[int, ...]:
         search, seeds = self.config.search, self.config.seeds
         return seeds[:1] if search and search.one_seed else seeds
-
-    def keeping(self, trial: Trial, kept: Layer) -> Trial:
-        layers = self.layers(trial.arm, trial.cell | trial.sampled)
-        config = self.on_seed(build_config([*layers, kept]), trial.config.seed)
-        return replace(trial, config=config, kept=kept)
 
     def warn_of_unused_keys(self, trials: list[Trial]) -> None:
         """Those of an arm that none of its trials reads, and those that no trial at all reads."""

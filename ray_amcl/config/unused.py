@@ -47,6 +47,6 @@ def warn_of_unused(keys: set[str], config: CurriculumConfig, layers: Sequence[La
             " and ".join(sorted(keys)),
             "has" if len(keys) == 1 else "have",
             config.policy,
-            (f" (from the preset {last.name})" if isinstance(last := setters[-1], Preset) else "")
+            (f" (from {last.origin})" if isinstance(last := setters[-1], Preset) else "")
             + ("" if config.pools == "attributes" else f" and curriculum.pools is {config.pools}"),
         )

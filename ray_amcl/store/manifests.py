@@ -37,7 +37,8 @@ def manifest_with(trials: Sequence[Trial], sweep: SweepPlan, folder: SweepFolder
         counts = [*stored.looks, *(looks or ()), len({entry.seed for entry in entries.values()})]
         looks = [min(counts), max(counts)]
     verdict = sweep.baseline, config.metric, config.split
-    return Manifest(*verdict, [*entries.values()], search, looks, config.note, config.published)
+    rest = config.note, config.published, config.scheduling()
+    return Manifest(*verdict, [*entries.values()], search, looks, *rest)
 
 
 def siblings(trials: Sequence[Trial], manifest: Manifest) -> list[tuple[Trial, Entry]]:

@@ -166,18 +166,22 @@ class RunFolder:
         if not (trained or self.config_file.is_file()):
             raise UserError(f"{self.path} is not a run folder: it has no config.yaml.")
         try:
-            written = check_version(read_layer(self.config_file), self.config_file)
+            written = self.written_settings()
         except UserError as error:
             if not trained:
                 raise
             log.warning("%s The run's own copy of it is used.", error)
             return trained
-        written = migrations.run_settings(written, self._inputs.get("audit", {}))
         if trained and (found := changes(trained, written, "model.path")):
             log.warning("%s was edited, which changes nothing: %s.", self.config_file, found)
         known = flatten(trained or {}).keys() & flatten(written).keys()
         moved = {key: flatten(written)[key] for key in known if key.startswith(MAY_DIFFER)}
         return merge(trained, nest(moved)) if trained else written
+
+    def written_settings(self) -> dict[str, Any]:
+        """Those in config.yaml, with any edits."""
+        written = check_version(read_layer(self.config_file), self.config_file)
+        return migrations.run_settings(written, self._inputs.get("audit", {}))
 
     @property
     def _inputs(self) -> dict[str, Any]:

@@ -35,6 +35,7 @@ class Manifest:
     looks: list[int] | None = None  # with `max_seeds`: the seeds at the first look, and the most
     note: str = ""
     published: dict[str, dict[str, float]] = field(default_factory=dict)
+    scheduling: dict[str, Any] = field(default_factory=dict)  # of the last command
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from ray_amcl.config.layers import flatten, nest
 from ray_amcl.config.loading import load_config
-from ray_amcl.config.presets import TWINS, presets
+from ray_amcl.config.presets import presets
 from ray_amcl.config.sweep import load_sweep
 from ray_amcl.errors import UserError
 
@@ -206,14 +206,6 @@ def test_the_command_line_can_add_an_arm_or_a_grid():
 def test_a_mistake_in_a_sweep_is_named(overrides, message):
     with pytest.raises(UserError, match=re.escape(message)):
         trials(load_sweep("demo", overrides))
-
-
-@pytest.mark.parametrize(("kind", "load"), [("run", load_config), ("sweep", load_sweep)])
-def test_a_preset_that_is_gone_leads_to_its_twin(kind, load):
-    for name, twin in TWINS[kind].items():
-        assert twin in presets(kind)
-        with pytest.raises(UserError, match=rf"Did you mean {twin}\?"):
-            load(name)
 
 
 @pytest.mark.parametrize(

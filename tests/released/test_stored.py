@@ -1,7 +1,10 @@
 """What each released format stored still opens, whole. `make.py` wrote the archives."""
 
 import json
+import shlex
 import shutil
+import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -9,14 +12,15 @@ import torch
 
 from ray_amcl import CurriculumSampler, UserError, load_config
 from ray_amcl.api.local import train_here
-from ray_amcl.cluster.search import waves
+from ray_amcl.cli.settings import run_config
 from ray_amcl.config.layers import flatten
-from ray_amcl.config.sweep import load_sweep
 from ray_amcl.store import checkpoints
 from ray_amcl.store.formats import FORMAT
 from ray_amcl.store.locks import changes
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.store.sweep_folder import SweepFolder
+
+AWKWARD = "-it's $HOME; a=b"
 
 
 @pytest.fixture(
@@ -35,19 +39,57 @@ def test_a_finished_model_gives_its_stored_loss(command):
     assert scores["loss"] == pytest.approx(stored["loss"], abs=0.01)
 
 
+def way_on(refusal):
+    program, *words = shlex.split(refusal.partition(" holds, run: ")[2])
+    assert program == "ray-amcl"
+    return words
+
+
 def test_an_unfinished_run_goes_on_to_the_end_of_its_twin(command):
-    run, twin = RunFolder(Path("unfinished")), RunFolder(Path("sweep/rl-seed0"))
+    run, twin = RunFolder(Path("unfinished").rename(AWKWARD)), RunFolder(Path("sweep/rl-seed0"))
     rounds, seconds = run.rounds()[:2], run.read("timing")["rounds"]  # as of its checkpoint
-    command("train", "run.yaml", "--out", "unfinished")
+    command(*way_on(command("train", "run.yaml", "seed=1", f"--out={AWKWARD}", status=2)))
     assert (run.rounds()[:2], run.read("timing")["rounds"][:2]) == (rounds, seconds)
     ours, theirs = (each.read("result")["test"]["loss"] for each in (run, twin))
     assert ours == pytest.approx(theirs, abs=0.01)
 
 
+@pytest.mark.parametrize("under_ray", [False, pytest.param(True, marks=pytest.mark.long)])
+def test_an_unfinished_sweep_is_finished_with_a_seed_that_compares(command, monkeypatch, under_ray):
+    if not under_ray:
+        monkeypatch.setattr("ray_amcl.cluster.sweep.connected", lambda *_: nullcontext())
+        monkeypatch.setitem(sys.modules, "ray_amcl.cluster.launcher", sys.modules[__name__])
+    monkeypatch.setattr("ray_amcl.cli.runs.report", lambda _: None)
+    folder = SweepFolder(Path("sweep").rename(AWKWARD))
+    twin = RunFolder(folder.run("rl-seed0").path.rename("twin"))
+    Path("unfinished").rename(folder.path / "rl-seed0")
+    words = ["sweep.yaml", "seeds=1", "train.steps=9", f"--out={AWKWARD}"]
+    command(*way_on(command("sweep", *words, status=2)))
+
+    assert [folder.run(each.name).state for each in folder.read().trials] == ["finished"] * 4
+    ours, theirs = (each.read("result")["test"]["loss"] for each in (folder.run("rl-seed0"), twin))
+    assert ours == pytest.approx(theirs, abs=0.01)
+    new, old = folder.run("none-seed1"), folder.run("none-seed0")
+    assert new.read("result")["signature"] == old.read("result")["signature"]
+    assert changes(old.settings(), new.settings()) == "seed (0 there, 1 here)"
+
+
+class Launcher:
+    """Trains in this process."""
+
+    def __init__(self, config, runs, folder, *_):
+        self.folder = folder
+
+    def run(self, trials, shares):
+        for trial in trials:
+            train_here(trial.config, self.folder.path / trial.name)
+        return {}
+
+
 def test_an_unfinished_mixture_goes_on_to_the_end_of_its_twin(command):
     if not Path("mixture.yaml").exists():
         pytest.skip("this archive has no run with sources")
-    command("train", "mixture.yaml", "--out", "unfinished_mixture")
+    command("train", "unfinished_mixture", "--out", "unfinished_mixture")
     ours, theirs = (RunFolder(Path(n)).read("result") for n in ("unfinished_mixture", "mixture"))
     assert ours["sources"].keys() == theirs["sources"].keys() == {"own", "other1", "other2"}
     assert ours["test"]["loss"] == pytest.approx(theirs["test"]["loss"], abs=0.01)
@@ -67,7 +109,7 @@ def test_a_run_with_sources_exports_their_records(command, run):
 
 
 def test_a_sweep_is_recognised_and_gives_its_verdict_again(command):
-    assert command("sweep", "sweep.yaml", "--out", "sweep", "--dry-run").count("finished") == 2
+    assert command("sweep", "sweep", "--out", "sweep", "--dry-run").count("finished") == 2
     verdict = Path("sweep/verdict.json")
     stored = json.loads(verdict.read_text())["arms"]["rl"]
     verdict.unlink()
@@ -76,13 +118,22 @@ def test_a_sweep_is_recognised_and_gives_its_verdict_again(command):
     assert (again["difference"], again["verdict"]) == (stored["difference"], stored["verdict"])
 
 
-def test_a_seed_that_is_added_compares_with_the_stored_one():
-    folder = SweepFolder(Path("sweep"))
-    trials = next(waves(load_sweep("sweep.yaml", ["seeds=0,1"]), folder))
-    (added,) = (trial for trial in trials if trial.name == "none-seed1")
-    new, old = train_here(added.config, folder.path / added.name), folder.run("none-seed0")
-    assert new.read("result")["signature"] == old.read("result")["signature"]
-    assert changes(old.settings(), new.settings()) == "seed (0 there, 1 here)"
+def test_a_folder_or_its_config_file_gives_the_settings_that_it_had():
+    stored = RunFolder(Path("unfinished")).settings()
+    for source in ("unfinished", "unfinished/config.yaml"):
+        assert changes(stored, run_config([source], Path("new")).plain()) == ""
+
+
+def test_a_preset_that_is_gone_is_refused_with_the_way_on(command):
+    for kind, preset, out in [("train", "wae_study", "unfinished"), ("sweep", "phases", "sweep")]:
+        whole = str(Path(out).absolute())
+        assert way_on(command(kind, preset, "--out", out, status=2)) == [
+            kind,
+            whole,
+            "--out",
+            whole,
+        ]
+        assert "holds" not in command(kind, preset, "--out", "new", status=2)
 
 
 @pytest.mark.parametrize("change", ["train.select=bleu", "data.noise=0.1", "model.name=hred"])
@@ -116,8 +167,8 @@ def test_a_scoring_gives_its_page_and_is_made_again(command):
     command("report", "scoring")
     assert "fit" in Path("scoring/report.html").read_text()
     stored = Path("scoring/scores.jsonl").read_text().splitlines()
-    command("score", "run.yaml", "--out", "scoring")
-    again = Path("scoring/scores.jsonl").read_text().splitlines()
+    command("score", "run.yaml", "--out", "again")
+    again = Path("again/scores.jsonl").read_text().splitlines()
     assert [json.loads(line)["length"] for line in again] == [
         json.loads(line)["length"] for line in stored
     ]

@@ -9,9 +9,10 @@ from ray_amcl.store.migrations.records import (
     manifest_record,
     round_line,
     run_record,
+    scheduling,
     scoring_record,
 )
-from ray_amcl.store.migrations.settings import kept_values, retired_preset, run_settings
+from ray_amcl.store.migrations.settings import run_settings
 from ray_amcl.store.migrations.states import (
     can_be_replayed,
     loop_state,
@@ -23,15 +24,14 @@ from ray_amcl.store.migrations.states import (
 __all__ = [
     "analysis_record",
     "can_be_replayed",
-    "kept_values",
     "loop_state",
     "manifest_record",
     "pair_counts",
     "pair_hashes",
-    "retired_preset",
     "round_line",
     "run_record",
     "run_settings",
     "saved_state",
+    "scheduling",
     "scoring_record",
 ]

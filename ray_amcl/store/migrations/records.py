@@ -1,5 +1,6 @@
 """The JSON files of runs, sweeps and scorings."""
 
+from collections import Counter
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -68,7 +69,25 @@ def round_line(line: Record) -> Record:
 
 
 def manifest_record(record: Record) -> Record:
-    return {"search": None, "looks": None, "note": "", "published": {}} | record
+    return {"search": None, "looks": None, "note": "", "published": {}, "scheduling": {}} | record
+
+
+def scheduling(manifest: Record, runs: list[Record]) -> Record:
+    """As much of it as an earlier sweep's trials show. `runs` has their settings."""
+    trials, search, looks = manifest["trials"], manifest["search"], manifest["looks"]
+    seeds = [(run["seed"], run["data"]["seed"]) for run in runs]
+    keys = {
+        "seeds": list(dict.fromkeys(trial["seed"] for trial in trials)),
+        "rotate": any(own for own, _ in seeds) and all(own == data for own, data in seeds),
+        "max_seeds": looks[1] if looks and not search else None,
+    }
+    if search:
+        groups = {trial["setting"]: str([trial["arm"], trial["cell"]]) for trial in trials}
+        tried = max(Counter(groups.values()).values())
+        # A random search lists all its settings at once. The others had 10 by default.
+        keys["search.samples"] = tried if search["method"] == "random" else max(tried, 10)
+        keys["search.one_seed"] = "seed" in search
+    return keys
 
 
 def analysis_record(record: Record) -> Record:
