@@ -17,6 +17,7 @@ from ray_amcl.corpus.own import all_conversations, training_conversations
 from ray_amcl.corpus.splitting import TRAIN
 from ray_amcl.errors import UserError
 from ray_amcl.export.export import Export, Offer
+from ray_amcl.export.files import all_or_none
 from ray_amcl.export.forms import Form
 from ray_amcl.export.shares import take_in_proportion
 from ray_amcl.store.run_folder import RunFolder
@@ -80,7 +81,8 @@ def export_choice(
 
     ranked = {pool: choice.ranked(each, all_of_them=bool(count)) for pool, each in offers.items()}
     take_in_proportion(ranked, choice.shares, export.take, count)
-    export.write()
+    with all_or_none(out, own):
+        export.write()
     if count and (written := export.chosen.written.total()) < count:
         notes.append(f"{count:,} were asked for, and these {written:,} are all that there are.")
     return Exported(export, [*notes, *choice.notes()])

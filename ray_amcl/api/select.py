@@ -10,14 +10,16 @@ from ray_amcl.config.layers import Layer, flatten, nest
 from ray_amcl.config.loading import Overrides, as_layer, load_config
 from ray_amcl.config.selection import SelectionConfig
 from ray_amcl.config.validation import validate
+from ray_amcl.corpus.loading import load_prepared
 from ray_amcl.corpus.own import all_conversations
 from ray_amcl.errors import UserError, did_you_mean
 from ray_amcl.export.export import Export
-from ray_amcl.export.files import STANDARD_OUTPUT
+from ray_amcl.export.files import STANDARD_OUTPUT, all_or_none, check_free
 from ray_amcl.export.forms import Form
 from ray_amcl.plugins import local_modules
 from ray_amcl.progress import Progress, quiet
-from ray_amcl.reading.places import Placed
+from ray_amcl.reading.outputs import page_of
+from ray_amcl.reading.places import Placed, about_files
 from ray_amcl.report.page import Page
 from ray_amcl.report.selection_page import selection_page
 from ray_amcl.selection.choice import Selection, choose
@@ -56,6 +58,11 @@ def select(
     data, config, seed, model = _settings(path, overrides)
     out = Path(out)
     export = Export(out, form, Path(own) if own else None, fit_to(**model))
+    beside = None if out == STANDARD_OUTPUT else page_of(out)
+    if beside:
+        check_free(beside, "--out, since its page goes there")
+        if own and Path(own).resolve() == beside.resolve():
+            raise UserError(f"The page goes to {beside}. Choose another --own.")
     mine, held_out = all_conversations(data)
     with heap_of(data, address, progress, workers, local_modules([config.method])) as heap:
         conversations = [each.conversation for each in mine]
@@ -65,12 +72,13 @@ def select(
         export.add_own(placed)
     taken = _take(selection, config, export, held_out)
     export.chosen.left_out.update({why: len(each) for why, each in selection.refused.items()})
-    export.write()
-
     page = selection_page(f"Selection {out.name}", selection, taken, config, export.chosen.left_out)
-    beside = None if out == STANDARD_OUTPUT else out.with_name(f"{out.name}.html")
-    if beside:
-        page.write(beside)
+    notes = load_prepared(data, hold_out=False).audit["notes"]
+    page.caveats.extend(f"Your own corpus. {note}" for note in about_files(notes))
+    with all_or_none(out, export.own and export.own.path, beside):
+        export.write()
+        if beside:
+            page.write(beside)
     return Selected([selection.ranked[rank] for rank in taken], selection, export, page, beside)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from ray_amcl.cli.output import say, show_rows
 from ray_amcl.corpus.corpus import BLIND
+from ray_amcl.reading.files import not_read
 from ray_amcl.report.corpus_tables import quoted
 
 Account = Mapping[str, Any]
@@ -14,8 +15,8 @@ def show_audit(audit: Account) -> None:
     sources = audit.get("sources", {})
     if sources:
         _show_sources(sources)
-    for name, reason in audit.get("not_sources", {}).items():
-        say(f"Not read: {name} is {reason}.")
+    for line in not_read(audit.get("not_sources", {})):
+        say(line)
     for name, account in list(sources.items())[1:]:
         for line in _remarks(account):
             say(f"{name}: {line}")

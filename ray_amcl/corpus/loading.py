@@ -13,30 +13,33 @@ from ray_amcl.corpus.preparation import Prepared, prepare_files
 from ray_amcl.corpus.texts import Texts
 from ray_amcl.plugins import is_import_path
 from ray_amcl.ragged import Ragged
-from ray_amcl.reading.files import corpus_files
 from ray_amcl.reading.opening import file_digest
-from ray_amcl.reading.places import folder_of, path_of
+from ray_amcl.reading.places import corpus_files, folder_of
 from ray_amcl.reading.readers import files_read_with
 from ray_amcl.reading.source import Audit
+from ray_amcl.reading.sources import SourceConfig
+from ray_amcl.reading.spanning import version_of
 from ray_amcl.words.tokeniser import TOKENISER
 
-VERSION = 4  # raise it when the same files and settings would be prepared differently
+VERSION = 5  # raise it when the same files and settings would be prepared differently
 _APPLIED_LATER = ("vectors", "deduplicate", "noise", "blind_replies", "only", "sources")
 
 
 def load_prepared(config: DataConfig, hold_out: bool = True) -> Prepared:
     """Without `hold_out`, every pair is for training, whatever its file or record says."""
     audit = Audit()
-    folder, files = folder_of(config), corpus_files(path_of(config), audit.notes)
+    folder, files = folder_of(config), corpus_files(config, audit.notes)
     prepare = partial(prepare_files, files, folder, config, audit, hold_out)
     if is_import_path(config.format):  # its code may have changed since the last reading
         return prepare()
+    peers = config.peers if isinstance(config, SourceConfig) else ()
     key = {
         "version": [VERSION, TOKENISER],
         "files": [
             [str(file.relative_to(folder)), split, *map(file_digest, files_read_with(file))]
             for file, split in files.items()
         ],
+        "peers": [version_of(each) for each in peers if each not in files],
         "notes": audit.notes,
         "settings": config.model_dump(exclude={"path", *_APPLIED_LATER}),
         "hold_out": hold_out,

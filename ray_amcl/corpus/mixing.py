@@ -20,7 +20,7 @@ from ray_amcl.corpus.texts import Texts
 from ray_amcl.errors import UserError
 from ray_amcl.ragged import Ragged
 from ray_amcl.reading.places import Placed
-from ray_amcl.reading.sources import source_configs, unread_entries
+from ray_amcl.reading.sources import list_sources, source_configs
 
 TERM_DIALOGUES = 3  # of the own corpus, whose responses use a word
 STOCK_WORDS = 12  # the most in an exchange that anyone might say, punctuation included
@@ -37,7 +37,7 @@ def load_with_sources(
     own = load_corpus(config, shows_tools)
     if config.sources is None:
         return own
-    sources, unread = {}, unread_entries(config)
+    sources, unread = {}, list_sources(config).unread
     for name, settings, prepared in prepared_sources(load_prepared(config), config, chosen):
         corpus = finish(prepared, settings, shows_tools)
         if len(corpus.train) or (chosen is None and BLIND not in corpus.audit["dropped"]):

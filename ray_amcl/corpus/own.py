@@ -8,8 +8,7 @@ from ray_amcl.config.data import OWN, DataConfig
 from ray_amcl.corpus.loading import load_prepared
 from ray_amcl.corpus.preparation import Prepared
 from ray_amcl.corpus.splitting import TRAIN
-from ray_amcl.reading.files import corpus_files
-from ray_amcl.reading.places import Place, Placed, conversations_in, folder_of, path_of
+from ray_amcl.reading.places import Place, Placed, conversations_in, corpus_files, folder_of
 from ray_amcl.selection.copies import HeldOut
 from ray_amcl.selection.texts import exchanges_of, text_of
 
@@ -23,7 +22,7 @@ def training_conversations(own: Prepared, config: DataConfig) -> Iterator[Placed
 
 def all_conversations(data: DataConfig) -> tuple[list[Placed], HeldOut | None]:
     """All of them, less those that their files or records name as held out."""
-    splits = corpus_files(path_of(data), [])
+    splits = corpus_files(data, [])
     training: list[Placed] = []
     held: list[Placed] = []
     for each in conversations_in(OWN, data, load_prepared(data, hold_out=False).files):

@@ -24,6 +24,7 @@ from ray_amcl.reading import readers
 from ray_amcl.reading.conversation import BadRecord, NoDialogues
 from ray_amcl.reading.layout import SPLITS
 from ray_amcl.reading.source import Audit, Source
+from ray_amcl.reading.spanning import Peers
 from ray_amcl.selection.copies import near_copies
 from ray_amcl.words.tokeniser import TOKENISER
 
@@ -59,11 +60,12 @@ def prepare_files(
     formats: dict[Path, tuple[str, str]] = {}
     for split in SPLITS:
         paths = [path for path in files if files[path] == split]
-        before, strangers = len(builder.splits), []
+        before, strangers, peers = len(builder.splits), [], Peers(paths, config)
         for path in paths:
             builder.files.append(name := path.relative_to(folder).as_posix())
             try:
-                formats[path] = _add_file(Source(path, config, audit, not hold_out), split, builder)
+                source = Source(path, config, audit, not hold_out)
+                formats[path] = _add_file(source, split, peers, builder)
             except UserError as error:
                 if not isinstance(error.__cause__, NoDialogues):
                     raise
@@ -80,11 +82,11 @@ def prepare_files(
     return replace(prepared, audit=prepared.audit | {"files": names, "layout": "; ".join(layouts)})
 
 
-def _add_file(source: Source, split: str, builder: Builder) -> tuple[str, str]:
+def _add_file(source: Source, split: str, peers: Peers, builder: Builder) -> tuple[str, str]:
     """Gives the name of its format, and the keys that it was read by."""
     with source.naming_the_place():
         name, number = readers.format_of(source), -1
-        for number, each in enumerate(readers.read(source, name)):
+        for number, each in enumerate(peers.read(source, name)):
             # A record's own split counts only in a file that is not held out as a whole.
             try:
                 builder.add(each, source, (split == "train" and each.split) or split, number)

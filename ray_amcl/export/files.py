@@ -1,9 +1,10 @@
 """Lines to JSON Lines or Parquet, under one schema for all the files that may be joined."""
 
 import json
+import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -11,9 +12,10 @@ from typing import Any, BinaryIO
 
 from xopen import xopen
 
-from ray_amcl.atomic import replacing
+from ray_amcl.atomic import replacing, write_bytes
 from ray_amcl.errors import UserError
 from ray_amcl.export.forms import Form, Line, as_json
+from ray_amcl.reading.outputs import mark_of
 
 STANDARD_OUTPUT = Path("-")
 CHATS = {"messages": ("messages",), "completion": ("prompt", "completion"), "original": ()}
@@ -44,8 +46,27 @@ class Schema:
 
 
 def check_free(path: Path, option: str) -> None:
-    if path != STANDARD_OUTPUT and (path.exists() or path.is_symlink()):
+    """Before the work, which may take hours."""
+    if path == STANDARD_OUTPUT:
+        return
+    if os.path.lexists(path):
         raise UserError(f"{path} exists. Choose another {option}.")
+    folder = next(filter(os.path.lexists, path.absolute().parents))
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise UserError(f"{folder} is no folder that you can write to. Choose another {option}.")
+
+
+@contextmanager
+def all_or_none(*paths: Path | None) -> Iterator[None]:
+    """If writing fails, none of these files is left to block the next try."""
+    new = [each for each in paths if each and not os.path.lexists(each)]
+    try:
+        yield
+    except BaseException:
+        for path in (*new, *map(mark_of, new)):
+            with suppress(OSError):
+                path.unlink()
+        raise
 
 
 def write(path: Path, texts: Iterable[str], schema: Schema) -> None:
@@ -59,6 +80,8 @@ def write(path: Path, texts: Iterable[str], schema: Schema) -> None:
             _write_originals(file, [json.loads(text) for text in texts])
         else:
             _write_chats(file, schema.lines(texts), schema)
+    if is_original and path != STANDARD_OUTPUT:
+        write_bytes(mark_of(path), b"")
 
 
 @contextmanager

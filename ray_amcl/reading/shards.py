@@ -2,22 +2,31 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from ray_amcl.config.data import DataConfig
+from ray_amcl.errors import UserError
 from ray_amcl.reading import readers
-from ray_amcl.reading.conversation import BadRecord, Conversation, JsonLine
-from ray_amcl.reading.files import corpus_files, remote_files
+from ray_amcl.reading.conversation import (
+    MAX_TURN_CHARACTERS,
+    BadRecord,
+    Conversation,
+    JsonLine,
+    NoDialogues,
+)
+from ray_amcl.reading.files import remote_files
 from ray_amcl.reading.misreading import checked
 from ray_amcl.reading.opening import on_disk, opened
-from ray_amcl.reading.places import DEEPEST_BRANCH, folder_of, path_of
+from ray_amcl.reading.places import DEEPEST_BRANCH, corpus_files, folder_of
 from ray_amcl.reading.readers import json, parquet
 from ray_amcl.reading.records import SAMPLE, conversations_from
 from ray_amcl.reading.remote import Remote, copy_of, is_url
-from ray_amcl.reading.source import MAX_LINE_CHARACTERS, Source
+from ray_amcl.reading.source import MAX_LINE_CHARACTERS, Source, too_long
+from ray_amcl.reading.spanning import Peers, version_of
 
 SHARD_BYTES = 32_000_000
 _LONGEST = 4 * MAX_LINE_CHARACTERS  # bytes
@@ -37,6 +46,7 @@ class Shard:
     config: DataConfig
     start: int
     end: int
+    peers: Peers
 
     @property
     def size(self) -> int:
@@ -44,21 +54,20 @@ class Shard:
 
 
 def shards_of(name: str, config: DataConfig) -> Iterator[Shard]:
-    for file, at, size, version in _files(config):
+    files: dict[str, Path | Remote]
+    if is_url(config.path):
+        files = {each.name: each for each in remote_files(str(config.path))}
+    else:
+        folder = folder_of(config)
+        files = {each.relative_to(folder).as_posix(): each for each in corpus_files(config, [])}
+    peers = Peers(files.values(), config)
+    for file, path in files.items():
+        at, version = path if isinstance(path, Remote) else on_disk(path), version_of(path)
+        size = at.size if isinstance(at, Remote) else at.stat().st_size
         step = SHARD_BYTES if file.lower().endswith(_DIVISIBLE) else max(size, 1)
         for start in range(0, max(size, 1), step):
-            yield Shard(name, file, at, version, config, start, min(start + step, size))
-
-
-def _files(config: DataConfig) -> Iterator[tuple[str, Path | Remote, int, str]]:
-    if is_url(config.path):
-        yield from ((e.name, e, e.size, e.url + e.version) for e in remote_files(str(config.path)))
-        return
-    folder = folder_of(config)
-    for path in corpus_files(path_of(config), []):
-        facts = on_disk(path).stat()
-        version = f"{path} {facts.st_size} {facts.st_mtime_ns} {facts.st_ctime_ns}"
-        yield path.relative_to(folder).as_posix(), on_disk(path), facts.st_size, version
+            end = min(start + step, size)
+            yield Shard(name, file, at, version + peers.version, config, start, end, peers)
 
 
 class Reader:
@@ -73,12 +82,31 @@ class Reader:
         self.shard, self.source = shard, source
 
     def items(self) -> Iterator[Any]:
-        if not self.shard.start:
-            yield from readers.read(self.source, readers.format_of(self.source))
+        try:
+            if not self.shard.start:
+                yield from self.shard.peers.read(self.source, readers.format_of(self.source))
+        except NoDialogues as error:  # as a schema is, beside a source's dialogues
+            if not any(map(self._has_dialogues, self.shard.peers.paths)):
+                raise
+            self.source.broken = [(0, str(error))]
 
     def conversations(self, items: Iterable[Item]) -> Iterator[tuple[int, Conversation]]:
         """Each under its item's number."""
-        return iter(items)
+        return (each for each in items if self._fits(each[1]))
+
+    def _fits(self, conversation: Conversation) -> bool:
+        for message in conversation.messages:
+            if len(message.text) > MAX_TURN_CHARACTERS:
+                cause = too_long("a turn", MAX_TURN_CHARACTERS)
+                self.source.broken.append((conversation.record, str(cause)))
+                return False
+        return True
+
+    def _has_dialogues(self, path: Path) -> bool:
+        source = Source(path, self.shard.config, skips_broken=True)
+        with suppress(UserError):
+            return any(readers.read(source, readers.format_of(source)))
+        return False
 
 
 class _Divided(Reader):
@@ -86,7 +114,7 @@ class _Divided(Reader):
 
     def conversations(self, items: Iterable[Item]) -> Iterator[tuple[int, Conversation]]:
         found = conversations_from(self.records(items), self.source)
-        return ((each.record, each) for each in found)
+        return ((each.record, each) for each in found if self._fits(each))
 
     def records(self, items: Iterable[Item]) -> Iterator[Any]:
         raise NotImplementedError
@@ -106,7 +134,10 @@ class _Lines(_Divided):
         source = self.source
         for source.number, line in items:
             try:
-                if text := line.decode(errors="surrogateescape").lstrip("\ufeff").strip():
+                text = line.decode(errors="surrogateescape")
+                if len(text) > MAX_LINE_CHARACTERS:
+                    raise too_long("the line", MAX_LINE_CHARACTERS)
+                if text := text.lstrip("\ufeff").strip():
                     source.line = JsonLine(text)
                     yield json.record_of(text)
             except BadRecord as error:
@@ -119,12 +150,22 @@ class _Lines(_Divided):
         with opened(self.source.path) as file:
             if start:  # a line belongs to the shard in which it begins
                 file.seek(start - 1)
-                start += len(file.readline(_LONGEST)) - 1
+                start += _pass_line(file) - 1
             while start < end and (line := file.readline(_LONGEST + 1)):
-                if len(line) > _LONGEST:
-                    raise BadRecord(f"a line has over {_LONGEST:,} bytes, the limit.")
                 start += len(line)
+                if len(line) > _LONGEST and not line.endswith(b"\n"):
+                    start += _pass_line(file)
                 yield line
+
+
+def _pass_line(file: Any) -> int:
+    """Go to the next line, however far it is. Gives the bytes that were passed."""
+    passed = 0
+    while part := file.readline(2**20):
+        passed += len(part)
+        if part.endswith(b"\n"):
+            break
+    return passed
 
 
 class _RowGroups(_Divided):
@@ -144,7 +185,8 @@ class _RowGroups(_Divided):
 def reader_of(shard: Shard) -> Reader:
     path = copy_of(shard.at) if isinstance(shard.at, Remote) else shard.at
     source = Source(path, shard.config, skips_broken=True, deepest=DEEPEST_BRANCH)
-    with source.naming_the_place():
+    stands_alone = False
+    with source.naming_the_place(), suppress(NoDialogues):
         name = readers.format_of(source)
         reader: _Divided
         if name == "json" and json.has_a_record_a_line(source):
@@ -155,9 +197,10 @@ def reader_of(shard: Shard) -> Reader:
             return Reader(shard, source)
         # The first records show every shard the file's habits, and whether a record stands alone.
         source.is_sampled = True
-        list(checked(conversations_from(reader.first_records(), source), source))
-        source.broken, source.is_sampled = [], False
-    return Reader(shard, source) if source.has_rows else reader
+        found = list(checked(conversations_from(reader.first_records(), source), source))
+        stands_alone = not source.has_rows and bool(found or not source.broken)
+    source.broken, source.is_sampled = [], False
+    return reader if stands_alone else Reader(shard, source)
 
 
 def _is_packed(source: Source) -> bool:

@@ -18,6 +18,7 @@ from ray_amcl.reading.layout import Layouts
 from ray_amcl.reading.opening import check_unpacked, most_unpacked, opened, unpacked_name
 
 MAX_LINE_CHARACTERS = 10_000_000
+MAX_DOCUMENT_CHARACTERS = 200_000_000
 MAX_BLANK_LINES = 2_000_000  # beyond ten for each other line; a spreadsheet may add a million
 HEAD_LINES = 50
 MOST_BROKEN = 19  # sound records that a heap must have for each broken one
@@ -133,15 +134,23 @@ class Source:
         self.broken.append((self.number, str(error)))
 
     def check_broken(self, read: int, has_ended: bool = True) -> None:
-        """Beside `read` sound records. Many broken ones show the wrong layout, and no mishap."""
-        if len(self.broken) > (read / MOST_BROKEN if has_ended else max(read / MOST_BROKEN, 100)):
-            self.number, cause = self.broken[0]
-            more = f" {len(self.broken) - 1:,} more records are broken." * (len(self.broken) > 1)
+        """Beside `read` sound records. Many broken ones show the wrong layout, and no mishap.
+        One that is only too large shows nothing."""
+        most = read / MOST_BROKEN if has_ended else max(read / MOST_BROKEN, 100)
+        if len(self.broken) <= most:
+            return
+        if len(broken := [each for each in self.broken if "the limit" not in each[1]]) > most:
+            self.number, cause = broken[0]
+            more = f" {len(broken) - 1:,} more records are broken." * (len(broken) > 1)
             raise (BadRecord if read else NoDialogues)(cause + more)
 
     def lines(self, limit: int = MAX_LINE_CHARACTERS) -> Iterator[str]:
-        """Each line with its end, which is "\\n" whatever the file has."""
+        """Each line with its end, which is "\\n" whatever the file has.
+
+        In a heap, one that is past the usual limit is a broken record, and is given as blank.
+        """
         number, blank = 0, 0
+        self.broken.clear()  # of an earlier pass
         with self._text() as file:
             while line := file.readline(limit + 1):
                 self.number = number = number + 1
@@ -151,7 +160,12 @@ class Source:
                 if blank > MAX_BLANK_LINES and blank > MAX_BLANK_LINES + 10 * (number - blank):
                     raise BadRecord(f"over {MAX_BLANK_LINES:,} lines are blank, the limit.")
                 if len(line) > limit:
-                    raise BadRecord(f"the line has over {limit:,} characters, the limit.")
+                    if limit != MAX_LINE_CHARACTERS:
+                        raise too_long("the line", limit)
+                    self.skip(too_long("the line", limit))
+                    while line and not line.endswith("\n"):
+                        line = file.readline(limit)
+                    line = "\n"
                 yield line
 
     def text(self, limit: int) -> str:
@@ -196,6 +210,10 @@ class Source:
         except UnicodeDecodeError as error:
             self.number += 1 + error.object.count(b"\n", 0, error.start)
             raise BadRecord(NOT_TEXT) from error
+
+
+def too_long(what: str, limit: int) -> BadRecord:
+    return BadRecord(f"{what} has over {limit:,} characters, the limit.")
 
 
 def plain_suffix(path: Path) -> str:

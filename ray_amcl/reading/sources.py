@@ -1,84 +1,163 @@
-"""Which corpora `data.sources` names, and how each is to be read."""
+"""The one listing of a heap: the sources that `data.sources` names, and what is passed over."""
 
+import os
 import re
-from collections import defaultdict
-from collections.abc import Collection, Iterator
-from glob import escape
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import Field
 
 from ray_amcl.config.data import MAX_SOURCES, DataConfig, check_source_name, source_keys
 from ray_amcl.errors import UserError, did_you_mean
-from ray_amcl.reading.files import corpus_entries
+from ray_amcl.reading.files import files_at, not_read, refuse_twins, root_of, why_unread_name
 from ray_amcl.reading.layout import split_named
 from ray_amcl.reading.opening import unpacked_name
-from ray_amcl.reading.remote import is_pattern, is_url
+from ray_amcl.reading.outputs import is_output
+from ray_amcl.reading.remote import is_pattern, is_url, listing
 
-_SHARD = re.compile(r"\d+-of-\d+.*|(?i:part|shard|chunk)[-_]?\d+.*|(?<!\d)0\d{2,}$")
+# What tells the parts of one source apart, in the name of a file or a folder.
+_PART = re.compile(
+    r"(?i)\d+-of-\d+.*|(part|shard|chunk)[-_]?\d+.*|(?<!\d)0\d{2,}$"
+    r"|(^\d+_)?([0-9a-f]{16,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}).*"
+    r"|(^\w+=)?(?<!\d)(19|20)\d\d([-_.]?)[01]\d[-_.]?[0-3]\d([-_T ]?\d[\d_:.-]*Z?)?"
+)
+_NUMBERED = re.compile(_PART.pattern + r"|^\w+=.*|[0-9a-f]*\d[0-9a-f]*\b|\d+")
+# The first of these that leaves no more sources than there may be is used.
+_GROUPINGS = (_PART, _NUMBERED, re.compile(".+"))
 
 
-def source_configs(config: DataConfig) -> dict[str, DataConfig]:
+class SourceConfig(DataConfig):
+    """How to read a source, and its files. Those at a URL are listed there."""
+
+    files: tuple[Path, ...] = Field((), exclude=True)
+    # With those of the sources that are numbered like it, in which a dialogue may go on.
+    peers: tuple[Path, ...] = Field((), exclude=True)
+
+
+class Listing(NamedTuple):
+    sources: dict[str, SourceConfig]
+    unread: dict[str, str]  # the name of what is passed over, to the reason
+
+
+def source_configs(config: DataConfig) -> dict[str, SourceConfig]:
+    return list_sources(config).sources
+
+
+def list_sources(config: DataConfig) -> Listing:
     if (given := config.sources) is None:
         raise UserError("This needs data.sources: a folder of other corpora, beside your own.")
-    entries = _entries(given, config) if isinstance(given, str) else given
+    shared = config.model_dump(include={"history", "seed", "blind_replies", "verbatim"})
+    shared["deduplicate"] = config.deduplicate is True
+    unread: dict[str, str] = {}
+    if isinstance(given, str) and not is_url(given):
+        path = Path(given).expanduser()
+        files = _files(SourceConfig(path=given), config, unread)
+        entries = _grouped(files, path, config.only or ())
+    else:
+        entries = {_name_of_url(given): given} if isinstance(given, str) else given
     for name in config.only or ():
         if name not in entries:
             raise UserError(f"data.only: there is no source {name}. {did_you_mean(name, entries)}")
-    shared = config.model_dump(include={"history", "seed", "blind_replies", "verbatim"})
-    shared["deduplicate"] = config.deduplicate is True
+    sources = {}
+    for name in (name for name in entries if config.only is None or name in config.only):
+        source = SourceConfig(**shared | source_keys(entries[name]))
+        if not source.files:
+            within = "" if isinstance(given, str) else f"{name}/"
+            source = source.model_copy(update={"files": _files(source, config, unread, within)})
+        refuse_twins(source.files)
+        sources[check_source_name(name)] = source
+    return Listing(_with_peers(sources) if isinstance(given, str) else sources, unread)
+
+
+def _files(
+    source: SourceConfig, config: DataConfig, unread: dict[str, str], within: str = ""
+) -> tuple[Path, ...]:
+    """Those at its path that are read. The others go into `unread`."""
+    if is_url(location := str(source.path)):
+        names = (each.name for each in listing(location))
+        unread |= {within + name: why for name in names if (why := why_unread_name(name))}
+        return ()
+    try:
+        found = files_at(path := Path(location).expanduser(), source.format)
+    except UserError as error:
+        raise UserError(f"data.sources: {error}") from None
+    if path not in found:  # a file that is named by itself is read, whatever it is
+        own = _own_files(config)
+        found |= {f: "your own corpus" for f in found if not found[f] and f.resolve() in own}
+        outputs = [file for file in found if not found[file] and is_output(file)]
+        if len(outputs) < list(found.values()).count(""):
+            found |= dict.fromkeys(outputs, "written by an earlier select or export")
+    root = root_of(path)
+    unread |= {within + f.relative_to(root).as_posix(): why for f, why in found.items() if why}
+    if all(found.values()):
+        raise UserError(" ".join([f"data.sources: {path} holds no source.", *not_read(unread)]))
+    return tuple(file for file, why in found.items() if not why)
+
+
+def _own_files(config: DataConfig) -> set[Path]:
+    path = Path(config.path or "").expanduser()
+    if not config.path or is_url(config.path) or not (path.exists() or is_pattern(str(path))):
+        return set()
+    return {file.resolve() for file in files_at(path, config.format)}
+
+
+def _grouped(files: Iterable[Path], path: Path, wanted: Collection[str]) -> dict[str, object]:
+    """A source for each entry of a folder, or each file that matches. The parts of a whole are
+    one, unless they are `wanted` by name."""
+    root, is_folder = root_of(path), path.is_dir()
+    entries: dict[Path, list[Path]] = defaultdict(list)
+    for file in files:
+        entries[root / file.relative_to(root).parts[0] if is_folder else file].append(file)
+    for differing in _GROUPINGS:
+        groups: dict[tuple[str, ...], list[Path]] = defaultdict(list)
+        for entry in entries:
+            *folders, stem = *entry.relative_to(root).parts[:-1], _stem(entry)
+            last = stem if stem in wanted else _without(differing, stem)
+            groups[*(_without(differing, each) for each in folders), last].append(entry)
+        if len(groups) <= MAX_SOURCES:
+            break
+    short = {key: _short_name(key, members, root) for key, members in groups.items()}
+    uses, named = Counter(short.values()), defaultdict(list)
+    for key, members in groups.items():
+        named[(uses[short[key]] > 1 and "-".join(filter(None, key))) or short[key]] += members
     return {
-        check_source_name(name): DataConfig(**shared | source_keys(each))
-        for name, each in entries.items()
-        if config.only is None or name in config.only
+        name: {
+            "path": str(path) if path in entries else _folder_of(members),
+            "files": [file for each in members for file in entries[each]],
+        }
+        for name, members in named.items()
     }
 
 
-def unread_entries(config: DataConfig) -> dict[str, str]:
-    """What lies in the folder of sources and is none, with the reason."""
-    given = config.sources
-    entries = _listed(given) if isinstance(given, str) and not is_url(given) else {}
-    return {entry.name: reason for entry, reason in entries.items() if reason}
+def _short_name(key: tuple[str, ...], members: list[Path], root: Path) -> str:
+    if len(members) == 1:
+        return _stem(members[0])
+    names = (name for name in reversed(key) if name and not split_named(name))
+    return next(names, root.resolve().name)
 
 
-def _listed(given: str) -> dict[Path, str]:
-    if (path := Path(given)).is_dir() or is_pattern(given):
-        return corpus_entries(path)
-    if not path.exists():
-        raise UserError(f"data.sources: there is no file or folder {path}.")
-    return {path: ""}
+def _folder_of(entries: list[Path]) -> str:
+    return os.path.commonpath([each if each.is_dir() else each.parent for each in entries]) or "."
 
 
-def _entries(given: str, config: DataConfig) -> dict[str, str]:
-    """A folder's entries by their stems, less the own corpus. A URL is one source."""
-    if is_url(given):
-        path = re.sub(r"^\w+://|[?@].*|/[^/]*\*.*", "", given).rstrip("/")
-        return {_stem(Path(path)): given}
-    entries = _listed(given)
-    usable = [each for each, why_not in entries.items() if not why_not and str(each) != config.path]
-    found: dict[str, str] = {}
-    for name, location in _named(usable, config.only or ()):
-        if found.setdefault(name, location) != location:
-            raise UserError(f"data.sources: {found[name]} and {location} would both be {name}.")
-    if not 0 < len(found) <= MAX_SOURCES:
-        others = "".join(f" {each.name} is {why}." for each, why in entries.items() if why)[:500]
-        raise UserError(
-            f"data.sources: {given} holds {len(found)} sources, not 1 to {MAX_SOURCES}.{others}"
-        )
-    return found
+def _with_peers(sources: dict[str, SourceConfig]) -> dict[str, SourceConfig]:
+    alike: dict[str, tuple[Path, ...]] = defaultdict(tuple)
+    for name, source in sources.items():
+        alike[_without(_NUMBERED, name)] += source.files
+    return {
+        name: source.model_copy(update={"peers": alike[_without(_NUMBERED, name)]})
+        for name, source in sources.items()
+    }
 
 
-def _named(entries: list[Path], wanted: Collection[str]) -> Iterator[tuple[str, str]]:
-    """Numbered shards are one source, under a pattern, unless they are `wanted` by name."""
-    alike: dict[str, list[Path]] = defaultdict(list)
-    for entry in entries:
-        is_shard = entry.is_file() and _SHARD.search(_stem(entry)) and _stem(entry) not in wanted
-        digits = re.sub(r"\d", "[0-9]", escape(entry.name)) if is_shard else escape(entry.name)
-        alike[str(Path(escape(str(entry.parent))) / digits)].append(entry)
-    for pattern, (first, *others) in alike.items():
-        if not others:
-            yield _stem(first), str(first)
-        else:
-            name = _SHARD.sub("", _stem(first)).strip("-_. ")
-            yield name if name and not split_named(name) else first.parent.name, pattern
+def _without(differing: re.Pattern[str], name: str) -> str:
+    return differing.sub("", name).strip("-_. ")
+
+
+def _name_of_url(url: str) -> str:
+    return _stem(Path(re.sub(r"^\w+://|[?@].*|/[^/]*\*.*", "", url).rstrip("/")))
 
 
 def _stem(entry: Path) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ray_amcl.config.selection import SelectionConfig
 from ray_amcl.reading.conversation import Conversation
+from ray_amcl.reading.files import not_read
 from ray_amcl.reading.places import Placed
 from ray_amcl.report.cells import Cell, Number, OutOf
 from ray_amcl.report.formatting import counted, one_line
@@ -88,6 +89,7 @@ def _caveats(selection: Selection, config: SelectionConfig) -> Iterator[str]:
             yield f"Only the first {above:,} are as like yours as your own are."
     if selection.is_capped:
         yield "The shortlist ran out before the heap did. A larger --records makes it longer."
+    yield from not_read(scan.unread)
     for source, count in scan.skipped.items():
         yield f"Skipped {counted(count, 'broken record')} of {source}. {scan.broken[source][0]}"
 

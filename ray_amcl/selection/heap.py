@@ -16,10 +16,10 @@ from ray_amcl.config.data import DataConfig
 from ray_amcl.progress import Progress, quiet
 from ray_amcl.reading.places import Place, Placed
 from ray_amcl.reading.shards import Shard, shards_of
-from ray_amcl.reading.sources import source_configs
+from ray_amcl.reading.sources import list_sources
 from ray_amcl.selection.scan import Score, count_items, draw_lots, fetch, score_shard
 
-VERSION = 1  # raise it when the same shard would give other lots, numbers or digests
+VERSION = 2  # raise it when the same shard would give other lots, numbers or digests
 AT_ONCE = 5_000_000  # bytes, of a heap that is read before its progress could be
 SHOWN_SCORES = 50_000
 SHOWN_BROKEN = 5  # of a source
@@ -45,6 +45,7 @@ class Scan:
     read: dict[str, int]  # conversations, by source
     skipped: dict[str, int] = field(default_factory=dict)  # broken records, likewise
     broken: dict[str, list[str]] = field(default_factory=dict)  # the first of them, and why
+    unread: dict[str, str] = field(default_factory=dict)  # what was passed over, and why
 
 
 class Heap:
@@ -56,7 +57,7 @@ class Heap:
     def __init__(
         self, data: DataConfig, progress: Progress = quiet, workers: Workers = in_this_process
     ) -> None:
-        configs = source_configs(data)
+        configs, self.unread = list_sources(data)
         self.shards = [each for name in configs for each in shards_of(name, configs[name])]
         self.size = sum(shard.size for shard in self.shards)
         self.progress, self.workers = progress if self.size > AT_ONCE else quiet, workers
@@ -82,9 +83,13 @@ class Heap:
 
         before = self._items_before(items)
         scan = Scan(self._fetch(best, before), best["merit"], shown["merit"], {})
+        scan.unread |= self.unread
         for index, shard in enumerate(self.shards):
             scan.read[shard.source] = read[shard.source]
             for unit, number, cause in broken[index]:
+                if not number:  # the file as a whole
+                    scan.unread[f"{shard.source}/{shard.file}"] = cause.rstrip(".")
+                    continue
                 scan.skipped[shard.source] = scan.skipped.get(shard.source, 0) + 1
                 if len(named := scan.broken.setdefault(shard.source, [])) < SHOWN_BROKEN:
                     named.append(f"{shard.file}, {unit} {before[index] + number}: {cause}")

@@ -169,7 +169,8 @@ def test_labels_and_papers_beside_the_dialogues_are_not_read(write, tmp_path):
     write(".DS_Store", b"\0")
     audit = describe(DataConfig(path=str(tmp_path)))
     assert audit["files"]["test"] == ["dialogues_test.txt"]
-    assert "ReadMe.txt, test/dialogues_act_test.txt" in audit["notes"][0]
+    assert audit["notes"][0] == "Not read: ReadMe.txt (a document)."
+    assert audit["notes"][1].startswith("Not read: test/dialogues_act_test.txt, ")
 
 
 def test_printed_pairs_read_back_into_the_same_splits(folder, write):

@@ -40,8 +40,8 @@ def test_each_entry_is_read_or_named(own, write, tmp_path, command):
     printed = command("data", own, "data.sources=other")
     table, rest = printed.split("Not read", 1)
     assert re.search(r"license-faq +json \(prompt, response\) +3 +3 +nothing +It is lic", table)
-    assert "readme-chats" in table and "gone.jsonl is a broken link" in rest
-    assert all(f"{name} is " in rest for name in ("bot.log", "old.zip", "README.md"))
+    assert "readme-chats" in table and "gone.jsonl (a broken link)" in rest
+    assert all(f"{name} (" in rest for name in ("bot.log", "old.zip", "README.md"))
 
 
 def test_shards_and_patterns(own, write, tmp_path):

@@ -38,6 +38,7 @@ def chosen_from(write, tmp_path):
             write(f"heap/{name}.jsonl", records(some))
         changes = [f"data.sources={tmp_path / 'heap'}", *changes]
         (out := tmp_path / "chosen.jsonl").unlink(missing_ok=True)
+        (tmp_path / "chosen.jsonl.html").unlink(missing_ok=True)
         run.done = select(tmp_path / "own.jsonl", out, changes, form=form)
         run.sources = [json.loads(line)["source"] for line in out.read_text().splitlines()]
         return Counter(run.sources)

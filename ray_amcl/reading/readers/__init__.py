@@ -1,7 +1,8 @@
 """Containers. A reader is a module with `recognises(source)` and `read(source)`, for records."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from ray_amcl.plugins import is_import_path, resolve
 from ray_amcl.reading.conversation import Conversation, NoDialogues
@@ -9,7 +10,7 @@ from ray_amcl.reading.misreading import checked
 from ray_amcl.reading.opening import on_disk
 from ray_amcl.reading.readers import cornell, parallel
 from ray_amcl.reading.records import conversations_from
-from ray_amcl.reading.source import Source
+from ray_amcl.reading.source import Source, plain_suffix
 
 # In the order in which they are asked whether they recognise a file.
 _NAMES = ("parquet", "arrow", "chatterbot", "cornell", "parallel", "json", "csv", "eou", "parlai")
@@ -33,15 +34,22 @@ def format_of(source: Source) -> str:
     )
 
 
-def read(source: Source, name: str) -> Iterator[Conversation]:
+def read(
+    source: Source,
+    name: str,
+    through: Callable[[Iterator[Any], Source], Iterator[Any]] | None = None,
+) -> Iterator[Conversation]:
     """A user's own reader is a function from a path to records, such as JSON would hold."""
     reader = resolve("format", name, FORMATS)
     if is_import_path(name):
         records = source.numbered(reader(on_disk(source.path)), "record")
         return checked(conversations_from(records, source, copy=True), source)
-    return checked(conversations_from(reader.read(source), source), source)
+    records = through(reader.read(source), source) if through else reader.read(source)
+    return checked(conversations_from(records, source), source)
 
 
 def files_read_with(path: Path) -> tuple[Path, ...]:
     """The files that give one set of dialogues together, the leading one first."""
+    if plain_suffix(path) in (".json", ".jsonl", ".parquet"):  # a heap has thousands
+        return (path,)
     return cornell.both_files(path) or parallel.both_files(path) or (path,)

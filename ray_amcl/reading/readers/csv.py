@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ray_amcl.reading.conversation import BadRecord
 from ray_amcl.reading.layout import normal_name, unreadable
 from ray_amcl.reading.serialised import END_OF_UTTERANCE
-from ray_amcl.reading.source import HEAD_LINES, MAX_LINE_CHARACTERS, Source
+from ray_amcl.reading.source import HEAD_LINES, MAX_DOCUMENT_CHARACTERS, MAX_LINE_CHARACTERS, Source
 
 SEPARATORS = ",\t;|"
 
@@ -122,7 +122,7 @@ def _quoting(source: Source, header: Header) -> bool:
     if header.separator != "\t":
         return True
     try:
-        for _ in _rows(Source(source.path), header, quoted=True):
+        for _ in _rows(Source(source.path, skips_broken=source.skips_broken), header, quoted=True):
             pass
     except BadRecord:
         source.audit.notes.append(f"Quotes in {source.path.name} are read as part of the text.")
@@ -132,12 +132,14 @@ def _quoting(source: Source, header: Header) -> bool:
 
 def _rows(source: Source, header: Header, quoted: bool) -> Iterator[list[str]]:
     """The rows under the header that are not empty, each at the line where it starts."""
-    lines = source.lines()
+    # To pass over a heap's oversized row, its quotes must be followed to its end.
+    limit = MAX_DOCUMENT_CHARACTERS if source.skips_broken else MAX_LINE_CHARACTERS
+    lines = source.lines(limit)
     for number, line in enumerate(islice(lines, header.line), 1):
         is_title = number < header.line and bool(line.strip(SEPARATORS + ' "\n'))
         source.drop("lines above a table's header", is_title)
 
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
+    csv.field_size_limit(max(csv.field_size_limit(), limit))
     reader = csv.reader(
         lines,
         delimiter=header.separator,

@@ -10,9 +10,8 @@ import ijson
 
 from ray_amcl.reading.conversation import BadRecord, JsonLine
 from ray_amcl.reading.nesting import is_turn, unwrapped
-from ray_amcl.reading.source import MAX_LINE_CHARACTERS, NOT_TEXT, Source
+from ray_amcl.reading.source import MAX_DOCUMENT_CHARACTERS, MAX_LINE_CHARACTERS, NOT_TEXT, Source
 
-MAX_DOCUMENT_CHARACTERS = 200_000_000
 MAX_VALUES = 15_000_000  # in what must be held whole
 MAX_OPEN_BRACKETS = 5_000  # in one value, texts included. The parser's memory goes with the square
 PIECE = 4096  # characters given to the parser at once
