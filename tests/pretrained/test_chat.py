@@ -97,7 +97,8 @@ def test_by_default_only_the_positions_cut_a_reply(asked, said, lengths):
     whole = chat(CHAT_ML, max_response=None, positions=100)
     context, response = [message("user", "5" * asked)], "7" * said
     assert tuple(map(len, whole.example(context, response))) == lengths
-    assert whole.cuts(context, response) == (asked == 99, said == 99)
+    (_, target), is_cut = whole.example_and_cut(context, response)
+    assert (is_cut, target[-1] != whole.end) == (asked == 99, said == 99)
 
 
 def test_a_reply_is_learnt_after_its_call_and_result_however_short_the_prompt():

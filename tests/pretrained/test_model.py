@@ -177,3 +177,15 @@ def test_conformance(tmp_path, kind):
     texts = [text for context, response in _PAIRS for text in (*context, response)]
     folder = write_network(tmp_path, kind, texts)
     check_model("pretrained", steps=60, path=str(folder), learning_rate=0.01)
+
+
+def test_a_pair_is_tokenised_once_and_never_taken_for_another_corpus_s(tmp_path, monkeypatch):
+    model, calls = opened(write_network(tmp_path, "llama")), []
+    tokenise = model.chat.example_and_cut
+    monkeypatch.setattr(model.chat, "example_and_cut", lambda *x: calls.append(1) or tokenise(*x))
+    nats = model.fit(PAIRS).nats
+    assert torch.allclose(model.fit(PAIRS.take(np.array([2, 0]))).nats, nats[[2, 0]])
+    assert model.count_cut(PAIRS)["pairs"] == len(calls) == 3
+    # Its one pair has the ids of the first above.
+    other = corpus_from_dialogues([{"context": ["a dog"], "response": "often"}], DataConfig()).train
+    assert model.fit(other).tokens.item() < model.fit(PAIRS).tokens[0]

@@ -57,12 +57,20 @@ class Chat:
 
     def example(self, context: list[Message], response: str, tools: Tools = None) -> Example:
         """A response that is cut loses its end token."""
-        return self._example(context, response, tools)[0]
+        return self.example_and_cut(context, response, tools)[0]
 
-    def cuts(self, context: list[Message], response: str, tools: Tools = None) -> tuple[bool, bool]:
-        """Whether `example` shortens the context, and whether the response."""
-        example, context_is_cut = self._example(context, response, tools)
-        return context_is_cut, example.target[-1] != self.end
+    def example_and_cut(
+        self, context: list[Message], response: str, tools: Tools = None
+    ) -> tuple[Example, bool]:
+        """And whether the context had to be shortened."""
+        prompt = prompt_of(self.template, context, tools, self._room_beside(self._max_response))
+        target = self._target(prompt.text, prompt.tokens, response)[: self._max_response]
+        if self.causal and len(prompt.tokens) + len(target) > self.positions:
+            # The context gives way, down to its own half of the positions.
+            room = self._room_beside(min(len(target), self._share))
+            prompt = prompt_of(self.template, context, tools, room)
+        left = self.positions - self.causal * len(prompt.tokens)
+        return Example(prompt.tokens, target[:left]), prompt.cut
 
     def text(self, tokens: list[int]) -> str:
         """The answer, without any reasoning before it. Reasoning that never ends gave none."""
@@ -79,16 +87,6 @@ class Chat:
         # Pythia's tokeniser asks for a tidying of spaces that transformers refuses with a warning.
         tidy = False if self.causal else None
         return self.tokeniser.decode(tokens, clean_up_tokenization_spaces=tidy, **options)
-
-    def _example(self, context: list[Message], response: str, tools: Tools) -> tuple[Example, bool]:
-        prompt = prompt_of(self.template, context, tools, self._room_beside(self._max_response))
-        target = self._target(prompt.text, prompt.tokens, response)[: self._max_response]
-        if self.causal and len(prompt.tokens) + len(target) > self.positions:
-            # The context gives way, down to its own half of the positions.
-            room = self._room_beside(min(len(target), self._share))
-            prompt = prompt_of(self.template, context, tools, room)
-        left = self.positions - self.causal * len(prompt.tokens)
-        return Example(prompt.tokens, target[:left]), prompt.cut
 
     def _room_beside(self, response: int | None) -> int:
         """For a prompt, beside a response of so many tokens."""

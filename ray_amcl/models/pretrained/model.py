@@ -10,7 +10,7 @@ import numpy as np
 from ray_amcl.cache import digest
 from ray_amcl.config.models.pretrained import PretrainedSettings
 from ray_amcl.config.run import DecodingConfig
-from ray_amcl.corpus.messages import context_messages, reply_of, tools_of
+from ray_amcl.corpus.messages import context_messages, tools_of
 from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.errors import UserError
 from ray_amcl.models.base import DialogueModel, HeldOut, Loss, Setup
@@ -20,9 +20,9 @@ from ray_amcl.models.pretrained import adapters, files
 from ray_amcl.models.pretrained.attention import keep_precise
 from ray_amcl.models.pretrained.chat import Chat
 from ray_amcl.models.pretrained.likelihood import Fit, Likelihood
-from ray_amcl.models.pretrained.repairs import Message
 from ray_amcl.models.pretrained.replies import generate, plain_generation
-from ray_amcl.models.pretrained.template import Tools, open_template
+from ray_amcl.models.pretrained.template import open_template
+from ray_amcl.models.pretrained.tokenised import Tokenised
 from ray_amcl.reading.chat import message
 from ray_amcl.reading.opening import file_digest
 from ray_amcl.words.tokeniser import tokenise
@@ -53,6 +53,7 @@ class Pretrained(DialogueModel):
         # A CPU's fused attention is slow in bf16. A layer computed again must use the same kernel.
         plain = setup.device.type == "cpu" and setup.bf16 and not settings.gradient_checkpointing
         self._likelihood = Likelihood(self.network, self.chat.positions, plain)
+        self._tokenised = Tokenised(self.chat)
 
     @classmethod
     def check_settings(cls, settings: PretrainedSettings, vectors: WordVectors) -> None:
@@ -83,8 +84,8 @@ class Pretrained(DialogueModel):
         return HeldOut(fit.nats, fit.tokens)
 
     def reply_text(self, pairs: Pairs, decoding: DecodingConfig, noise: Noise) -> list[str]:
-        said = (_said(pairs, pair) for pair in range(len(pairs)))
-        prompts = [self.chat.prompt(context, tools) for context, _, tools in said]
+        asked = ((context_messages(pairs, i), tools_of(pairs, i)) for i in range(len(pairs)))
+        prompts = [self.chat.prompt(context, tools) for context, tools in asked]
         replies = generate(self.network, self.chat, prompts, decoding, noise)
         return [self.chat.text(tokens) for tokens in replies]
 
@@ -105,7 +106,7 @@ class Pretrained(DialogueModel):
     def count_cut(self, pairs: Pairs) -> dict[str, int]:
         """Of evenly spaced pairs, since tokenising a million would take a quarter of an hour."""
         sample = range(0, len(pairs), -(-len(pairs) // COUNTED_PAIRS))
-        cut = [self.chat.cuts(*_said(pairs, i)) for i in sample]
+        cut = [self._tokenised.cuts(pairs, i) for i in sample]
         contexts, responses = np.sum(cut, 0).tolist()
         return {"pairs": len(sample), "responses": responses, "contexts": contexts}
 
@@ -124,16 +125,12 @@ class Pretrained(DialogueModel):
 
     def fit(self, pairs: Pairs) -> Fit:
         """How well each response is predicted from its context."""
-        return self._likelihood([self.chat.example(*_said(pairs, i)) for i in range(len(pairs))])
+        return self._likelihood(self._tokenised.examples(pairs))
 
 
 @lru_cache  # it is asked whenever the corpus is
 def _shows_tools(source: tuple[str, str | None], identity: str) -> bool:
     return open_template(*source).shows_tools
-
-
-def _said(pairs: Pairs, pair: int) -> tuple[list[Message], str, Tools]:
-    return context_messages(pairs, pair), reply_of(pairs, pair), tools_of(pairs, pair)
 
 
 def _open_chat(folder: Path, settings: PretrainedSettings) -> Chat:
