@@ -30,20 +30,17 @@ DENSE_WORDS = 12  # the commonest words, for which a dense product beats walking
 FOLD = 64  # documents that share one maximum in the search for the best
 
 
-def find_exemplars(
-    corpus: Corpus, count: int, *, near_copies: bool = True, exact: bool | None = None
-) -> np.ndarray:
+def find_exemplars(corpus: Corpus, count: int, *, near_copies: bool = True) -> np.ndarray:
     """[training pairs, count] int32 indices of training pairs, best first, then NO_EXEMPLAR.
 
     A match has a positive score, and of equal scores the lower index wins. A pair's own dialogue
     and its copies are left out, since they would hand the model its answer. Without `near_copies`,
-    so are the pairs whose response is nearly its own. Unless `exact` says otherwise, the search is
-    exact up to MOST_EXACT pairs.
+    so are the pairs whose response is nearly its own. The search is exact up to MOST_EXACT pairs.
     """
     exemplars = np.full((len(corpus.train), count), NO_EXEMPLAR, np.int32)
     if count == 0 or len(search_terms(corpus).values) == 0:
         return exemplars
-    search = searcher(corpus, len(exemplars) <= MOST_EXACT if exact is None else exact)
+    search = searcher(corpus, len(exemplars) <= MOST_EXACT)
     wanting = np.arange(len(exemplars))
     if near_copies:
         return search(wanting, count)

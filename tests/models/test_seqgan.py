@@ -12,7 +12,7 @@ def seqgan(corpus_file, *overrides):
 
 def test_the_discriminator_joins_first_and_its_reward_later(corpus_file):
     """Until the reward, the generator is the Seq2Seq of the same seed."""
-    gan = seqgan(corpus_file, "model.pretraining=0.5", "model.head_start=0.25")  # of 12 steps
+    gan = seqgan(corpus_file, "model.pretraining=0.5")  # of 12 steps, and a tenth is 1.2
     twin, judge = tiny_trainer(corpus_file), gan.model.discriminator.to_logit.weight
     judged, rewarded = [], []
     for _ in range(8):
@@ -21,7 +21,7 @@ def test_the_discriminator_joins_first_and_its_reward_later(corpus_file):
             each.train(np.ones(1), 1)
         judged.append(not torch.equal(judge, before))
         rewarded.append(not torch.equal(gan.model.output.weight, twin.model.output.weight))
-    assert judged == [False] * 3 + [True] * 5
+    assert judged == [False] * 5 + [True] * 3
     assert rewarded == [False] * 6 + [True] * 2
 
 
@@ -29,7 +29,7 @@ def test_the_discriminator_joins_first_and_its_reward_later(corpus_file):
 def test_the_generator_says_more_of_what_is_rewarded(corpus_file, sign):
     trainer = seqgan(
         corpus_file,
-        *("model.pretraining=0", "model.reward_weight=20", "model.learning_rate=0.03"),
+        *("model.pretraining=0", "model.learning_rate=0.03"),
         "train.batch_size=32",
     )
     model, word = trainer.model, 5
@@ -37,7 +37,7 @@ def test_the_generator_says_more_of_what_is_rewarded(corpus_file, sign):
 
     def reward_the_word(pairs, real, sampled, step):
         said = sampled.packing.sum((sampled.outputs == word).float())
-        return sign * (said - said.mean()), dict
+        return 20 * sign * (said - said.mean()), dict
 
     model.judge = reward_the_word
     trainer.train(np.ones(1), 12)

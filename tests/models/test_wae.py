@@ -52,8 +52,8 @@ def two_components(logits):
 
 def test_eq_1_and_3_draw_one_component_or_sum_them():
     mixture = two_components(torch.tensor([[0.25, 0.75]]).log())
-    assert mixture.choose(Given(normal=1.0), 0.1).item() == pytest.approx(10 + 3)
-    assert mixture.choose(Given(normal=-1.0, gumbel=[1.2, 0.0]), 0.1).item() == pytest.approx(1 - 2)
+    assert mixture.choose(Given(normal=1.0)).item() == pytest.approx(10 + 3)
+    assert mixture.choose(Given(normal=-1.0, gumbel=[1.2, 0.0])).item() == pytest.approx(1 - 2)
     assert mixture.blend(Given(normal=1.0)).item() == pytest.approx(0.25 * 3 + 0.75 * 13)
 
 
@@ -64,14 +64,14 @@ def test_components_are_chosen_in_proportion_and_never_when_missing():
         torch.tensor([[0.0], [1.0], [99.0]]).expand(4000, 3, 1),
         torch.full((4000, 3, 1), -99.0),
     )
-    assert mixture.choose(FixedNoise(np.arange(4000), 0, CPU), 0.1).mean() == pytest.approx(
+    assert mixture.choose(FixedNoise(np.arange(4000), 0, CPU)).mean() == pytest.approx(
         0.75, abs=0.02
     )
 
 
 def test_the_choice_passes_the_soft_gradient():
     logits = torch.zeros(1, 2, requires_grad=True)
-    two_components(logits).choose(Given(), 0.1).backward()
+    two_components(logits).choose(Given()).backward()
     # d softmax(l / τ) is ±0.25 / 0.1, and the samples are 9 apart.
     assert logits.grad[0].tolist() == pytest.approx([-22.5, 22.5])
 

@@ -83,7 +83,7 @@ class PlainDialogWae(nn.Module):
 
     def reconstruction_loss(self, pairs, noise):
         context, response = self.encoder(pairs)
-        z = self.q(self.recognition(context, response).choose(noise, self.settings.temperature))
+        z = self.q(self.recognition(context, response).choose(noise))
         condition = torch.cat([context, z], -1)
         inputs, targets = padded_responses(
             pairs, self.embedding.num_embeddings - 3, self.settings.max_words
@@ -95,13 +95,11 @@ class PlainDialogWae(nn.Module):
     def samples(self, pairs, noise):
         with torch.no_grad():
             context, response = self.encoder(pairs)
-        posterior = self.q(
-            self.recognition(context, response).choose(noise, self.settings.temperature)
-        )
+        posterior = self.q(self.recognition(context, response).choose(noise))
         return (
             context,
             posterior,
-            self.g(self.prior(context).choose(noise, self.settings.temperature)),
+            self.g(self.prior(context).choose(noise)),
         )
 
     def score(self, z, context):

@@ -122,7 +122,9 @@ def test_the_search_by_rare_words_finds_nearly_all_of_the_best(monkeypatch):
     monkeypatch.setattr(rare_words, "MOST_UNDER_A_WORD", 150)
     words = np.random.default_rng(0).zipf(1.3, (500, 3, 6)) % 200
     corpus = corpus_of([[" ".join(f"w{word}" for word in turn) for turn in talk] for talk in words])
-    best, found = (find_exemplars(corpus, 4, exact=exact) for exact in (True, False))
+    best = find_exemplars(corpus, 4)
+    monkeypatch.setattr(exemplars, "MOST_EXACT", 0)
+    found = find_exemplars(corpus, 4)
     assert (best[:, :, None] == found[:, None]).any(axis=2).mean() > 0.95
     assert all(len(set(row)) == 4 for row in found.tolist())
     assert (corpus.train.dialogue[found] != corpus.train.dialogue[:, None]).all()

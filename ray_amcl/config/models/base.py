@@ -51,7 +51,7 @@ class ModelSettings(Section):
 
     def search_options(self) -> dict[str, Any]:
         """Keywords of `find_exemplars`."""
-        return {"exact": True}
+        return {}
 
     def phase_ends(self, batches_per_epoch: float) -> tuple[int, ...]:
         """The step at which each phase but the last ends. Only the last phase is judged."""

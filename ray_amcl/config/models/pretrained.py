@@ -29,7 +29,8 @@ class PretrainedSettings(ModelSettings):
     max_response: int | None = Field(None, ge=1, le=1_000_000)
     """Learn only so many tokens of a response, and not all that the model's positions allow."""
     end_token: Literal["auto", "template"] = "auto"
-    """What ends a reply. With `lora`, `auto` takes a token at which the base model stops."""
+    """What ends a reply. With `lora`, `auto` takes a token at which the base model stops. Adapters
+    that were stored in format 1 or 2 have `template`, since that is the token which they learnt."""
     gradient_checkpointing: bool = False
     """Save memory by computing each layer again in the backward pass."""
     _commit: str | None = PrivateAttr(None)

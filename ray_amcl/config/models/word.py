@@ -45,10 +45,6 @@ class SeqGanSettings(JoinedContextSettings):
 
     pretraining: float = Field(0.8, ge=0, le=1)
     """The first share of the steps, in which the generator learns by likelihood alone."""
-    head_start: float = Field(0.1, ge=0, le=1)
-    """The share of the steps for which the discriminator trains before pretraining ends."""
-    reward_weight: Amount = 1.0
-    """Of the policy gradient, beside teacher forcing's weight of 1."""
     discriminator_rate: Rate = 2e-3
     """The discriminator's learning rate."""
 
@@ -126,8 +122,6 @@ class CvaeCoSettings(VariationalSettings):
 
     weaning: float = Field(0.5, ge=0, le=1)
     """The first share of the steps, over which the decoder goes from true codes to generated."""
-    code_weight: Rate = 1.0
-    """Of half the code's squared error, beside the KL's weight of 1."""
     free_nats: Amount = 5.0
     """The mean KL of a response above which the encoders are penalised."""
 
@@ -148,8 +142,6 @@ class WaeSettings(WordModelSettings):
     """RMSprop's rate for the prior, the recognition network, Q and G."""
     critic_rate: Rate = 5e-4
     """RMSprop's rate for the critic."""
-    temperature: Rate = 0.1
-    """Of the Gumbel-softmax that chooses a component."""
 
 
 class DialogWaeSettings(WaeSettings):
@@ -168,9 +160,6 @@ class ExemplarWaeSettings(WaeSettings):
     """False is the paper's "w/o exemplar": every component is of the gold reply."""
     near_copies: bool = False
     """Allow exemplars whose response shares 60% of its words with the gold one."""
-    search: Literal["exact", "auto"] = "auto"
-    """Above 250,000 pairs, `auto` goes by rare words, and finds about 98% of the same exemplars.
-    The `exact` search takes time with the square of the corpus."""
     phase_epochs: Annotated[tuple[Amount, Amount], Listed] = (0.2, 0.1)
     """The lengths of phases I and II. Fractions and 0 are allowed."""
     posterior: Literal["choose", "sum", "own"] = "own"
@@ -181,7 +170,7 @@ class ExemplarWaeSettings(WaeSettings):
         return self.exemplars if self.retrieve else 0
 
     def search_options(self) -> dict[str, Any]:
-        return {"near_copies": self.near_copies, "exact": self.search == "exact" or None}
+        return {"near_copies": self.near_copies}
 
     def phase_ends(self, batches_per_epoch: float) -> tuple[int, ...]:
         first, second = self.phase_epochs

@@ -63,7 +63,7 @@ class CvaeCo(VariationalModel):
         def cvae_phase() -> dict[str, Tensor]:
             generated, kl, _ = self.from_posterior(context.detach(), code.detach(), noise)
             error = (generated[:, context.shape[1] :] - code.detach()).square().sum(1) / 2
-            self.optimisers["cvae"]((kl + self.settings.code_weight * error).mean(), step)
+            self.optimisers["cvae"]((kl + error).mean(), step)
             return {"kl": fit.per_token(kl), "code_error": error.mean()}
 
         # Without the KL, codes would grow so detailed that no draw from the prior is like them.

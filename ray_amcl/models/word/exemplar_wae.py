@@ -121,7 +121,7 @@ class ExemplarWae(Wae):
             posterior = self.posterior(evidence)
             if self.settings.posterior == "sum":
                 return self.q(posterior.blend(noise))
-            return self.q(posterior.choose(noise, self.settings.temperature))
+            return self.q(posterior.choose(noise))
 
     def from_one_exemplar(self, evidence: Evidence, noise: Noise) -> tuple[Tensor, np.ndarray]:
         """ẑ [pairs, latent] from one component, and [pairs] which.

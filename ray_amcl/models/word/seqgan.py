@@ -18,6 +18,10 @@ from ray_amcl.models.word.encoding import Targets
 from ray_amcl.models.word.layers.discriminator import Discriminator
 from ray_amcl.models.word.seq2seq import Seq2Seq
 
+# The share of the steps for which the discriminator trains before it gives any reward. With less,
+# the first rewards are noise; with more, the run samples replies for longer.
+HEAD_START = 0.1
+
 
 class SeqGan(Seq2Seq):
     """The generator descends the likelihood loss at every step, which is the paper's pretraining
@@ -44,7 +48,7 @@ class SeqGan(Seq2Seq):
 
     def objective(self, pairs: Pairs, noise: Noise, step: int) -> Loss:
         settings, progress = self.settings, step / self.setup.steps
-        if progress < settings.pretraining - settings.head_start:
+        if progress < settings.pretraining - HEAD_START:
             return super().objective(pairs, noise, step)
         rewarded = progress >= settings.pretraining
         # The discriminator first meets the likeliest replies too, and learns that they are dull.
@@ -57,7 +61,7 @@ class SeqGan(Seq2Seq):
         if rewarded:
             # REINFORCE: its gradient makes a sample likelier by as much as it beat the baseline.
             surrogate = advantage * self.fit_to(sampled, *encoded).nats
-            loss = loss + settings.reward_weight * fit.per_token(surrogate)
+            loss = loss + fit.per_token(surrogate)
         return loss_of(fit, loss, extra_steps=train_discriminator)
 
     def sample(self, pairs: Pairs, greedy: bool = False) -> Targets:

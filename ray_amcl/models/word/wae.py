@@ -62,14 +62,12 @@ class Wae(ConditionedModel):
     def from_prior(self, context: Tensor, noise: Noise) -> Tensor:
         """[pairs, latent] Eq. 3."""
         with in_fp32(context):
-            return self.g(self.prior(context).choose(noise, self.settings.temperature))
+            return self.g(self.prior(context).choose(noise))
 
     def from_response(self, context: Tensor, response: Tensor, noise: Noise) -> Tensor:
         """[pairs, latent] From the posterior of the gold response alone."""
         with in_fp32(context):
-            return self.q(
-                self.recognition(context, response).choose(noise, self.settings.temperature)
-            )
+            return self.q(self.recognition(context, response).choose(noise))
 
     def condition(self, pairs: Pairs, noise: Noise) -> Tensor:
         context, _ = self.encode(pairs, responses=False)

@@ -58,7 +58,7 @@ models:  # each over `model`
     {vocabulary: 4096, max_words: 40, embedding: 128, hidden: 128, dropout: 0.0,
      from_vectors: false, latent_size: 64, critic_steps: 5, gradient_penalty: 10.0,
      generator_rate: 0.0005, critic_rate: 0.0005, temperature: 0.1, exemplars: 4, retrieve: true,
-     near_copies: true, search: exact, phase_epochs: [0.2, 0.1], posterior: choose}
+     near_copies: true, phase_epochs: [0.2, 0.1], posterior: choose}
   pretrained:
     {learning_rate: 0.0001, warm_up: 0.05, revision: null, lora: null, max_context: 512,
      max_response: 128, gradient_checkpointing: false, end_token: template}

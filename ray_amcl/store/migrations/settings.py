@@ -1,5 +1,6 @@
 """The settings that an older run really had."""
 
+import logging
 import os
 from collections.abc import Collection, Mapping
 from copy import deepcopy
@@ -13,11 +14,20 @@ from ray_amcl.config.layers import Layer, flatten, merge, nest, read_layer
 
 # Each key that format 3 lacked, and the value that it behaved as.
 _ADDED_IN_4: Layer = {}
+# The keys of each model that became constants. None bears on a trained model or on its replies.
+_FIXED_IN_4: dict[str, Layer] = {
+    "seqgan": {"head_start": 0.1, "reward_weight": 1.0},
+    "cvae_co": {"code_weight": 1.0},
+    "dialogwae": {"temperature": 0.1},
+    "exemplar_wae": {"temperature": 0.1, "search": "auto"},
+}
 # How corpora were read before these keys existed.
 _READING = {"data.copies": "exact", "data.blind_replies": True, "data.verbatim": True}
 # What an attribute's name meant where the corpus had a column of that name.
 _IF_A_COLUMN = {name: BUILT_IN + name for name in (*PAPER_ATTRIBUTES, "length", "fit")}
 _IF_A_COLUMN["relevance"] = f"{COLUMN}relevance"
+
+log = logging.getLogger(__name__)
 
 
 def run_settings(stored: Layer, audit: Mapping[str, Any]) -> Layer:
@@ -32,8 +42,28 @@ def run_settings(stored: Layer, audit: Mapping[str, Any]) -> Layer:
 
 def _settings_in_4(stored: Layer) -> Layer:
     """Today's settings pass through this too, and must come out as they are."""
+    stored = _without_fixed_keys(stored)
     added = {name: keys for name, keys in nest(_ADDED_IN_4).items() if stored.get(name)}
     return merge(merge(stored, added), stored)
+
+
+def _without_fixed_keys(stored: Layer) -> Layer:
+    fixed = _FIXED_IN_4.get(str(flatten(stored).get("model.name")))
+    if not fixed:
+        return stored
+    model = dict(stored["model"])
+    for key, constant in fixed.items():
+        if (value := model.pop(key, constant)) != constant:
+            _warn_of_fixed(key, str(value), str(constant))
+    return stored | {"model": model}
+
+
+@cache  # once, however often a folder is read
+def _warn_of_fixed(key: str, was: str, now: str) -> None:
+    log.warning(
+        f"A stored run had model.{key}={was}, which is now always {now}. "
+        f"Its model and scores stand, but any more training takes {now}."
+    )
 
 
 def _settings_in_3(stored: Layer, audit: Mapping[str, Any]) -> Layer:

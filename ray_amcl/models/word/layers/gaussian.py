@@ -9,6 +9,9 @@ from torch.nn import functional as F
 
 from ray_amcl.models.noise import Noise
 
+# Of the Gumbel-softmax. It shapes the gradient alone, since the choice itself is hard.
+TEMPERATURE = 0.1
+
 
 class Gaussian(NamedTuple):
     mean: Tensor  # [rows, latent]
@@ -63,10 +66,10 @@ class Mixture(NamedTuple):
         """[rows, components, latent] A sample of each, by the reparameterisation trick."""
         return self.mean + (self.log_variance / 2).exp() * noise.normal(*self.mean.shape[1:])
 
-    def choose(self, noise: Noise, temperature: float) -> Tensor:
+    def choose(self, noise: Noise) -> Tensor:
         """[rows, latent] A sample of the mixture, by straight-through Gumbel-softmax."""
         count = self.logits.shape[1]
-        soft = ((self.logits + noise.gumbel(count)) / temperature).softmax(1)
+        soft = ((self.logits + noise.gumbel(count)) / TEMPERATURE).softmax(1)
         return self._weighted(F.one_hot(soft.argmax(1), count) + (soft - soft.detach()), noise)
 
     def blend(self, noise: Noise) -> Tensor:
