@@ -49,7 +49,8 @@ def sweep_plan(
     words: list[str] | None, folder: SweepFolder | None, address: str | None
 ) -> tuple[SweepPlan, list[Trial]]:
     """With its first wave of trials. It is refused if the `folder` holds another."""
-    (source, changes), plan = source_and_changes(words), None
+    source, changes = source_and_changes(words)
+    plan: SweepPlan | None = None
     try:
         if _is_folder(source, "sweep"):
             plan = stored_plan(SweepFolder(Path(source)), changes)
