@@ -17,6 +17,7 @@ from ray_amcl.selection.heap import Heap
 from ray_amcl.training.allocator import keep_freed_memory
 
 LARGE = 256_000_000  # bytes. A smaller heap is done before Ray would have started
+TRIES = 3  # of a shard. Its worker may die by mishap, but Ray Data would try again for ever
 
 
 @contextmanager
@@ -58,8 +59,13 @@ def on_ray_data(
     shared = ray.put(jobs)  # once, since they all hold the same scorer
 
     def run(row: dict[str, Any]) -> dict[str, Any]:
+        job = ray.get(shared)[row["id"]]
+        worker = ray.get_runtime_context().worker.core_worker
         try:
-            result = ray.get(shared)[row["id"]]()
+            # Counted here, since the error that Ray's `max_retries` ends in names no shard.
+            if worker.get_current_task_attempt_number() >= TRIES:
+                raise _deadly(job)
+            result = job()
         except (UserError, RunError) as error:  # Ray would bury its message in a traceback
             result = error
         return row | {"result": cloudpickle.dumps(result)}
@@ -71,3 +77,13 @@ def on_ray_data(
             if isinstance(result := cloudpickle.loads(row["result"]), Exception):
                 raise result
             yield row["id"], result
+
+
+def _deadly(job: Any) -> RunError:
+    """The jobs of a `Heap` are partial functions of a shard."""
+    shard = job.args[0]
+    return RunError(
+        f"A worker died {TRIES} times over {shard.file} of the source {shard.source}, at bytes "
+        f"{shard.start:,} to {shard.end:,}. Memory may have run out: give fewer --workers, or "
+        "split that file or leave it out. The shards that were finished are not read again."
+    )

@@ -16,11 +16,13 @@ import ray.autoscaler
 import yaml
 
 from ray_amcl import select
+from ray_amcl.cluster.scan import heap_of
 from ray_amcl.cluster.session import connected, environment
 from ray_amcl.cluster.sweep import run_sweep
+from ray_amcl.config.data import DataConfig
 from ray_amcl.config.presets import PRESETS
 from ray_amcl.config.sweep import load_sweep
-from ray_amcl.errors import UserError
+from ray_amcl.errors import RunError, UserError
 from ray_amcl.store.sweep_folder import SweepFolder
 from tests.cluster.harness import ONE_AT_A_TIME, REPO, as_a_user, family, finish, named, start
 from tests.tiny import STAND_IN, write_corpus, write_yaml
@@ -200,6 +202,20 @@ def test_ray_data_chooses_as_one_process_does(running_ray, tmp_path, monkeypatch
         select(own, tmp_path / f"{workers}.jsonl", keys, workers=workers)
     one, two = ((tmp_path / f"{workers}.jsonl").read_text() for workers in (1, 2))
     assert one == two and len(one.splitlines()) == 50
+
+
+@pytest.mark.long
+def test_a_shard_that_kills_its_worker_is_tried_three_times_and_named(running_ray, tmp_path):
+    def score(batch):
+        with (tmp_path / "tries").open("a") as tries:
+            tries.write("x")
+        os._exit(1)
+
+    data = DataConfig(sources=str(write_corpus(tmp_path / "deadly.txt", 5)))
+    message = r"died 3 times over deadly.txt of the source deadly, at bytes 0 to \d+"
+    with heap_of(data, workers=2) as heap, pytest.raises(RunError, match=message):
+        heap.scan(score, 1)
+    assert (tmp_path / "tries").read_text() == "xxx"
 
 
 def test_a_stock_rllib_algorithm_trains_on_the_environment(corpus_file):
