@@ -8,7 +8,7 @@ from typing import Any
 from ray_amcl.config.layers import flatten
 from ray_amcl.config.run import RunConfig
 from ray_amcl.errors import Damaged
-from ray_amcl.reading.remote import pinned
+from ray_amcl.reading.hub import pinned
 from ray_amcl.store.run_folder import RunFolder
 
 _COMMIT = re.compile(r"@[0-9a-f]{40}")
@@ -39,7 +39,7 @@ def _inputs_of(runs: Iterable[RunFolder]) -> Iterator[dict[str, Any]]:
 
 
 def _unpinned(url: str) -> str:
-    return re.sub(r"@(refs/[\w-]+/)?[^/]+", "", url)
+    return re.sub(r"@(refs/[\w-]+/)?[^/?]+", "", url)
 
 
 def _replaced(value: Any, urls: Mapping[str, str]) -> Any:

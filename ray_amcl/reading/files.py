@@ -12,6 +12,7 @@ from ray_amcl.reading.opening import STANDARD_INPUT, unpacked_name
 from ray_amcl.reading.outputs import is_results_folder
 from ray_amcl.reading.readers import files_read_with
 from ray_amcl.reading.remote import Remote, is_pattern, listing
+from ray_amcl.urls import without_secrets
 
 MAX_FILES = 10_000
 MOST_NAMED = 10  # files in one sentence
@@ -65,7 +66,9 @@ def remote_files(url: str) -> list[Remote]:
     """Those at a URL that may hold conversations."""
     files = [each for each in listing(url) if not why_unread_name(each.name)]
     if not 0 < len(files) <= MAX_FILES:
-        raise UserError(f"{url} holds {len(files):,} corpus files, not 1 to {MAX_FILES:,}.")
+        raise UserError(
+            f"{without_secrets(url)} holds {len(files):,} corpus files, not 1 to {MAX_FILES:,}."
+        )
     return files
 
 

@@ -1,28 +1,49 @@
-"""Files at a URL. Each is copied once into the cache, and read from there like any other."""
+"""Files at a URL. Each is copied once into a cache, and read from there like any other."""
 
+import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple
+from tempfile import TemporaryDirectory
 
-from filelock import FileLock
-
-from ray_amcl.atomic import replacing
 from ray_amcl.cache import cache_folder, digest
 from ray_amcl.errors import UserError
+from ray_amcl.reading import hub
+from ray_amcl.reading.downloads import Facts, download, is_http, system_of
+from ray_amcl.reading.opening import file_digest
+from ray_amcl.reading.reaching import reaching
+from ray_amcl.urls import HIDDEN, without_secrets
 
 _URL = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
-_HUB = re.compile(r"hf://datasets/([^/@]+/[^/@]+)(?:@(refs/[\w-]+/[\w-]+|[^/]+))?(/.*)?")
 _VERSIONED = ("size", "ETag", "etag", "Last-Modified", "LastModified", "mtime", "generation")
 
 
-class Remote(NamedTuple):
-    url: str
+@dataclass(frozen=True)
+class Remote:
+    url: str = field(repr=False)
     name: str  # within the folder, or the fixed part of the pattern, that was asked for
-    size: int
-    version: str  # changes with its content, as far as its server tells
+    listed: Facts = field(repr=False, compare=False)
+
+    @property
+    def size(self) -> int:
+        return self.facts["size"] or copy_of(self).stat().st_size
+
+    @property
+    def version(self) -> str:
+        """Changes with its content, as far as its server tells."""
+        return _version(self.facts)
+
+    @cached_property
+    def facts(self) -> Facts:
+        """A page of links tells nothing of its files, so each one that is wanted is asked."""
+        if self.listed["size"] is not None:
+            return self.listed
+        with reaching(self.url):
+            system, path = system_of(self.url)
+            facts: Facts = system.info(path)
+        return facts if any(map(facts.get, _VERSIONED)) else _by_content(self, facts)
 
 
 def is_url(location: str | None) -> bool:
@@ -30,98 +51,92 @@ def is_url(location: str | None) -> bool:
 
 
 def is_pattern(location: str) -> bool:
-    if is_url(location):  # where `?` opens a query
-        return "*" in location
+    if is_url(location):
+        return "*" in _without_query(location)
     return bool(re.search(r"[*?\[]", location)) and not Path(location).exists()
 
 
-@cache
-def pinned(location: str) -> str:
-    """A data set on the Hub at its commit, so that it cannot change under a run or a scan."""
-    if not (parts := _HUB.fullmatch(location)) or re.fullmatch(r"[0-9a-f]{40}", parts[2] or ""):
-        return location
-    from huggingface_hub import HfApi
-
-    with _reaching(location):
-        commit = HfApi().dataset_info(parts[1], revision=parts[2]).sha
-    return f"hf://datasets/{parts[1]}@{commit}{parts[3] or ''}"
-
-
-@cache
 def listing(location: str) -> list[Remote]:
-    """The files of a URL that names one, a folder or a pattern."""
-    from fsspec import url_to_fs
+    """The files of a URL that names one, a folder, a pattern or a data set on the Hub."""
+    if re.search(rf"://{HIDDEN}@|\?{HIDDEN}$", location):
+        raise UserError(f"{location} was stored without its login or signature. Give it whole.")
+    return _listing(hub.pinned(location))
 
-    with _reaching(location):
-        system, path = url_to_fs(pinned(location))
+
+@cache
+def _listing(location: str) -> list[Remote]:
+    if hub.is_data_set(location):
+        files = hub.listing(location).items()
+        return [Remote(url, name, {"size": size}) for url, (name, size) in files]
+    with reaching(location):
+        system, path = system_of(location)
         if is_pattern(location):
             root, found = path[: path.index("*")].rpartition("/")[0], system.glob(path, detail=True)
-        elif _is_folder(system, path):
+        # Over HTTP, any page that has links passes for a folder.
+        elif path.endswith("/") if is_http(path) else system.isdir(path):
             root, found = path.rstrip("/"), system.find(path, detail=True)
         else:
-            root, found = path.partition("?")[0].rpartition("/")[0], {path: system.info(path)}
-    return [
-        Remote(
-            system.unstrip_protocol(name),
-            name.partition("?")[0].removeprefix(root).lstrip("/"),
-            facts.get("size") or 0,
-            digest(*(str(facts.get(key)) for key in _VERSIONED)),
-        )
-        for name, facts in sorted(found.items())
-        if facts["type"] == "file"
-    ]
+            facts = {"type": "file", "size": None} if is_http(path) else system.info(path)
+            root, found = _without_query(path).rpartition("/")[0], {path: facts}
+    files: dict[str, Remote] = {}
+    for url, facts in sorted(found.items()):
+        # A page also links to itself in other orders, and may link to a file twice.
+        name = _without_query(url).removeprefix(root).lstrip("/")
+        if facts["type"] == "file" and name.rpartition("/")[2]:
+            files.setdefault(name, Remote(system.unstrip_protocol(url), name, facts))
+    return list(files.values())
 
 
-def _is_folder(system: Any, path: str) -> bool:
-    """Over HTTP, any page that has links passes for one."""
-    return path.endswith("/") if "http" in system.protocol else system.isdir(path)
+def _without_query(url: str) -> str:
+    return re.sub("[?#].*", "", url) if is_http(url) else url
 
 
-def copy_of(file: Remote, folder: Path | None = None) -> Path:
-    if ".." in PurePosixPath(file.name).parts:
-        raise UserError(f"{file.url} lies outside the folder that lists it.")
-    path = (folder or _folder_for([file])) / file.name
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_name(f".{path.name}.lock")):
-        if not path.exists():
-            with replacing(path) as copy:
-                copy.writelines(_blocks(file.url))
-    return path
+def copy_of(file: Remote) -> Path:
+    if hub.is_data_set(file.url):
+        return hub.download(file.url)
+    return download(file.url, file.facts, _place_of(file, file.facts))
 
 
-def _blocks(url: str) -> Iterator[bytes]:
-    from fsspec import open as open_url
+def _place_of(file: Remote, facts: Facts) -> Path:
+    return _downloads() / digest(file.url, _version(facts)) / PurePosixPath(file.name).name
 
-    # As a stream, since not every server gives ranges.
-    options = {"block_size": 0} if url.startswith(("http", "hf:")) else {}
-    with _reaching(url), open_url(url, expand=False, **options) as stream:
-        while block := stream.read(2**20):
-            yield block
+
+def _version(facts: Facts) -> str:
+    return digest(repr([facts.get(key) for key in (*_VERSIONED, "content")]))
+
+
+def _by_content(file: Remote, facts: Facts) -> Facts:
+    """Where a server tells neither a length nor a version, only a fresh copy can."""
+    _downloads().mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=_downloads()) as folder:
+        copy = download(file.url, facts, Path(folder, "copy"))
+        facts = {**facts, "content": file_digest(copy)}
+        (place := _place_of(file, facts)).parent.mkdir(exist_ok=True)
+        copy.replace(place)
+    return facts
 
 
 def mirror(location: str, files: list[Remote]) -> Path:
-    """A folder here with copies of those files; or the copy itself, if `location` is the file."""
-    folder = _folder_for(files)
-    copies = [copy_of(each, folder) for each in files]
-    is_the_file = len(files) == 1 and location.partition("?")[0].endswith(files[0].name)
-    return copies[0] if is_the_file else folder
+    """A folder here with links to those files' copies; or the link, if `location` is the file."""
+    folder = _linked(tuple(files), _downloads())
+    is_the_file = len(files) == 1 and re.sub("[?#].*", "", location).endswith(f"/{files[0].name}")
+    return folder / files[0].name if is_the_file else folder
 
 
-def _folder_for(files: list[Remote]) -> Path:
-    return cache_folder() / "downloads" / digest(*(each.url + each.version for each in files))
+@cache
+def _linked(files: tuple[Remote, ...], downloads: Path) -> Path:
+    for file in files:
+        if ".." in PurePosixPath(file.name).parts:
+            raise UserError(f"{without_secrets(file.url)} lies outside the folder that lists it.")
+    copies = {each.name: copy_of(each).absolute() for each in files}
+    folder = downloads / digest(repr(copies))
+    for name, copy in copies.items():
+        (link := folder / name).parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            # On Windows, a symbolic link needs a privilege.
+            (link.hardlink_to if os.name == "nt" else link.symlink_to)(copy)
+    return folder
 
 
-@contextmanager
-def _reaching(url: str) -> Iterator[None]:
-    try:
-        yield
-    except FileNotFoundError as error:
-        raise UserError(f"There is nothing at {_shown(url)}, or it cannot be reached.") from error
-    except Exception as error:  # each kind of store has errors of its own
-        cause = str(error).strip().partition("\n")[0].replace(url, _shown(url))
-        raise UserError(f"Cannot read {_shown(url)}: {cause or type(error).__name__}") from error
-
-
-def _shown(url: str) -> str:
-    """Without a password or a signature."""
-    return re.sub(r"(?<=://)[^/@]*:[^/@]*@|\?.*", "", url)
+def _downloads() -> Path:
+    return cache_folder() / "downloads"

@@ -12,6 +12,7 @@ from pydantic import Field
 from ray_amcl.config.data import MAX_SOURCES, DataConfig, check_source_name, source_keys
 from ray_amcl.errors import UserError, did_you_mean
 from ray_amcl.reading.files import files_at, not_read, refuse_twins, root_of, why_unread_name
+from ray_amcl.reading.hub import as_source
 from ray_amcl.reading.layout import split_named
 from ray_amcl.reading.opening import unpacked_name
 from ray_amcl.reading.outputs import is_output
@@ -64,6 +65,7 @@ def list_sources(config: DataConfig) -> Listing:
     for name in (name for name in entries if config.only is None or name in config.only):
         source = SourceConfig(**shared | source_keys(entries[name]))
         if not source.files:
+            source = source.model_copy(update={"path": as_source(str(source.path))})
             within = "" if isinstance(given, str) else f"{name}/"
             source = source.model_copy(update={"files": _files(source, config, unread, within)})
         refuse_twins(source.files)
@@ -157,7 +159,7 @@ def _without(differing: re.Pattern[str], name: str) -> str:
 
 
 def _name_of_url(url: str) -> str:
-    return _stem(Path(re.sub(r"^\w+://|[?@].*|/[^/]*\*.*", "", url).rstrip("/")))
+    return _stem(Path(re.sub(r"^\w+://([^/?]*@)?|[?@].*|/[^/]*\*.*", "", url).rstrip("/")))
 
 
 def _stem(entry: Path) -> str:

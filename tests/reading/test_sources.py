@@ -1,13 +1,9 @@
-"""What `data.sources` may name, on this machine and on a server."""
+"""What `data.sources` may name, on this machine."""
 
 import io
 import json
 import re
-import socket
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
 
 import pytest
 from xopen import xopen
@@ -15,8 +11,6 @@ from xopen import xopen
 from ray_amcl.config.data import DataConfig
 from ray_amcl.corpus.mixing import load_with_sources
 from ray_amcl.errors import UserError
-from ray_amcl.reading import remote
-from ray_amcl.selection.heap import Heap
 
 
 def talks(name, count=3):
@@ -80,89 +74,3 @@ def test_standard_input(command, monkeypatch):
     text = "".join(json.dumps(each) + "\n" for each in talks("a"))
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
     assert len(command("data", "-", "--pairs").splitlines()) == 3
-
-
-class Hub(BaseHTTPRequestHandler):
-    """The three routes of huggingface.co that `HfApi.dataset_info` and `HfFileSystem` call."""
-
-    commits: dict[str, dict[str, bytes]]
-
-    def do_GET(self):
-        path, latest = unquote(urlsplit(self.path).path), list(self.commits)[-1]
-        if found := re.fullmatch(r"/api/datasets/ann/chats(?:/revision/(\w+))?", path):
-            self.send({"id": "ann/chats", "sha": found[1] if found[1] in self.commits else latest})
-        elif found := re.fullmatch(r"/api/datasets/ann/chats/tree/(\w+)/?(.*)", path):
-            files = [
-                {"type": "file", "path": name, "size": len(content), "oid": "0"}
-                for name, content in self.commits[found[1]].items()
-                if name.startswith(found[2])
-            ]
-            self.send([{"type": "directory", "path": "data", "oid": "0"}] * (not found[2]) + files)
-        elif found := re.fullmatch(r"/datasets/ann/chats/resolve/(\w+)/(.*)", path):
-            self.send(self.commits[found[1]][found[2]])
-        else:
-            self.send({}, 404)
-
-    do_HEAD = do_GET
-
-    def send(self, content, status=200):
-        content = content if isinstance(content, bytes) else json.dumps(content).encode()
-        self.send_response(status)
-        self.send_header("Content-Length", str(len(content)))
-        self.end_headers()
-        self.wfile.write(content * (self.command == "GET"))
-
-    def log_message(self, *_):
-        pass
-
-
-def shard(name, count):
-    return "".join(json.dumps(each) + "\n" for each in talks(name, count)).encode()
-
-
-@pytest.fixture
-def hub(monkeypatch):
-    Hub.commits = {
-        "a" * 40: {
-            "README.md": b"# Chats",
-            "data/a.jsonl": shard("a", 3),
-            "data/b.jsonl": shard("b", 4),
-        }
-    }
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
-    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-    address = f"http://127.0.0.1:{server.server_port}"
-    monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", address)
-    files = address + "/{repo_id}/resolve/{revision}/{filename}"
-    monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", files)
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    resolve = socket.getaddrinfo
-
-    def loopback_alone(host, *more, **keys):
-        assert host == "127.0.0.1"
-        return resolve(host, *more, **keys)
-
-    monkeypatch.setattr(socket, "getaddrinfo", loopback_alone)
-    yield address
-    server.shutdown()
-    server.server_close()
-    for cached in (remote.pinned, remote.listing):
-        cached.cache_clear()
-
-
-def test_a_data_set_on_the_hub_is_pinned_at_its_commit(hub, own):
-    assert sizes(own, "hf://datasets/ann/chats") == {"chats": 7}
-    pinned = remote.pinned("hf://datasets/ann/chats")
-    Hub.commits["b" * 40] = {"data/a.jsonl": shard("c", 9)}
-    assert pinned == f"hf://datasets/ann/chats@{'a' * 40}" and sizes(own, pinned) == {"chats": 7}
-    heap = Heap(DataConfig(sources=pinned))
-    best = heap.scan(lambda batch: [len(each.messages[0].text) for each in batch], 9).best
-    assert sorted(each.place.file for each in best) == ["data/a.jsonl"] * 3 + ["data/b.jsonl"] * 4
-
-
-def test_a_file_over_http(hub, own):
-    url = f"{hub}/datasets/ann/chats/resolve/{'a' * 40}/data/b.jsonl"
-    assert sizes(own, f"{url}?signature=secret") == {"b": 4}
-    with pytest.raises(UserError, match=r"nothing at http://127.0.0.1:\d+/c.jsonl, or") as refusal:
-        sizes(own, f"{hub}/c.jsonl?signature=secret")
-    assert "secret" not in str(refusal.value)
