@@ -52,7 +52,7 @@ def turns_of(conversation: Conversation, config: DataConfig, drop: Drop) -> list
             turns.append(Turn(answer[0].text * answer[0].learnt, ASSISTANT, True, len(messages)))
         else:
             turns += _spoken(answer, asked, config, drop)
-    if conversation.has_media or any(message.aside for message in messages):
+    if conversation.media or any(message.aside for message in messages):
         _find_grounds(turns, conversation, config)
     if conversation.system and conversation.system.text:
         turns.insert(0, Turn(conversation.system.text, SYSTEM, False))
@@ -104,7 +104,7 @@ def _spoken(messages: Sequence[Message], start: int, config: DataConfig, drop: D
 def _find_grounds(turns: list[Turn], conversation: Conversation, config: DataConfig) -> None:
     """A reply rests on a tool if it follows the result, or has a word that only results gave."""
     roles, tools = roles_of(conversation, config.responder), tools_of(conversation)
-    is_unseen, awaits, start = conversation.has_media, False, 0
+    is_unseen, awaits, start = bool(conversation.media), False, 0
     from_tools: set[str] = set()
     from_turns: set[str] = set()
     for turn in turns:

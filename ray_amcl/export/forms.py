@@ -13,6 +13,7 @@ from ray_amcl.reading.chat import (
     NotChat,
     as_chat,
     message,
+    refuse_media,
     roles_of,
     tools_as_text,
     tools_of,
@@ -123,14 +124,13 @@ def _replies(placed: Placed, form: Form, reply: int | None) -> Iterator[int]:
         is_due = has_begun and index >= (conversation.context or 0)
         if is_due and each.learnt and (calls or answers):
             yield index
-        is_heard = each.text or (each.aside and each.aside.has_media)
+        is_heard = each.text or (each.aside and each.aside.media)
         has_begun = has_begun or bool(is_heard and (role == "user" or (everyone and answers)))
 
 
 def _chat(placed: Placed, reply: int | None) -> list[ChatMessage]:
     conversation = placed.conversation
-    if conversation.has_media:
-        raise NotChat("conversations with a picture, a sound or a file")
+    refuse_media(conversation.media, conversation.fields)
     roles = roles_of(conversation, placed.responder, reply)
     said = zip(_up_to(placed, reply), roles, strict=False)
     opening = as_chat(conversation.system, "system") if conversation.system else []

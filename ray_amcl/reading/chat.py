@@ -57,8 +57,7 @@ def _role(speaker: int, assistant: int | None, said: Message) -> str:
 def as_chat(said: Message, role: str) -> list[ChatMessage]:
     """One message as several where it holds results too, and as none where it is empty."""
     aside, fields = said.aside or Aside(), said.fields or {}
-    if aside.has_media:
-        raise NotChat("conversations with a picture, a sound or a file")
+    refuse_media(aside.media, fields)
     found = [_result(each, fields) for each in aside.results]
     content = said.written or said.text
     if not (content.strip() or aside.calls):
@@ -71,6 +70,12 @@ def as_chat(said: Message, role: str) -> list[ChatMessage]:
     if isinstance(name := fields.get("name"), str) and name and said.role:
         own["name"] = name
     return [*found, own]
+
+
+def refuse_media(key: str, fields: Mapping[str, Any]) -> None:
+    if key:
+        advice = f" (if {key!r} is a mere link, name it in ignore_columns)" * (key in fields)
+        raise NotChat(f"conversations with a picture, a sound or a file{advice}")
 
 
 def tools_of(conversation: Conversation) -> list[Any] | None:

@@ -189,7 +189,7 @@ def _put_aside(part: Record, kind: str, aside: Aside) -> None:
         texts = [held] if isinstance(held, str) else [held.get(k) for k in (kind, "text", "value")]
         aside.reasoning += next((text for text in texts if isinstance(text, str)), "")
     elif _IS_MEDIA(kind):
-        aside.has_media = True
+        aside.media = kind
 
 
 def _is_styled(part: Record) -> bool:

@@ -40,7 +40,7 @@ class Aside:
     reasoning: str = ""
     calls: list[Any] = field(default_factory=list)  # to tools, as the file spells them
     results: list[Any] = field(default_factory=list)  # likewise, from tools
-    has_media: bool = False  # a picture, a sound or a file
+    media: str = ""  # the key or the type of a picture, a sound or a file
 
 
 @dataclass(slots=True)
@@ -59,6 +59,8 @@ class Message:
     time: float | None = None
     id: str = ""
     parent: str = ""
+    rater: str = ""  # whose row it is, where each of several has one
+    rows: tuple[Any, ...] = ()  # as the file has them, where a turn is a row
 
     @property
     def learnt(self) -> bool:
@@ -79,7 +81,7 @@ class Conversation:
     is_pair: bool = False  # one pair, which may be cut from the same dialogue as others
     system: Message | None = None  # a system prompt that has a key of its own
     tools: Any = None  # those that the assistant may call
-    has_media: bool = False  # as a key of the record
+    media: str = ""  # as in `Aside`, where the record itself has one
     fields: Mapping[str, Any] = field(default_factory=dict)  # the record's other keys
     numbers: Mapping[str, float] = field(default_factory=dict)  # those of them that are numbers
     name: str | None = None  # shared by the records of one dialogue

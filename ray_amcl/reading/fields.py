@@ -15,7 +15,6 @@ from ray_amcl.reading.layout import Layout, Record
 from ray_amcl.reading.source import Source
 
 _NO_NUMBER = frozenset({"", "na", "n/a", "nan", "null", "none", "-", "#n/a"})
-_NO = ("false", "bad", "rejected")
 _FIRST_TIME = 10**8  # seconds since 1970. A smaller number is more likely a duration
 
 
@@ -61,16 +60,6 @@ def order_of(record: Record, key: str) -> tuple[str, float]:
     return (text[: digits.start()], float(digits[0])) if digits else (text, 0)
 
 
-def marked_bad(record: Record, layout: Layout, zero: str | None) -> str | None:
-    """The key, if any, that says not to learn the record. Under the key `zero`, 0 says so too."""
-    for key, bad in ((layout.weight, _NO), (layout.label, _NO), (layout.mask, ("true",))):
-        if key and (
-            str(record[key]).lower() in bad or (key == zero and number_of(record[key]) == 0)
-        ):
-            return key
-    return None
-
-
 def numbers_of(record: Record, layout: Layout, source: Source) -> dict[str, float]:
     numbers = {}
     for key, name in layout.others.items():
@@ -87,7 +76,7 @@ def numbers_of(record: Record, layout: Layout, source: Source) -> dict[str, floa
 def is_given(value: Any) -> bool:
     """As against an empty cell or list."""
     if isinstance(value, str):
-        return value.strip().lower() not in (*_NO_NUMBER, "[]", "{}")
+        return value.strip().lower() not in (*_NO_NUMBER, "[]", "{}", "false", "no", "0")
     return len(value) > 0 if isinstance(value, (Mapping, *LISTS)) else False
 
 
@@ -99,6 +88,7 @@ def others_of(
         taken = {getattr(layout, part) for part in said.split()}
         layout.beside[said] = [key for key in layout.names if key not in taken]
         for key in layout.beside[said]:
-            if key not in (*used, layout.split, layout.weight, layout.label, layout.mask):
+            marks = (layout.weight, layout.label, layout.mask, layout.spans, layout.media)
+            if key not in (*used, layout.split, *marks):
                 source.audit.unused.setdefault(layout.names[key], source.place)
     return {key: record[key] for key in layout.beside[said]}

@@ -73,7 +73,12 @@ _NAMES = {
     "reasoning": ("", r"reasoning(content)?|thinking"),
     "media": ("", r"(image|audio|video)(url|path)?s?"),
     "split": ("split", r"(data|dataset)?(split|partition)(name)? set(name)? subset fold dataset"),
-    "weight": ("", r"(loss|train|training)?weight|loss(mask|scale)|train|training|trainable"),
+    "weight": (
+        "",
+        r"(step)?loss(weight|mask|scale)s?|(should)?train(ing|able)? (train|training)?weight",
+    ),
+    "spans": ("", r"(train|training)details?|(train|training|loss)?spans"),
+    "rater": ("", r"(annotator|rater|judge|labell?er|coder|reviewer|worker)(id|idx|no|name)?"),
     "label": ("", r"label|ktotag|loss|learn|(is)?(good|desirable|approved)|thumbsup"),
     "mask": ("", r"(is)?(mask|masked|bad|excluded?|ignored?)"),
 }
@@ -126,6 +131,8 @@ class Layout:
     weight: str | None = None
     label: str | None = None
     mask: str | None = None
+    spans: str | None = None  # of a turn's text, each to be learnt or not
+    rater: str | None = None  # of a record that stands once for each
 
     @cached_property
     def is_pair(self) -> bool:

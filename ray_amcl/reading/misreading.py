@@ -8,9 +8,8 @@ from itertools import islice
 from ray_amcl.reading.cast import Cast, cast_of, leanings_in, speakers_in
 from ray_amcl.reading.content import TOKEN
 from ray_amcl.reading.conversation import SYSTEMS, USERS, BadRecord, Conversation
+from ray_amcl.reading.marks import SAMPLE
 from ray_amcl.reading.source import Source
-
-SAMPLE = 100  # conversations
 
 # What a reply may look like, when most of a file's replies do, only if it was misread.
 _SIGNS = {
@@ -63,6 +62,6 @@ def _learn_cast(conversations: list[Conversation], source: Source) -> None:
     shared = [names for cast in casts if not cast.has_assistant and (names := speakers_in(cast))]
     if 2 * len(shared) > len(casts) and not source.config.responder:
         source.audit.note(
-            "No speaker is named as an assistant is, so everyone's turns are responses. "
+            "No speaker's name is that of an assistant, so everyone's turns are responses. "
             "To learn one speaker's alone, name that one with data.responder."
         )

@@ -1,10 +1,11 @@
 """Records to conversations, whatever held them. A record is a list of turns, a pair or a turn."""
 
+import re
 import reprlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from typing import Any
 
 from ray_amcl.reading import fields
@@ -19,37 +20,44 @@ from ray_amcl.reading.conversation import (
     NoDialogues,
 )
 from ray_amcl.reading.layout import IS_REPLY, SPLIT_NAMES, Layout, Record, split_named, unreadable
+from ray_amcl.reading.marks import SAMPLE, first_records, marked_bad, masks_in
 from ray_amcl.reading.nesting import holders, is_turn, unwrapped
 from ray_amcl.reading.prompts import answer_of, continued, pair_of
 from ray_amcl.reading.serialised import has_marks, parsed, turns_in
 from ray_amcl.reading.source import Source
-from ray_amcl.reading.threads import branches
-from ray_amcl.reading.turns import messages_of, thread_of
+from ray_amcl.reading.threads import branches, once_each
+from ray_amcl.reading.turns import has_transcripts, talk_of, thread_of
 
-SAMPLE = 100  # records, by which a file's habits are known
 MAX_EMPTY = 100_000  # records, beyond ten for each other one
+
+_SHOWN = re.compile("<(image|audio|video)>").search  # where a trainer puts the file
 
 Rows = dict[tuple[str, str | None], list[Message]]  # under their dialogue's id and split
 
 
 def conversations_from(
-    records: Iterable[Any], source: Source, copy: bool = False
+    records: Iterable[Any], source: Source, copy: bool = False, most: int | None = None
 ) -> Iterator[Conversation]:
-    """Rows of turns are gathered until the records end. A user's records need a `copy`."""
+    """Rows of turns are gathered until the records end. A user's records need a `copy`.
+
+    No more than `most` are read, though more may be looked at.
+    """
     numbered = ((source.number, record, source.line or record) for record in records)
     # A generator may change its lists after it has yielded them.
-    first = [deepcopy(each) if copy else each for each in islice(numbered, SAMPLE)]
-    source.sample = source.sample or [record for _, record, _ in first]
+    ahead = () if source.sample else first_records(numbered, source)
+    first = [deepcopy(each) if copy else each for each in ahead]
+    source.sample = source.sample or [record for _, record, _ in first[:SAMPLE]]
     rows: Rows = defaultdict(list)
-    originals: dict[int, Any] = {}  # the rows, by their fields, which a branch's copies share
     empty = read = 0
-    for seen, (source.number, record, original) in enumerate(chain(first, numbered), 1):
+    for seen, (source.number, record, original) in enumerate(
+        islice(chain(first, numbered), most), 1
+    ):
         try:
             found = list(_read(record, rows, source))
         except BadRecord as error:
             # Only its first record can show that a file is something other than a corpus.
             source.skip(error if seen == 1 else BadRecord(str(error)))
-            source.check_broken(read, has_ended=False)
+            source.check_broken(read and max(read, len(first)), has_ended=False)
             continue
         read += 1
         for each in found:
@@ -58,7 +66,7 @@ def conversations_from(
                 each.leanings = source.leanings
                 yield each
             else:
-                originals[id(each.fields)] = original
+                each.rows = (original,)
         empty += bool(found) and all(map(_is_empty, found))
         if empty > MAX_EMPTY + 10 * (seen - empty):
             raise BadRecord(f"over {MAX_EMPTY:,} records are empty, the limit.")
@@ -70,7 +78,7 @@ def conversations_from(
         if not name and not any(message.parent for message in messages):
             source.audit.note("The rows are one dialogue, unless data.dialogue_column names them.")
         for each in _branches(messages, "", source, is_forest=not name):
-            held = (originals[id(message.fields)] for message in each.messages)
+            held = (row for message in each.messages for row in message.rows)
             each.original = list({id(row): row for row in held}.values())
             each.record, each.split, each.leanings = each.messages[0].record, split, source.leanings
             yield each
@@ -92,7 +100,7 @@ def _read(record: Any, rows: Rows, source: Source) -> Iterator[Conversation | Me
             shown = reprlib.repr(record)
             raise NoDialogues(f"expected a list of turns or an object, but found {shown}.")
         source.layout = source.layout or "lists of turns"
-        yield from _branches(messages_of(record, source), "", source)
+        yield from _branches(talk_of(record, source), "", source)
         return
 
     record, layout = source.layouts.of(record)
@@ -122,16 +130,19 @@ def _read(record: Any, rows: Rows, source: Source) -> Iterator[Conversation | Me
         source.layout = ", ".join(map(str, filter(None, keys)))
     used = (layout.dialogue, layout.current)
     others = fields.others_of(record, layout, f"{said} system tools", source, *used)
-    is_binary = not part and _has_binary_labels(layout, source)
-    if bad := fields.marked_bad(record, layout, zero=layout.label if is_binary else None):
+    if bad := marked_bad(record, layout, source, "dialogue" if part else "pair"):
         source.drop(f"records that {bad!r} marks as bad")
+        return
+    if layout.rater and _is_rated_again(found, record[layout.rater], source):
+        source.drop("records that repeat another, for another rater")
         return
     for each in found:
         if layout.system:
             each.system = message_of("system", parsed(record[layout.system], True), source)
         if layout.tools and fields.is_given(record[layout.tools]):
             each.tools = record[layout.tools]
-        each.has_media = fields.is_given(record.get(layout.media))
+        if layout.media and fields.is_given(record[layout.media]):
+            each.media = _noted(layout.media, source)
         each.fields, each.numbers = others, fields.numbers_of(record, layout, source)
         each.split = _split(record, layout)
         yield each
@@ -147,12 +158,16 @@ def _listed(record: Record, layout: Layout, source: Source) -> tuple[str, list[M
         held = parsed(held, messages_only=layout.is_pair or (layout.is_turn and part == "text"))
         if isinstance(held, str) and not has_marks(held):
             if not layout.is_pair:
-                messages = turns_in(held, source, any_names=part == "turns" and not layout.is_turn)
+                any_names = part == "turns" and not layout.is_turn
+                any_names = any_names or (not layout.speaker and has_transcripts(source))
+                messages = turns_in(held, source, any_names)
                 if messages[0].role or (len(messages) > 1 and not layout.is_turn):
                     return part, messages
         elif isinstance(held, (str, *LISTS)) or (isinstance(held, Mapping) and part == "turns"):
-            messages = messages_of(held, source)
+            messages = talk_of(held, source)
             _name_speakers(messages, parsed(record.get(layout.speaker)), source)
+            for message in compress(messages, masks_in(record, layout, len(messages))):
+                message.masked = True
             # Beside messages, a `source` and an `answer` are notes on them, and no pair.
             is_note = not IS_REPLY(layout.response or "")
             if not layout.is_pair or (len(messages) > 1 and (messages[0].role or is_note)):
@@ -218,18 +233,38 @@ def _branches(
     messages: list[Message], current: str, source: Source, is_forest: bool = False
 ) -> Iterator[Conversation]:
     start = source.number
+    if messages and messages[-1].fields is not None:
+        messages = once_each(messages, source)
+    if source.habits.get("media"):
+        _settle_media(messages, source)
     lines = list(branches(messages, current, source, is_forest))
     for tree, line in lines:
         yield Conversation(line, name=f"{source.path} {start} {tree}" if len(lines) > 1 else None)
 
 
-def _has_binary_labels(layout: Layout, source: Source) -> bool:
-    """Response selection marks wrong responses with 0. Among more numbers, 0 is just a class."""
-    if layout.label and layout.label not in source.habits:
-        labels = [each.get(layout.label, 0) for each in source.sample if isinstance(each, Mapping)]
-        is_binary = all(fields.number_of(label) in (0, 1) for label in labels)
-        source.habits[layout.label] = is_binary and layout.names[layout.label] != "loss"
-    return source.habits.get(layout.label or "", False)
+def _settle_media(messages: list[Message], source: Source) -> None:
+    """A recording that every turn names is where the words are from. No reply is about it."""
+    asides = [m.aside for m in messages if m.aside and m.aside.media in (m.fields or ())]
+    is_origin = len(asides) == len(messages) and not any(_SHOWN(m.text) for m in messages)
+    for aside in asides:
+        if is_origin and re.search("(?i)audio|video", aside.media):
+            source.audit.note(f"{aside.media!r} is on every turn, so it is taken for their source.")
+            aside.media = ""
+        else:
+            _noted(aside.media, source)
+
+
+def _noted(media: str, source: Source) -> str:
+    source.audit.note(
+        f"{media!r} is taken for a picture, a sound or a file that replies rest on. "
+        "If it is a mere link, name it in data.ignore_columns."
+    )
+    return media
+
+
+def _is_rated_again(found: list[Conversation], rater: Any, source: Source) -> bool:
+    said = hash(tuple(message.text for each in found for message in each.messages))
+    return bool(source.raters.setdefault(said, rater) != rater)
 
 
 def _split(record: Record, layout: Layout) -> str | None:

@@ -3,9 +3,11 @@
 import ast
 import json
 import re
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
+from ray_amcl.reading.cast import assistants_among
 from ray_amcl.reading.content import message_of, tool_message
 from ray_amcl.reading.conversation import ASSISTANTS, ROLES, USERS, BadRecord, Message, is_tool
 from ray_amcl.reading.source import Source
@@ -39,7 +41,15 @@ _USES_TOOLS = re.compile(
     r"|^\W*(?:TOOL|FUNCTION|OBSERVATION):|[|>](?:tool|ipython|observation)[\n|<]",
     re.MULTILINE,
 )
-_NAME_MARK = re.compile(r"^[ \t]*#* ?(\w[\w.'-]{0,19}(?: \w{1,20})?)#?:(?!//)", re.MULTILINE)
+# A speaker's label: `Ann:`, `**Ann:**`, `[ann]`, `<ann>` or `Ann -`, perhaps with a time.
+_TIME = r"[\[(]?(?:\d[\d/.,T -]{0,12})?\d:\d\d[\d:.,Z]{0,10}(?:\s?[AaPp][Mm])?[\])]?"
+_LABEL = re.compile(
+    rf"^[ \t]*(?:{_TIME}[ \t-]{{0,3}})?#* ?(?P<open>(?:[-*•] )?[*@]{{0,2}}(?P<bracket>[\[(<【])?)"
+    r"(?P<name>\w[\w.'’-]{0,19}(?: (?!\d+:\d)\w[\w.]{0,19}(?: [A-Z]\w{0,19}|(?: \d+))?)??)"
+    rf"(?: ?(?:{_TIME}|\([\w .-]{{1,30}}\)))?(?(bracket)[\])>】])"
+    r"(?P<close>[*#]{0,2} ?[:：](?!//)(?:\*\*(?!\w))?| [-–—](?= )|\*\*|>(?= )|(?(bracket)|(?!)))",
+    re.MULTILINE,
+)
 _ENDS = re.compile(r"</?s>|<\|(im_end|eot_id|end|endoftext|begin_of_text)\|>|<end_of_turn>|<bos>")
 
 
@@ -61,19 +71,56 @@ def parsed(value: Any, messages_only: bool = False) -> Any:
 
 
 def turns_in(text: str, source: Source, any_names: bool = False) -> list[Message]:
-    """The messages of one text. With `any_names`, each `Name:` may be a speaker."""
+    """The messages of one text. With `any_names`, each label may be a speaker's."""
     pieces = split_turns(text, source)
     if not has_marks(text):
         if found := transcript("\n".join(pieces), source, any_names and len(pieces) == 1):
             return found
         # Where a mark ends each turn, only what opens a turn can be its speaker.
-        named = list(filter(None, map(_NAME_MARK.match, pieces))) if len(pieces) > 1 else []
-        if named and len(named) == len(pieces):
-            return [_message(name[1], name.string[name.end() :], source) for name in named]
+        named = labels_of(pieces) if len(pieces) > 1 else []
+        if len(named) == len(pieces):
+            return labelled(named, source)
         has_roles = len(pieces) > 1 and any(map(_ROLE_MARK.search, pieces))
         if any_names and (has_roles or 2 * len(named) > len(pieces)):
             raise BadRecord("some turns of the text open with a speaker's name, and some do not.")
     return [message_of("", piece, source) for piece in pieces]
+
+
+def labels_of(turns: Sequence[str]) -> list[re.Match[str]]:
+    """Those that open turns. "Yes - no" and "(sighs) No" may as well be what is said."""
+    labels = filter(None, map(_LABEL.match, turns))
+    return [each for each in labels if ":" in _style(each) or each["bracket"] not in (None, "(")]
+
+
+def labelled(labels: list[re.Match[str]], source: Source) -> list[Message]:
+    return [_message(each["name"], each.string[each.end() :], source) for each in labels]
+
+
+def split_at_labels(text: str) -> list[str]:
+    """What stands above the first label, and then each speaker and text in turn.
+
+    A transcript keeps to one style, so a label in another is part of a turn.
+    """
+    labels = list(_LABEL.finditer(text))
+    # Above a prompt's turns stand its instructions, in any style.
+    style = labels and _style(labels[-bool(labels[0].start())])
+    labels = [each for each in labels if _style(each) == style]
+    names = [each["name"].lower() for each in labels]
+    if style and ":" not in style and len(set(names)) < 2:
+        return [text]
+    ends = [each.start() for each in labels] + [len(text)]
+    said = (text[each.end() : end] for each, end in zip(labels, ends[1:], strict=True))
+    return [text[: ends[0]], *(each for turn in zip(names, said, strict=True) for each in turn)]
+
+
+def _style(label: re.Match[str]) -> str:
+    return (label["open"] + label["close"]).replace("：", ":").replace(" ", "").replace("#", "")
+
+
+def are_speakers(names: Sequence[str]) -> bool:
+    """As against a form's fields, which neither recur nor name an assistant."""
+    distinct = tuple(dict.fromkeys(name.lower() for name in names))
+    return len(distinct) > 1 and (len(distinct) < len(names) or bool(assistants_among(distinct)[0]))
 
 
 def has_marks(text: str) -> bool:
@@ -104,18 +151,22 @@ def transcript(text: str, source: Source, any_names: bool = False) -> list[Messa
     """The messages of `Human: ... Assistant: ...` or of a chat template; none, if it is neither."""
     if "[/INST]" in text:
         text = text.replace("[INST]", "\nuser:").replace("[/INST]", "\nassistant:")
-    if (":" not in text and "<" not in text) or END_OF_UTTERANCE in text:
+    if not (any_names or ":" in text or "<" in text) or END_OF_UTTERANCE in text:
         return []
     text = _ENDS.sub("\n", text).strip()
     # `Function:` may well open a line of a reply, so tools speak only where one is called.
     has_tools = not source.config.verbatim and _USES_TOOLS.search(text)
-    for mark in (_ROLE_OR_TOOL_MARK if has_tools else _ROLE_MARK, _NAME_MARK):
-        opening, *pieces = map(str.strip, mark.split(text))
+    splits: list[Callable[[str], list[str]]] = [
+        (_ROLE_OR_TOOL_MARK if has_tools else _ROLE_MARK).split
+    ]
+    splits += [split_at_labels] if any_names or text.endswith(":") else []
+    for split in splits:
+        opening, *pieces = map(str.strip, split(text))
         roles, texts = [role.lower() for role in pieces[::2]], pieces[1::2]
         # A prompt ends with the name of whoever is to answer. What stands above is a system prompt.
         is_cued = bool(texts) and not texts[-1]
         has_user = not {*USERS, "customer"}.isdisjoint(roles)
-        if mark is _NAME_MARK:
+        if split is split_at_labels:
             fits = bool(roles) and (any_names or (has_user and is_cued and len(set(roles)) == 2))
         else:
             fits = has_user and not ASSISTANTS.isdisjoint(roles)

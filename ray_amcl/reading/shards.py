@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +18,12 @@ from ray_amcl.reading.conversation import (
     NoDialogues,
 )
 from ray_amcl.reading.files import remote_files
+from ray_amcl.reading.marks import SAMPLE
 from ray_amcl.reading.misreading import checked
 from ray_amcl.reading.opening import on_disk, opened
 from ray_amcl.reading.places import DEEPEST_BRANCH, corpus_files, folder_of
 from ray_amcl.reading.readers import json, parquet
-from ray_amcl.reading.records import SAMPLE, conversations_from
+from ray_amcl.reading.records import conversations_from
 from ray_amcl.reading.remote import Remote, copy_of, is_url
 from ray_amcl.reading.source import MAX_LINE_CHARACTERS, Source, too_long
 from ray_amcl.reading.spanning import Peers, version_of
@@ -144,7 +144,7 @@ class _Lines(_Divided):
                 source.skip(error)
 
     def first_records(self) -> Iterator[Any]:
-        return self.records(enumerate(islice(self._between(0, math.inf), SAMPLE), 1))
+        return self.records(enumerate(self._between(0, math.inf), 1))
 
     def _between(self, start: int, end: float) -> Iterator[bytes]:
         with opened(self.source.path) as file:
@@ -179,7 +179,7 @@ class _RowGroups(_Divided):
 
     def first_records(self) -> Iterator[Any]:
         rows = parquet.rows_between(self.source, 0, SHARD_BYTES)
-        return self.records(enumerate(islice(rows, SAMPLE), 1))
+        return self.records(enumerate(rows, 1))
 
 
 def reader_of(shard: Shard) -> Reader:
@@ -197,7 +197,9 @@ def reader_of(shard: Shard) -> Reader:
             return Reader(shard, source)
         # The first records show every shard the file's habits, and whether a record stands alone.
         source.is_sampled = True
-        found = list(checked(conversations_from(reader.first_records(), source), source))
+        found = list(
+            checked(conversations_from(reader.first_records(), source, most=SAMPLE), source)
+        )
         stands_alone = not source.has_rows and bool(found or not source.broken)
     source.broken, source.is_sampled = [], False
     return reader if stands_alone else Reader(shard, source)

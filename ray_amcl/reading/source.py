@@ -74,6 +74,8 @@ class Source:
         default_factory=list
     )  # each skipped one's place and cause
     is_sampled: bool = False  # only some records are read, so their broken share means nothing
+    labels: set[str] = field(default_factory=set)  # the values of `label` in its first records
+    raters: dict[int, Any] = field(default_factory=dict)  # a record's hash, to its first rater
     leanings: dict[str, int] = field(default_factory=dict)  # which its conversations share
     habits: dict[str, bool] = field(default_factory=dict)  # what was decided for the whole file
 

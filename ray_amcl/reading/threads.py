@@ -1,10 +1,12 @@
 """Messages in the order said, and trees of replies as dialogues."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from heapq import heappop, heappush
 from itertools import islice
+from statistics import fmean
+from typing import Any
 
 from ray_amcl.reading.conversation import BadRecord, Message
 from ray_amcl.reading.source import Source
@@ -26,6 +28,35 @@ def in_order(messages: list[Message], source: Source) -> list[Message]:
         messages = messages[::-1] if times[0] > times[-1] else messages
         return sorted(messages, key=lambda message: message.time or 0)
     return messages
+
+
+def once_each(messages: list[Message], source: Source) -> list[Message]:
+    """A turn that stands once for each rater is one turn, with the mean of their numbers."""
+    if len({message.text for message in messages}) == len(messages):
+        return messages
+    # An id that two texts share is that of something larger than a message.
+    has_ids = len({each.id for each in messages}) == len(
+        {(each.id, each.text) for each in messages}
+    )
+    repeats, alike = Counter[Any](), defaultdict(list)
+    for index, each in enumerate(messages):
+        said = (each.role, each.name, each.text, each.order, each.parent)
+        if not each.text:
+            place: Any = index
+        elif each.rater:  # a rater's second "Yes." is another turn
+            repeats[said, each.rater] += 1
+            place = repeats[said, each.rater]
+        else:
+            place = each.order or (has_ids and each.id) or index
+        alike[said, place].append(each)
+    for first, *others in (rated for rated in alike.values() if len(rated) > 1):
+        source.drop("rows that repeat a turn, as for another rater", len(others))
+        numbers = [each.numbers or {} for each in (first, *others)]
+        names = dict.fromkeys(name for each in numbers for name in each)
+        first.numbers = {name: fmean(n[name] for n in numbers if name in n) for name in names}
+        first.masked |= any(each.masked for each in others)
+        first.rows += tuple(row for each in others for row in each.rows)
+    return [rated[0] for rated in alike.values()]
 
 
 def branches(

@@ -3,13 +3,22 @@
 import re
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from ray_amcl.reading import fields
 from ray_amcl.reading.content import LISTS, aside_of, message_of, tool_message
 from ray_amcl.reading.conversation import ROLES, Aside, BadRecord, Message, check_turns, is_tool
 from ray_amcl.reading.layout import Layout, Record
-from ray_amcl.reading.serialised import parsed, turns_in
+from ray_amcl.reading.marks import marked_bad
+from ray_amcl.reading.serialised import (
+    are_speakers,
+    labelled,
+    labels_of,
+    parsed,
+    split_at_labels,
+    turns_in,
+)
 from ray_amcl.reading.source import Source
 
 _SPEAKER = re.compile(r"#?\w{1,20}(#|\.(?= ))?( \w{1,20})?")
@@ -99,7 +108,9 @@ def _from_item(item: Any, among: Iterable[Any], source: Source) -> Iterator[Mess
         for role, key in zip(("system", "user", "assistant"), keys, strict=True):
             if key:
                 message = message_of(role, record[key], source)
-                message.fields = others if role == "assistant" else None
+                if role == "assistant":
+                    message.fields = others
+                    message.masked = bool(marked_bad(record, layout, source))
                 yield message
     elif isinstance(item, LISTS) and len(item) == 2 and _are_exchanges(among, source):
         yield message_of("user", item[0], source)
@@ -127,8 +138,8 @@ def _are_exchanges(rows: Iterable[Any], source: Source) -> bool:
             name.istitle() or name.isupper() or name in ROLES or re.search(r"^.$|\d$", name)
             for name in names
         )
-        are_speakers = is_cast and all(_is_speaker(name, source) for name in names)
-        source.habits["exchanges"] = not (are_speakers or "speaker" in source.layouts.named)
+        are_names = is_cast and all(_is_speaker(name, source) for name in names)
+        source.habits["exchanges"] = not (are_names or "speaker" in source.layouts.named)
         if source.habits["exchanges"]:
             source.audit.note(
                 "A list of two texts is read as a turn and its response. "
@@ -139,6 +150,33 @@ def _are_exchanges(rows: Iterable[Any], source: Source) -> bool:
 
 def _firsts(rows: Iterable[Any]) -> list[str]:
     return [str(row[0]) for row in rows if isinstance(row, LISTS) and len(row)]
+
+
+def has_transcripts(source: Source) -> bool:
+    """Whether most of the first records hold a text, or a list of texts, with speakers' labels."""
+    if "transcripts" not in source.habits:
+        casts = []
+        for record in source.sample:
+            with suppress(BadRecord):
+                if isinstance(held := _turns_held(record, source), str):
+                    above, *said = split_at_labels(held.strip())
+                    casts.append([] if above else said[::2])
+                elif isinstance(held, LISTS) and all(isinstance(each, str) for each in held):
+                    labels = labels_of(list(held))
+                    casts.append([each["name"] for each in labels if len(labels) == len(held)])
+        are_most = 2 * sum(len(set(names)) > 1 for names in casts) > len(source.sample)
+        is_sure = "text" in source.layouts.named or any(map(are_speakers, casts))
+        source.habits["transcripts"] = are_most and is_sure
+    return source.habits["transcripts"]
+
+
+def talk_of(value: Any, source: Source) -> list[Message]:
+    """The messages of a whole dialogue, in which each text may open with its speaker."""
+    messages = messages_of(value, source)
+    if messages and not messages[0].role and has_transcripts(source):
+        labels = labels_of([each.written or each.text for each in messages if each.fields is None])
+        return labelled(labels, source) if len(labels) == len(messages) else messages
+    return messages
 
 
 def _turns_held(record: Any, source: Source) -> Any:
@@ -155,7 +193,7 @@ def thread_of(item: Record, layout: Layout, source: Source, is_row: bool = False
         item, layout = source.layouts.of({**inner, **outer})
     role = _speaker(item.get(layout.speaker), source)
     message = _content(role, item, layout, source)
-    if bad := fields.marked_bad(item, layout, zero=layout.weight):
+    if bad := marked_bad(item, layout, source):
         source.drop(f"turns that {bad!r} marks, as responses", bool(message.text))
     has_order = layout.order and (is_row or "order" in source.layouts.named)
     time = fields.time_of(item[layout.time]) if layout.time else None
@@ -171,6 +209,8 @@ def thread_of(item: Record, layout: Layout, source: Source, is_row: bool = False
     message.order = fields.order_of(item, layout.order) if layout.order and has_order else None
     message.id = fields.id_of(item[layout.id]) if layout.id else ""
     message.parent = fields.id_of(item[layout.parent]) if layout.parent else ""
+    if layout.rater and (role or "worker" not in layout.names[layout.rater]):  # or a speaker
+        message.rater = fields.id_of(item[layout.rater])
     if not layout.replies or not isinstance(replies := item[layout.replies], LISTS):
         return [message]
     message.id = message.id or f"{source.number} {id(replies)}"
@@ -198,7 +238,7 @@ def _content(role: str, item: Record, layout: Layout, source: Source) -> Message
     if layout.reasoning and isinstance(item[layout.reasoning], str):
         aside_of(message).reasoning += item[layout.reasoning]
     if layout.media and fields.is_given(item[layout.media]):
-        aside_of(message).has_media = True
+        aside_of(message).media, source.habits["media"] = layout.media, True
     return message
 
 

@@ -1,7 +1,7 @@
 """Arrow streams and files, as Hugging Face's `save_to_disk` and Feather write them."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -51,28 +51,48 @@ def rows(batches: Iterable[Any], source: Source) -> Iterator[Any]:
 
 
 def records_of(batch: Any, source: Source) -> list[dict[str, Any]]:
-    from pyarrow import struct
+    is_verbatim = source.config.verbatim
+    records: list[dict[str, Any]] = batch.to_pylist(
+        maps_as_pydicts=None if is_verbatim else "lossy"
+    )
+    for name, column in zip(batch.schema.names, batch.columns, strict=True):
+        if restore := _restorer(column, is_verbatim):
+            for record in records:
+                record[name] = restore(record[name])
+    return records
 
-    if source.config.verbatim:
-        return list(batch.to_pylist())
-    records = batch.to_pylist(maps_as_pydicts="lossy")
-    kind = struct(list(batch.schema))
-    return [_decoded(each, kind) for each in records] if "arrow.json" in str(kind) else records
+
+def _restorer(array: Any, is_verbatim: bool) -> Callable[[Any], Any] | None:
+    """What gives the array's values as they were written, if they are not so already.
+
+    A struct has the keys of all the others in its column, with nulls under them. A null in a map
+    or in Arrow's JSON type, as `datasets` writes mixed fields, was really given.
+    """
+    from pyarrow import types
+
+    if getattr(array.type, "extension_name", "") == "arrow.json":
+        return None if is_verbatim else _from_json
+    if types.is_struct(array.type):
+        children = {each.name: array.field(index) for index, each in enumerate(array.type)}
+        inner = {k: f for k, child in children.items() if (f := _restorer(child, is_verbatim))}
+        if inner or any(child.null_count for child in children.values()):
+            return lambda held: (
+                held
+                and {k: inner[k](v) if k in inner else v for k, v in held.items() if v is not None}
+            )
+    elif types.is_map(array.type):
+        if not is_verbatim and (item := _restorer(array.items, is_verbatim)):
+            return lambda held: held and {key: item(each) for key, each in held.items()}
+    elif hasattr(array, "values") and (element := _restorer(array.values, is_verbatim)):
+        return lambda held: held and [element(each) for each in held]
+    return None
 
 
-def _decoded(value: Any, kind: Any) -> Any:
-    """With the texts of Arrow's JSON type, as `datasets` writes mixed fields, as their values."""
-    if value is not None and getattr(kind, "extension_name", "") == "arrow.json":
-        try:
-            return json.loads(value)
-        except ValueError as error:
-            raise BadRecord(f"a JSON column holds {value!r:.60}, which is not JSON.") from error
-    if isinstance(value, list):
-        return [_decoded(item, kind.value_type) for item in value]
-    if isinstance(value, dict):
-        item = getattr(kind, "item_type", None)  # of a map
-        return {key: _decoded(each, item or kind[key].type) for key, each in value.items()}
-    return value
+def _from_json(text: str | None) -> Any:
+    try:
+        return None if text is None else json.loads(text)
+    except ValueError as error:
+        raise BadRecord(f"a JSON column holds {text!r:.60}, which is not JSON.") from error
 
 
 def within_limit(batches: Iterable[Any], source: Source) -> Iterator[Any]:

@@ -1,0 +1,104 @@
+"""What says that a record, a turn or a span of one is not to be learnt."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal
+
+from ray_amcl.reading.content import LISTS
+from ray_amcl.reading.conversation import BadRecord
+from ray_amcl.reading.fields import id_of
+from ray_amcl.reading.layout import Layout, Record
+from ray_amcl.reading.serialised import parsed
+from ray_amcl.reading.source import Source
+
+SAMPLE = 100  # records, by which a file's habits are known
+# A file sorted by its label shows a third class late. These trade that against memory and time.
+MOST_AHEAD = 20_000  # records
+WELL_MIXED = 500  # changes between two labels
+
+Unit = Literal["turn", "pair", "dialogue"]
+
+_NO = frozenset({"0", "false", "no", "bad", "rejected"})
+
+
+def first_records(numbered: Iterator[Any], source: Source) -> Iterator[Any]:
+    """The sample, and as many more as it takes to see whether a label has a third class."""
+    changes, last = 0, ""
+    for count, each in enumerate(numbered, 1):
+        yield each
+        if isinstance(record := each[1], Mapping):
+            layout = source.layouts.of_keys(tuple(record))
+            if layout.label and layout.names[layout.label] != "loss":
+                word = _word(record[layout.label])
+                source.labels |= {word} - {""}
+                changes, last = changes + (word != last), word
+        is_clear = len(source.labels) not in (1, 2) or changes > WELL_MIXED or count >= MOST_AHEAD
+        if count >= SAMPLE and is_clear:
+            return
+
+
+def marked_bad(record: Record, layout: Layout, source: Source, unit: Unit = "turn") -> str | None:
+    """The key, if any, that says not to learn all of it."""
+    if (key := layout.weight) and _word(record[key]) in _NO:
+        return key
+    if (key := layout.label) and _is_bad(_word(record[key]), layout.names[key], source, unit):
+        return key
+    # `mask: 1` as often says that there is a loss.
+    is_set = (key := layout.mask) and _word(record[key])
+    if key and is_set in ("true", "yes", "1") and (is_set, layout.names[key]) != ("1", "mask"):
+        return key
+    text = record.get(layout.response if layout.is_pair else layout.text)
+    if (key := layout.spans) and _leaves_out(parsed(record[key]), text):
+        return key
+    for part in text if layout.speaker and isinstance(text, list) else ():
+        if isinstance(part, Mapping) and (key := marked_bad(*source.layouts.of(part), source)):
+            return key
+    return None
+
+
+def masks_in(record: Record, layout: Layout, count: int) -> list[bool]:
+    """Of `count` messages, from a list of weights beside them."""
+    weights = record.get(layout.weight)
+    fits = isinstance(weights, LISTS) and len(weights) == count
+    return [_word(each) in _NO for each in weights] if fits else []
+
+
+def _word(value: Any) -> str:
+    return id_of(value).lower()
+
+
+def _is_bad(word: str, name: str, source: Source, unit: Unit) -> bool:
+    """Among three classes or more, 0 and `false` are just classes. A plain `label` marks with 0
+    only a pair, as in response selection, and a record's `loss` is a measure."""
+    if word in _NO and word != "0":
+        return name != "label" or word == "bad" or (word != "no" and len(source.labels) < 3)
+    if unit == "turn":
+        return word == "0" and name in ("loss", "learn")
+    if name == "loss" or (name, unit) == ("label", "dialogue") or not source.labels <= {"0", "1"}:
+        return False
+    if name == "label" and source.labels == {"0"}:
+        source.audit.note("A label of 0 marks no record as bad, as the first records all have it.")
+        return False
+    if word not in ("0", "1", "") and len(source.labels) == 2:
+        raise BadRecord(
+            f"the {name} is {word[:40]!r}, after so many of 0 and 1 that 0 was taken to mark a bad "
+            f"record. If it does not, set data.ignore_columns={name}."
+        )
+    return word == "0"
+
+
+def _leaves_out(spans: Any, text: Any) -> bool:
+    """axolotl learns only what a span with `train` covers, its last character included."""
+    listed = spans if isinstance(spans, LISTS) else ()
+    spans = [each for each in listed if isinstance(each, Mapping) and "train" in each]
+    if any(_word(each["train"]) in _NO for each in spans):
+        return True
+    bounds = [(each.get("begin_offset"), each.get("end_offset")) for each in spans]
+    if not (bounds and isinstance(text, str) and all(type(n) is int for b in bounds for n in b)):
+        return False
+    reached = 0
+    for begin, end in [*sorted(bounds), (len(text), 0)]:
+        if re.search(r"\w", text[reached:begin]):
+            return True
+        reached = max(reached, end + 1)
+    return False
