@@ -20,7 +20,7 @@ from ray_amcl.plugins import local_modules
 from ray_amcl.preparation.preparation import Preparation
 from ray_amcl.progress import Progress, quiet
 from ray_amcl.store.manifests import manifest_with, refuse_other_settings, siblings
-from ray_amcl.store.sweep_folder import SweepFolder
+from ray_amcl.store.sweep_folder import Manifest, SweepFolder
 from ray_amcl.training.hardware import Hardware
 from ray_amcl.verdict.sweeps import Sweep
 
@@ -125,6 +125,7 @@ def check(
     local: bool,
 ) -> None:
     manifest = manifest_with(trials, sweep, folder)
+    _refuse_other_heaps(trials, manifest, folder, preparation)
     made_from = {}
     for trial in {trial.basis: trial for trial in trials}.values():
         device = trial.config.train.device
@@ -140,6 +141,24 @@ def check(
     for trial, entry in siblings(trials, manifest):
         basis = trial.setting, sweep.on_seed(trial.config, entry.seed).data.seed
         folder.run(entry.name).refuse_other_data(made_from.get(basis, {}))
+
+
+def _refuse_other_heaps(
+    trials: Sequence[Trial], manifest: Manifest, folder: SweepFolder, preparation: Preparation
+) -> None:
+    """An added seed or arm would bring a second heap into one verdict."""
+    by_setting = {trial.setting: trial.config.data for trial in trials}
+    for entry in manifest.trials:
+        if (run := folder.run(entry.name)).heap():
+            was = run.settings()["data"]
+            named = {"sources": was["sources"], "only": was["only"]}
+            alike = (
+                d
+                for d in by_setting.values()
+                if d.model_dump(mode="json", include={*named}) == named
+            )
+            if data := by_setting.get(entry.setting) or next(alike, None):
+                preparation.heaps.refuse_other(data, run)
 
 
 def own_modules(configs: Sequence[RunConfig]) -> list[Path]:

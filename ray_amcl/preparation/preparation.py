@@ -13,7 +13,7 @@ import numpy as np
 
 from ray_amcl.cache import Arrays, cached, digest
 from ray_amcl.config.curriculum import CurriculumConfig
-from ray_amcl.config.data import DataConfig
+from ray_amcl.config.data import OWN, DataConfig
 from ray_amcl.config.models.base import ModelSettings
 from ray_amcl.config.run import RunConfig
 from ray_amcl.config.selection import SelectionConfig
@@ -25,12 +25,14 @@ from ray_amcl.errors import UserError
 from ray_amcl.models.base import model_class, require_open_step
 from ray_amcl.plugins import is_import_path, resolve
 from ray_amcl.preparation.commits import at_stored_commits
+from ray_amcl.preparation.heaps import Heaps
 from ray_amcl.preparation.loaded import LoadedData
 from ray_amcl.preparation.pilot import confidence_model, pilot_config, run_pilot
 from ray_amcl.preparation.pools import make_pools, pool_names
 from ray_amcl.preparation.references import reference_scores
 from ray_amcl.progress import Progress, quiet
-from ray_amcl.reading.places import Placed
+from ray_amcl.reading.files import not_read
+from ray_amcl.reading.places import Placed, about_files
 from ray_amcl.selection.heap import Heap
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.training.micro_batches import require_splittable
@@ -52,6 +54,7 @@ class Preparation:
         self.most_exemplars = most_exemplars  # a sweep's largest k: one search serves every k
         self.work: Callable[..., Arrays] = _work_here
         self.heap: Callable[[DataConfig], AbstractContextManager[Heap]] = self._heap_here
+        self.heaps = Heaps()
         self._lock = threading.RLock()
         self._load = lru_cache(maxsize=2)(self._read)
         self._load_chosen = lru_cache(maxsize=16)(self._read)  # small, and a search has many
@@ -63,8 +66,9 @@ class Preparation:
         return loaded.corpus, loaded.vectors
 
     def as_begun(self, config: RunConfig, own: RunFolder, *others: RunFolder) -> RunConfig:
-        """`config`, held to what its folder began with: commits on the Hub, and a selection."""
+        """`config`, held to what its folder began with: Hub commits, a heap and a selection."""
         config = at_stored_commits(config, own, *others)
+        self.heaps.refuse_other(config.data, own)
         key = config.data, config.selection, config.train.amount
         if config.selection and key not in self._chosen and own.started:
             self._chosen[key] = stored_choice(own, config.data)
@@ -131,6 +135,7 @@ class Preparation:
             duration=duration,
             pools=pools,
             made_from=made_from,
+            heap=self.heaps.digests(config.data),
             references=references,
             scoring_seconds=sum(costs.values()),
         )
@@ -157,15 +162,23 @@ class Preparation:
 
     def _read(self, loading: Loading, shows_tools: bool) -> LoadedData:
         data, selection, amount = loading
+        self.heaps.require_steady(data)
         if selection and amount == 0:
             self._chosen[loading] = []
         elif selection and self._chosen.get(loading) is None:
             self._chosen[loading] = self._ranking(data, selection, reserve_for(amount)).take(amount)
-        return LoadedData(data, shows_tools, self._chosen.get(loading))
+        loaded = LoadedData(data, shows_tools, self._chosen.get(loading))
+        audit = loaded.corpus.audit
+        self.heaps.tell(not_read(audit.get("not_sources", {})))
+        for name, account in audit.get("sources", {OWN: audit}).items():
+            self.heaps.tell(f"{name}: {note}" for note in about_files(account["notes"]))
+        return loaded
 
     def _rank(self, data: DataConfig, selection: SelectionConfig, reserve: float) -> Ranking:
         with self.heap(data) as heap:
-            return rank_for_run(data, selection, heap, reserve)
+            ranking = rank_for_run(data, selection, heap, reserve)
+        self.heaps.tell(not_read(heap.unread))
+        return ranking
 
     def _heap_here(self, data: DataConfig) -> AbstractContextManager[Heap]:
         return nullcontext(Heap(data, self.progress))

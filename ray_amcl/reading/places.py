@@ -17,7 +17,7 @@ from ray_amcl.reading.files import (
     root_of,
     some_of,
 )
-from ray_amcl.reading.layout import split_named
+from ray_amcl.reading.layout import SPLITS, split_named
 from ray_amcl.reading.readers.chatterbot import embedded_corpus
 from ray_amcl.reading.remote import is_url, mirror
 from ray_amcl.reading.source import Source
@@ -73,7 +73,8 @@ def corpus_files(config: DataConfig, notes: list[str]) -> dict[Path, str]:
             f"Read as training data: {some_of(odd)}. To hold a file out, put it in a folder "
             "called test or validation."
         )
-    refuse_twins(files)
+    for split in SPLITS:
+        refuse_twins(file for file in files if files[file] == split)
     return files
 
 

@@ -82,13 +82,14 @@ class Heap:
             items[index], broken[index] = int(found["items"]), json.loads(str(found["broken"]))
 
         before = self._items_before(items)
-        scan = Scan(self._fetch(best, before), best["merit"], shown["merit"], {})
-        scan.unread |= self.unread
+        scan = Scan(
+            self._fetch(best, before), best["merit"], shown["merit"], {}, unread=self.unread
+        )
         for index, shard in enumerate(self.shards):
             scan.read[shard.source] = read[shard.source]
             for unit, number, cause in broken[index]:
                 if not number:  # the file as a whole
-                    scan.unread[f"{shard.source}/{shard.file}"] = cause.rstrip(".")
+                    self.unread[f"{shard.source}/{shard.file}"] = cause.rstrip(".")
                     continue
                 scan.skipped[shard.source] = scan.skipped.get(shard.source, 0) + 1
                 if len(named := scan.broken.setdefault(shard.source, [])) < SHOWN_BROKEN:

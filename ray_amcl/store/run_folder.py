@@ -84,9 +84,18 @@ class RunFolder:
         stored = self._inputs.get("fingerprints", {})
         return [key for key in stored if fingerprints.get(key, stored[key]) != stored[key]]
 
+    @property
+    def has_work(self) -> bool:
+        return self.state == "finished" or any(self.checkpoints.glob("step-*.pt"))
+
+    def heap(self) -> dict[str, str]:
+        """A digest of each file of `data.sources`, once training or a selection rests on them."""
+        inputs = self._inputs
+        is_bound = self.has_work or inputs.get("audit", {}).get("chosen") is not None
+        return dict(inputs.get("heap", {})) if is_bound else {}
+
     def refuse_other_data(self, fingerprints: Mapping[str, str]) -> None:
-        has_work = self.state == "finished" or any(self.checkpoints.glob("step-*.pt"))
-        if has_work and (keys := self.changed(fingerprints)):
+        if self.has_work and (keys := self.changed(fingerprints)):
             raise UserError(
                 f"{self.path} holds a different config: the content of {keys[0]} is not what "
                 "it was trained on. Restore that, or choose another --out."

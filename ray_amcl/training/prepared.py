@@ -36,6 +36,7 @@ class PreparedData:
     references: dict[str, Any] = field(default_factory=dict)  # scores of random and true replies
     scoring_seconds: float = 0.0  # what difficulty and T cost when they were first computed
     made_from: dict[str, str] = field(default_factory=dict)  # fingerprints of files and code
+    heap: dict[str, str] = field(default_factory=dict)  # a digest of each of the sources' files
 
     def supply(self, own_last: bool = False) -> Supply:
         pairs = self.corpus.pairs_without(self.curriculum.without)
@@ -60,6 +61,7 @@ class PreparedData:
         return {
             "steps": steps_of(config, self.corpus),
             "fingerprints": fingerprints(self.corpus, self.vectors) | self.made_from,
+            "heap": self.heap,
             # A metric compares only where those of these that it needs agree.
             "signature": splits | alike | relevance_fingerprint(config),
             "metrics": list(config.extra_metrics),

@@ -10,7 +10,13 @@ from typing import NamedTuple
 from ray_amcl.reading.conversation import BadRecord
 from ray_amcl.reading.layout import normal_name, unreadable
 from ray_amcl.reading.serialised import END_OF_UTTERANCE
-from ray_amcl.reading.source import HEAD_LINES, MAX_DOCUMENT_CHARACTERS, MAX_LINE_CHARACTERS, Source
+from ray_amcl.reading.source import (
+    HEAD_LINES,
+    MAX_DOCUMENT_CHARACTERS,
+    MAX_LINE_CHARACTERS,
+    Source,
+    too_long,
+)
 
 SEPARATORS = ",\t;|"
 
@@ -157,7 +163,9 @@ def _rows(source: Source, header: Header, quoted: bool) -> Iterator[list[str]]:
         if row is None:
             return
         source.number = number
-        if any(cells := [cell.strip() for cell in row]):
+        if sum(map(len, row)) > MAX_LINE_CHARACTERS:
+            source.skip(too_long("the row", MAX_LINE_CHARACTERS))
+        elif any(cells := [cell.strip() for cell in row]):
             # Spaces round a cell mean nothing, but for the indentation of its first line.
             yield [cell if "\n" in bare else bare for cell, bare in zip(row, cells, strict=True)]
 

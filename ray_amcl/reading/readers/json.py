@@ -13,9 +13,12 @@ from ray_amcl.reading.nesting import is_turn, unwrapped
 from ray_amcl.reading.source import MAX_DOCUMENT_CHARACTERS, MAX_LINE_CHARACTERS, NOT_TEXT, Source
 
 MAX_VALUES = 15_000_000  # in what must be held whole
-MAX_OPEN_BRACKETS = 5_000  # in one value, texts included. The parser's memory goes with the square
-PIECE = 4096  # characters given to the parser at once
+MAX_OPEN_BRACKETS = 5_000  # in one value. The parser's memory goes with the square
+PIECE = 4096  # characters given to the parser at once, texts aside
 
+# A text is never cut, since the parser would read it again from its start with each piece.
+_TEXT = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
+_PIECES = re.compile(rf'(?:{_TEXT.pattern}|[^"]{{1,64}}){{1,64}}')
 _OPENING = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*("|$)|\[\s*(["{\[]|$))')
 _LIST_OF_RECORDS = re.compile(rb"(\xef\xbb\xbf)?\s*\[\s*([{\[]|$)")
 _NOT_A_NUMBER = re.compile(r'("(?:[^"\\]|\\.)*+")|NaN|-?Infinity')  # as Python writes them
@@ -92,9 +95,10 @@ def _values(source: Source, prefix: str) -> Iterator[Any]:
         if not start and piece.strip(between):
             start = line
         between = " \t\n," if piece.strip() else between
-        brackets = piece.count("[") + piece.count("{")
-        held += brackets + piece.count(",")
-        opened += brackets - piece.count("]") - piece.count("}")
+        marks = _TEXT.sub("", piece) if len(piece) > PIECE else piece
+        brackets = marks.count("[") + marks.count("{")
+        held += brackets + marks.count(",")
+        opened += brackets - marks.count("]") - marks.count("}")
         if opened > MAX_OPEN_BRACKETS:
             raise BadRecord(_TOO_DEEP)
         if held > MAX_VALUES:
@@ -120,5 +124,5 @@ def _pieces(source: Source) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(source.lines(MAX_DOCUMENT_CHARACTERS), 1):
         if "NaN" in line or "Infinity" in line:
             line = _NOT_A_NUMBER.sub(lambda found: found[1] or "null", line)
-        for at in range(0, len(line), PIECE):
-            yield number, line[at : at + PIECE]
+        for piece in (each[0] for each in _PIECES.finditer(line)) if len(line) > PIECE else [line]:
+            yield number, piece
