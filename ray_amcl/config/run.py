@@ -14,6 +14,7 @@ from ray_amcl.config.section import Amount, Count, Listed, Name, Section, Seed
 from ray_amcl.config.selection import SelectionConfig
 from ray_amcl.errors import did_you_mean
 from ray_amcl.plugins import is_import_path
+from ray_amcl.urls import all_without_secrets
 
 MetricKey = Annotated[str, BeforeValidator(metric_key)]
 
@@ -193,3 +194,8 @@ class RunConfig(Section):
     def plain(self) -> dict[str, Any]:
         """Every key, as YAML or JSON holds it."""
         return self.model_dump(mode="json")
+
+    def storable(self) -> dict[str, Any]:
+        """Likewise, but without the login or the signature of any URL of data."""
+        plain = self.plain()
+        return plain | {"data": all_without_secrets(plain["data"])}

@@ -20,6 +20,7 @@ from ray_amcl.config.section import Amount, Count, Listed, Rate, Section, Seed
 from ray_amcl.config.unused import unused_keys, warn_of_unused
 from ray_amcl.config.validation import keys_of, validate
 from ray_amcl.errors import UserError, did_you_mean
+from ray_amcl.urls import all_without_secrets
 
 MAX_TRIALS = 10_000
 
@@ -198,6 +199,8 @@ class SweepPlan:
                 raise UserError(f"asha: no round measures {metric}. Add it to train.metrics.")
         except ValueError as error:
             raise UserError(f"{error} (In the arm {arm}.)") from error
+        if (varied := cell | (sampled or {})) != all_without_secrets(varied):
+            raise UserError("A grid's values name its trials, so give a signed URL in an arm.")
         parts = [arm, *(f"{key.rpartition('.')[2]}={value}" for key, value in cell.items())]
         setting = _folder_name("-".join(parts)) + (f"-try{number}" if sampled else "")
         return [

@@ -25,6 +25,7 @@ from ray_amcl.ragged import Ragged
 from ray_amcl.reading.layout import SPLITS
 from ray_amcl.reading.records import conversations_from
 from ray_amcl.reading.source import Source
+from ray_amcl.urls import without_secrets
 
 NEAR_COPIES = "pairs of conversations that nearly copy a held-out one"
 BLIND = "replies that rest on a tool or a picture which the model is not shown"
@@ -59,7 +60,7 @@ class Corpus:
 def load_corpus(config: DataConfig, shows_tools: bool = False) -> Corpus:
     """The corpus that `config` names, without its sources. No split is empty."""
     corpus = finish(load_prepared(config), config, shows_tools)
-    name, audit = config.path or "The embedded corpus", corpus.audit
+    name, audit = without_secrets(config.path or "The embedded corpus"), corpus.audit
     for split in SPLITS:
         if not audit["pairs"][split]:
             raise UserError(

@@ -24,7 +24,9 @@ def at_stored_commits(config: RunConfig, *runs: RunFolder) -> RunConfig:
         if named and all(began["model"].get(key) == value for key, value in named.items()):
             model, named = model.held_at(inputs["fingerprints"]["model.path"]), {}
         for key, url in flatten(began["data"]).items():
-            if key in on_hub and _unpinned(str(url)) == _unpinned(on_hub[key]):
+            # One that read every file of a data set goes on with them all.
+            meant = (_unpinned(str(url)), _unpinned(str(url)).removesuffix("/**"))
+            if key in on_hub and _unpinned(on_hub[key]) in meant:
                 on_hub[key] = on_hub[key] if _COMMIT.search(on_hub[key]) else url
     pins = {url: pinned(on_hub[key]) for key, url in flatten(data).items() if key in on_hub}
     held = config.data.model_copy(update=_replaced(data, pins)) if pins else config.data
@@ -39,7 +41,7 @@ def _inputs_of(runs: Iterable[RunFolder]) -> Iterator[dict[str, Any]]:
 
 
 def _unpinned(url: str) -> str:
-    return re.sub(r"@(refs/[\w-]+/)?[^/?]+", "", url)
+    return re.sub(r"@(refs/[\w-]+/)?[^/?]+", "", url).rstrip("/")
 
 
 def _replaced(value: Any, urls: Mapping[str, str]) -> Any:

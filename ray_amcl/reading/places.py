@@ -19,7 +19,7 @@ from ray_amcl.reading.files import (
 )
 from ray_amcl.reading.layout import SPLITS, split_named
 from ray_amcl.reading.readers.chatterbot import embedded_corpus
-from ray_amcl.reading.remote import is_url, mirror
+from ray_amcl.reading.remote import is_url, left_out, mirror
 from ray_amcl.reading.source import Source
 from ray_amcl.reading.sources import SourceConfig
 from ray_amcl.reading.spanning import Peers
@@ -64,6 +64,7 @@ def corpus_files(config: DataConfig, notes: list[str]) -> dict[Path, str]:
     splits = dict.fromkeys(usable, "train") if is_whole else splits_of(usable)
     found |= {root / file: "in none of the folder's splits" for file in usable if not splits[file]}
     unread = {file.relative_to(root).as_posix(): why for file, why in found.items()}
+    unread |= {} if is_source else left_out(config.path)
     notes += not_read({name: why for name, why in unread.items() if why not in ("", HIDDEN)})
     if not (files := {root / file: split for file, split in splits.items() if split}):
         raise UserError(" ".join([f"{path} holds no corpus file.", *notes]))

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from ray_amcl.cache import cache_folder, digest
 from ray_amcl.errors import UserError
-from ray_amcl.reading import hub
+from ray_amcl.reading import cards, hub
 from ray_amcl.reading.downloads import Facts, download, is_http, system_of
 from ray_amcl.reading.opening import file_digest
 from ray_amcl.reading.reaching import reaching
@@ -60,14 +60,19 @@ def listing(location: str) -> list[Remote]:
     """The files of a URL that names one, a folder, a pattern or a data set on the Hub."""
     if re.search(rf"://{HIDDEN}@|\?{HIDDEN}$", location):
         raise UserError(f"{location} was stored without its login or signature. Give it whole.")
-    return _listing(hub.pinned(location))
+    if hub.is_data_set(location):
+        files = cards.listing(hub.pinned(location)).files
+        return [Remote(url, name, {"size": size}) for url, (name, size) in files.items()]
+    return _listing(location)
+
+
+def left_out(location: str | None) -> dict[str, str]:
+    """What else a data set on the Hub has, with the reason."""
+    return cards.listing(hub.pinned(str(location))).left if hub.is_data_set(location) else {}
 
 
 @cache
 def _listing(location: str) -> list[Remote]:
-    if hub.is_data_set(location):
-        files = hub.listing(location).items()
-        return [Remote(url, name, {"size": size}) for url, (name, size) in files]
     with reaching(location):
         system, path = system_of(location)
         if is_pattern(location):

@@ -16,7 +16,7 @@ from ray_amcl.reading.hub import as_source
 from ray_amcl.reading.layout import split_named
 from ray_amcl.reading.opening import unpacked_name
 from ray_amcl.reading.outputs import is_output
-from ray_amcl.reading.remote import is_pattern, is_url, listing
+from ray_amcl.reading.remote import is_pattern, is_url, left_out, listing
 
 # What tells the parts of one source apart, in the name of a file or a folder.
 _PART = re.compile(
@@ -80,6 +80,7 @@ def _files(
     if is_url(location := str(source.path)):
         names = (each.name for each in listing(location))
         unread |= {within + name: why for name in names if (why := why_unread_name(name))}
+        unread |= {within + name: why for name, why in left_out(location).items()}
         return ()
     try:
         found = files_at(path := Path(location).expanduser(), source.format)

@@ -37,7 +37,7 @@ class ScoringFolder:
         return {}
 
     def begin(self, config: RunConfig, fingerprints: Mapping[str, str]) -> None:
-        settings = config.plain() | {"fingerprints": dict(fingerprints)}
+        settings = config.storable() | {"fingerprints": dict(fingerprints)}
         del settings["format"]  # of the keys: the record has its own
         refuse_changes(self.path, self.settings(), settings)
         write_record(self.settings_file, settings)

@@ -66,7 +66,7 @@ class TrainingLoop:
         self.seconds: list[float] = []  # spent by the end of each round
         self.best: dict[str, Any] = {"round": None, "score": -np.inf}  # and its step and weights
 
-        folder.write("inputs", {"config": config.plain(), **inputs})  # seeds share the rest
+        folder.write("inputs", {"config": config.storable(), **inputs})  # seeds share the rest
         self.checkpoints = Checkpoints(folder.checkpoints)
         own = self.checkpoints.latest()
         state = own or (shared_state(*source) if source else None)

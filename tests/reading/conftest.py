@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ray_amcl.reading import downloads, hub, remote
+from ray_amcl.reading import cards, downloads, hub, remote
 from tests.reading.servers import serving
 
 
@@ -12,7 +12,7 @@ def forget():
     """What a process remembers of servers, as if the command were given again."""
 
     def forget():
-        for each in (hub._commit, remote._listing, remote._linked):
+        for each in (hub._commit, cards.listing, remote._listing, remote._linked):
             each.cache_clear()
 
     yield forget

@@ -9,12 +9,16 @@ import pytest
 import yaml
 
 from ray_amcl.config.data import DataConfig
+from ray_amcl.config.loading import load_config
 from ray_amcl.corpus.corpus import load_corpus
 from ray_amcl.corpus.mixing import load_with_sources
 from ray_amcl.errors import UserError
+from ray_amcl.preparation.commits import at_stored_commits
 from ray_amcl.reading import hub
 from ray_amcl.selection.heap import Heap
+from ray_amcl.store.run_folder import RunFolder
 from tests.reading.servers import FIRST
+from tests.tiny import STAND_IN, write_corpus, write_yaml
 
 CHATS = "hf://datasets/ann/chats"
 SHARDS = [f"data/{split}-00000-of-00001.jsonl" for split in ("train", "validation", "test")]
@@ -94,6 +98,7 @@ def test_a_source_is_one_configs_training_split_or_what_is_named(site, names, co
         (TWO, "", r"but the configs all, en\. Name one .* \?config=all"),
         (TWO, "?config=de", "no config de, but the configs all, en"),
         (TWO, "?config=en&split=test", "no split test, but the split train"),
+        (TWO, "/fr?config=en", "no data files in its config en"),
         (TWO, "?subset=en", "takes no subset"),
         (TWO, "/en/*?split=test", "names files"),
         ([config("x", test="en/*")], "", "meant for training, but the split test"),
@@ -130,12 +135,40 @@ def test_ones_own_data_set_keeps_the_splits_of_its_card(site):
     assert found == [set(names[:2]), {"c.jsonl"}, {"d.jsonl"}]
 
 
-@pytest.mark.parametrize("words", [["data"], ["select", "--out", "out.jsonl"]])
-def test_commands_say_what_was_taken(site, own, command, words):
+@pytest.mark.parametrize("name", ["data", "select", "train"])
+def test_commands_say_what_was_taken_and_keep_no_secret(site, command, tmp_path, name):
     publish(site, LANGUAGES, [TWO[0] | {"default": True}, TWO[1]])
-    command(words[0], own, f"data.sources={CHATS}", *words[1:])
-    said = "took the split train of the config all. Not taken: the split test; the config en."
-    assert " ".join(command.notes.split()).count(f"{CHATS}@{FIRST}, {said}") == 1
+    site.files["own.txt"] = write_corpus(tmp_path / "own.txt").read_bytes()
+    own = site.url.replace("://", "://ann:s3cret@") + "/own.txt?signature=s3cret"
+    words = {
+        "data": [own],
+        "select": [own, "--out", "out.jsonl"],
+        "train": [write_yaml(tmp_path / "a.yaml", STAND_IN), f"data.path={own}", "--out", "run"],
+    }
+    printed = " ".join(
+        (command(name, *words[name], f"data.sources={CHATS}") + command.notes).split()
+    )
+    assert printed.count(f"Taking the split train of the config all from {CHATS}@{FIRST}.") == 1
+    assert "Not read: the split test, the config en (ann/chats gives only the split" in printed
+    written = [each.read_bytes() for each in tmp_path.rglob("*") if each.is_file()]
+    assert "s3cret" not in printed and not any(b"s3cret" in each for each in written)
+    if name == "train":
+        assert "Give it whole" in command("export", "run", "--out", "a.jsonl", status=2)
+        command("export", "run", f"data.path={own}", "--out", "a.jsonl")
+
+
+def test_a_run_that_ignored_the_card_keeps_all_its_files(site, own, tmp_path):
+    publish(site, SHARDS)
+    root = f"{CHATS}@{FIRST}"
+    sources = {"chats": root, "folder": {"path": f"{root}/data/"}, "file": f"{root}/{SHARDS[2]}"}
+    (folder := RunFolder(tmp_path / "run")).enrol(load_config({"data.sources": sources}))
+    inputs = {"format": 3, "config": folder.settings(), "audit": {}}
+    (folder.path / "inputs.json").write_text(json.dumps(inputs))
+    stored = folder.settings()["data"]["sources"]
+    corpus = load_with_sources(DataConfig(path=own, sources=stored))
+    assert [len(corpus.sources[name]) for name in sources] == [9, 9, 3]
+    again = at_stored_commits(load_config({"data.sources": {"chats": CHATS}}), folder)
+    assert read(again.data.sources["chats"]) == sorted(SHARDS)
 
 
 def test_a_data_set_is_pinned_and_each_file_is_kept_once(site, own, tmp_path, forget):

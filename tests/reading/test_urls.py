@@ -8,9 +8,11 @@ import fsspec
 import pytest
 
 from ray_amcl.config.data import DataConfig
+from ray_amcl.config.sweep import load_sweep
 from ray_amcl.errors import UserError
 from ray_amcl.reading import downloads
 from ray_amcl.reading.places import path_of
+from ray_amcl.reading.sources import source_configs
 from ray_amcl.selection.heap import Heap
 from ray_amcl.urls import without_secrets
 
@@ -135,3 +137,11 @@ def test_each_refusal_has_its_message_and_no_secret(site, url, status, words):
 )
 def test_secrets_are_hidden_and_nothing_else(url, shown):
     assert without_secrets(url) == without_secrets(shown or url) == (shown or url)
+
+
+def test_a_login_names_no_source_and_no_trial(site, url):
+    url = url.replace("://", "://ann:secret@")
+    assert list(source_configs(DataConfig(sources=url))) == ["a"]
+    with pytest.raises(UserError, match="give a signed URL in an arm"):
+        sweep = load_sweep({"base": "demo", "arms": {"a": {}}, "grid": {"data.path": [url]}})
+        sweep.trials(*sweep.groups()[0])

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ray_amcl.config.layers import read_layer
 from ray_amcl.errors import UserError
 from ray_amcl.store.formats import FORMAT, digest_of, read_record
-from ray_amcl.store.migrations.settings import former_defaults, run_settings
+from ray_amcl.store.migrations.settings import IGNORED_CARDS, former_defaults, run_settings
 
 Record = dict[str, Any]
 
@@ -39,6 +39,8 @@ def run_record(run: Path, name: str, record: Record | None) -> Record | None:
     if version < 3 and name == "inputs":
         record = _inputs_in_3(run, record)
     if name == "inputs" and "config" in record:
+        if "hf://" in str(record["config"].get("data")):
+            record["audit"] = record["audit"] | {IGNORED_CARDS: True}
         record["config"] = run_settings(record["config"], record["audit"])
     return _ADDED_IN_4.get(name, {}) | record | {"format": FORMAT}
 

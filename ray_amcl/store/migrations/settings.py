@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Collection, Mapping
 from copy import deepcopy
 from functools import cache
@@ -21,6 +22,9 @@ _FIXED_IN_4: dict[str, Layer] = {
     "dialogwae": {"temperature": 0.1},
     "exemplar_wae": {"temperature": 0.1, "search": "auto"},
 }
+IGNORED_CARDS = "ignored_cards"  # put in the audit of a run that read the Hub before format 4
+# No pattern, and no name with a file's suffix.
+_HUB_FOLDER = re.compile(r"hf://datasets/[^/]+/[^/]+(?!.*\.[a-zA-Z]\w{0,6}$)(/[^*]*)?")
 # How corpora were read before these keys existed.
 _READING = {"data.copies": "exact", "data.blind_replies": True, "data.verbatim": True}
 # What an attribute's name meant where the corpus had a column of that name.
@@ -37,7 +41,17 @@ def run_settings(stored: Layer, audit: Mapping[str, Any]) -> Layer:
     # The settings' own `format` is 1 throughout, so they are told apart by their keys.
     if "copies" not in stored["data"]:
         stored = _settings_in_3(stored, audit)
+    if audit.get(IGNORED_CARDS):
+        stored = stored | {"data": _with_every_file(stored["data"])}
     return _settings_in_4(stored)
+
+
+def _with_every_file(value: Any) -> Any:
+    """A data set on the Hub, or a folder of it, stood for all its files. So does a pattern."""
+    if isinstance(value, dict):
+        return {key: _with_every_file(each) for key, each in value.items()}
+    is_folder = isinstance(value, str) and _HUB_FOLDER.fullmatch(value)
+    return value.rstrip("/") + "/**" if is_folder else value
 
 
 def _settings_in_4(stored: Layer) -> Layer:
