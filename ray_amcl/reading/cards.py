@@ -69,6 +69,9 @@ def _taken(at: Address, folder: str, wanted: dict[str, str]) -> tuple[dict[str, 
     splits = _splits(at.root, configs[config], present) if config in configs else {}
     if not configs or (at.path[1:] and not splits and "config" not in wanted):  # the card is silent
         config, splits = None, _splits(folder, {}, present)
+        rest = {e for e in present.difference(*splits.values()) if e.endswith(_FORMATS)}
+        if rest and splits.keys() <= {"validation", "test"}:  # as `chats.csv` beside `test.csv`
+            splits["train"] = _in_one_format(rest)
     if not splits:
         raise UserError(f"{folder} has no data files{f' in its config {config}' * bool(config)}.")
 
@@ -84,11 +87,12 @@ def _taken(at: Address, folder: str, wanted: dict[str, str]) -> tuple[dict[str, 
     ]
     taken = _listed("split", roles) + f" of the config {config}" * bool(config)
     log.info("Taking %s from %s.", taken, folder)
-    names = {
-        url: _name(url[len(folder) + 1 :], None if "split" in wanted else role)
-        for split, role in roles.items()
-        for url in splits[split]
-    }
+    names = {url: url[len(folder) + 1 :] for split in roles for url in splits[split]}
+    if "split" not in wanted:
+        unnamed = "train" if len(roles) == 1 else None
+        for split, role in roles.items():
+            misnamed = (e for e in splits[split] if (split_named(names[e]) or unnamed) != role)
+            names |= {url: _named_for(role, names[url]) for url in misnamed}
     return names, dict.fromkeys(left, f"{at.repo} gives only {taken}")
 
 
@@ -168,17 +172,15 @@ def _roles(splits: Collection[str], asked: str | None, folder: str) -> dict[str,
     return dict.fromkeys(map(str, names), "train") if asked else roles
 
 
-def _name(path: str, role: str | None) -> str:
+def _named_for(role: str, path: str) -> str:
     """A corpus's files are told apart by their names, and a card may call `a.csv` its test."""
     file = PurePosixPath(path)
-    if role is None or split_named(file.name) == role:
-        return path
     stem = PurePosixPath(unpacked_name(file.name)).stem
     return str(file.with_name(f"{stem}.{role}{file.name.removeprefix(stem)}"))
 
 
 def _choose(kind: str, name: str | None, choices: Collection[str], folder: str) -> UserError:
-    lack = f"no {kind} {name}" if name else f"no one {kind} that is meant for training"
+    lack = f"no {kind} {name}" if name else f"no {kind} that is plainly the one to train on"
     return UserError(
         f"{folder} has {lack}, but {_listed(kind, choices)}. "
         f"Name one at the end of its URL, as in ?{kind}={next(iter(choices))}"

@@ -15,6 +15,7 @@ from ray_amcl.corpus.mixing import load_with_sources
 from ray_amcl.errors import UserError
 from ray_amcl.preparation.commits import at_stored_commits
 from ray_amcl.reading import hub
+from ray_amcl.reading.places import corpus_files
 from ray_amcl.selection.heap import Heap
 from ray_amcl.store.run_folder import RunFolder
 from tests.reading.servers import FIRST
@@ -69,6 +70,7 @@ def own(write):
         (["a.jsonl", "b/c.jsonl"], None, "", ["a.jsonl", "b/c.jsonl"]),
         (["train/a.jsonl", "test/a.jsonl"], None, "", ["train/a.jsonl"]),
         (["train/a.jsonl", "test/test.jsonl"], None, "/test", ["test/test.jsonl"]),
+        (["chats.jsonl", "test.jsonl"], None, "", ["chats.jsonl"]),
         (["train.json", "train.jsonl"], None, "", ["train.jsonl"]),
         (LANGUAGES, [TWO[0] | {"default": True}, TWO[1]], "", LANGUAGES[::2]),
         (LANGUAGES, [TWO[0], TWO[1] | {"config_name": "default"}], "", LANGUAGES[:1]),
@@ -101,7 +103,7 @@ def test_a_source_is_one_configs_training_split_or_what_is_named(site, names, co
         (TWO, "/fr?config=en", "no data files in its config en"),
         (TWO, "?subset=en", "takes no subset"),
         (TWO, "/en/*?split=test", "names files"),
-        ([config("x", test="en/*")], "", "meant for training, but the split test"),
+        ([config("x", test="en/*")], "", "the one to train on, but the split test"),
         ([config("x", train_a="en/*", train_b="fr/*")], "", "but the splits train_a, train_b"),
         ([config("x", train="gone/*")], "", "no data files in its config x"),
         ([{"data_files": "en/*"}], "", "must include `config_name`"),
@@ -133,6 +135,12 @@ def test_ones_own_data_set_keeps_the_splits_of_its_card(site):
         for pairs in (corpus.train, corpus.validation, corpus.test)
     ]
     assert found == [set(names[:2]), {"c.jsonl"}, {"d.jsonl"}]
+
+
+@pytest.mark.parametrize("folder", ["", "train/"])
+def test_what_lies_beside_ones_own_data_is_not_read(site, folder):
+    publish(site, [folder + name for name in ("a.jsonl", "LICENSE.txt", "state.json")])
+    assert [each.name for each in corpus_files(DataConfig(path=CHATS), [])] == ["a.jsonl"]
 
 
 @pytest.mark.parametrize("name", ["data", "select", "train"])
