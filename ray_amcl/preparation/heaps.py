@@ -60,7 +60,7 @@ def _digests(data: DataConfig) -> dict[str, str]:
         path = data.sources if isinstance(data.sources, str) else str(source.path)
         within = "" if isinstance(data.sources, str) else f"{name}/"
         if is_url(path):
-            found |= {within + each.name: each.version for each in remote_files(path)}
+            found |= {within + each.name: each.version for each in remote_files(str(source.path))}
             continue
         root = root_of(Path(path).expanduser())
         read = (each for file in source.files for each in files_read_with(file))

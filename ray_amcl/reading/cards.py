@@ -18,6 +18,7 @@ from urllib.parse import parse_qsl
 import yaml
 
 from ray_amcl.errors import UserError, did_you_mean
+from ray_amcl.reading.downloads import Facts
 from ray_amcl.reading.hub import Address, address_of, download, on_hub
 from ray_amcl.reading.layout import SPLITS, split_named
 from ray_amcl.reading.opening import unpacked_name
@@ -28,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 class Listed(NamedTuple):
-    files: dict[str, tuple[str, int]]  # each one's URL, to its name and its size
+    files: dict[str, tuple[str, Facts]]  # each one's URL, to its name and what tells its version
     left: dict[str, str]  # the splits, configs and files that are passed over, to the reason
 
 
@@ -41,6 +42,7 @@ def listing(location: str) -> Listed:
     wanted, place = dict(parse_qsl(at.query[1:])), (at.root + at.path).rstrip("/")
     for key in wanted.keys() - {"config", "split"}:
         raise UserError(f"{place} takes no {key}. {did_you_mean(key, ['config', 'split'])}")
+    found: Any
     with on_hub(place):
         system = HfFileSystem(**_options())
         if "*" in place or system.info(place)["type"] == "file":
@@ -53,8 +55,8 @@ def listing(location: str) -> Listed:
         else:
             found = system.find(place, detail=True)
             names, left = _taken(at, place, wanted)
-    sizes = {f"hf://{path}": e["size"] for path, e in found.items() if e["type"] == "file"}
-    return Listed({url: (names[url], sizes[url]) for url in sorted(names) if url in sizes}, left)
+    facts = {f"hf://{path}": each for path, each in found.items() if each["type"] == "file"}
+    return Listed({url: (names[url], facts[url]) for url in sorted(names) if url in facts}, left)
 
 
 def _taken(at: Address, folder: str, wanted: dict[str, str]) -> tuple[dict[str, str], ...]:

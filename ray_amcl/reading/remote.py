@@ -17,7 +17,16 @@ from ray_amcl.reading.reaching import reaching
 from ray_amcl.urls import HIDDEN, without_secrets
 
 _URL = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
-_VERSIONED = ("size", "ETag", "etag", "Last-Modified", "LastModified", "mtime", "generation")
+_VERSIONED: tuple[str, ...] = (
+    "size",
+    "ETag",
+    "etag",
+    "Last-Modified",
+    "LastModified",
+    "mtime",
+    "generation",
+)
+_VERSIONED += ("blob_id",)  # a digest of the content, as the Hub calls it
 
 
 @dataclass(frozen=True)
@@ -62,7 +71,7 @@ def listing(location: str) -> list[Remote]:
         raise UserError(f"{location} was stored without its login or signature. Give it whole.")
     if hub.is_data_set(location):
         files = cards.listing(hub.pinned(location)).files
-        return [Remote(url, name, {"size": size}) for url, (name, size) in files.items()]
+        return [Remote(url, name, facts) for url, (name, facts) in files.items()]
     return _listing(location)
 
 
@@ -107,7 +116,7 @@ def _place_of(file: Remote, facts: Facts) -> Path:
 
 
 def _version(facts: Facts) -> str:
-    return digest(repr([facts.get(key) for key in (*_VERSIONED, "content")]))
+    return digest(repr([facts.get(key) for key in _VERSIONED]))
 
 
 def _by_content(file: Remote, facts: Facts) -> Facts:
@@ -115,7 +124,7 @@ def _by_content(file: Remote, facts: Facts) -> Facts:
     _downloads().mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=_downloads()) as folder:
         copy = download(file.url, facts, Path(folder, "copy"))
-        facts = {**facts, "content": file_digest(copy)}
+        facts = {**facts, "blob_id": file_digest(copy)}
         (place := _place_of(file, facts)).parent.mkdir(exist_ok=True)
         copy.replace(place)
     return facts

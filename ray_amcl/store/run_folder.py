@@ -145,7 +145,7 @@ class RunFolder:
         """Say what the folder is for. If it failed before, it gets another chance."""
         self.path.mkdir(exist_ok=True)
         write_text(
-            self.config_file, yaml.safe_dump(config.plain(), sort_keys=False, allow_unicode=True)
+            self.config_file, yaml.safe_dump(config.storable(), sort_keys=False, allow_unicode=True)
         )
         self._file("failure").unlink(missing_ok=True)
 
