@@ -15,8 +15,8 @@ from ray_amcl.reading.places import Place, Placed, conversations_in
 from ray_amcl.reading.sources import source_configs
 from ray_amcl.seeds import generator
 from ray_amcl.store.checkpoints import read_pairs
-from ray_amcl.verdict.advice import Worth, worth_of_pools
 from ray_amcl.verdict.runs import Run
+from ray_amcl.verdict.worth import Worth, worth_of_pools
 
 ALL = ""  # the one pool of a run that mixed none
 

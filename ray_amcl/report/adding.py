@@ -3,7 +3,7 @@
 import shlex
 
 from ray_amcl.report.formatting import about, counted
-from ray_amcl.verdict.adding import WORTHWHILE, Addition, chosen_by
+from ray_amcl.verdict.advice import WORTHWHILE, Addition
 from ray_amcl.verdict.runs import Run
 from ray_amcl.verdict.sweeps import Sweep
 
@@ -31,7 +31,7 @@ def say_what_to_add(addition: Addition, sweep: Sweep) -> str:
 
 def describe_adding(run: Run) -> str:
     """A run under `train.own_epochs`, as a predicate."""
-    if count := chosen_by(run):
+    if count := run.added:
         method = run.settings["selection.method"]
         how = "drawn at random" if method == "random" else f"chosen by {method}"
         return f"trains once on {counted(count, 'conversation')} {how}, then on your own"

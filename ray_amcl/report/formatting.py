@@ -60,6 +60,12 @@ def signed(metric: str, *values: float) -> list[Number]:
     return [Number(value, f"+.{decimals}f") for value in scaled]
 
 
+def unsigned(metric: str, difference: float) -> str:
+    """Its size, for a sentence that gives its direction in words."""
+    (size,) = signed(metric, abs(difference))
+    return f"{size.value:{size.style.removeprefix('+')}}" + " points" * (metric in _PERCENT)
+
+
 def probability(p: float | None) -> Number | None:
     return None if p is None else Number(p, ".1g" if p < 0.001 else ".3f")
 

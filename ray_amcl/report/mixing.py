@@ -1,14 +1,15 @@
 """What a mixture says about the user's sources, in sentences and tables."""
 
 import shlex
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
 
 from ray_amcl.report.cells import Cell, Number
 from ray_amcl.report.corpus_tables import pair_cells
 from ray_amcl.report.formatting import listing
 from ray_amcl.report.tables import Table
-from ray_amcl.verdict.advice import Worth
 from ray_amcl.verdict.runs import Run
+from ray_amcl.verdict.worth import Worth
 
 # By the advice, and whether an arm without the source tested it.
 _SENTENCES = {
@@ -66,11 +67,12 @@ def worth_table(worths: Mapping[str, Worth], arm: str = "") -> Table:
 
 def examples_table(worths: Mapping[str, Worth], runs: Sequence[Run]) -> Table:
     ends = {"most": [*worths][:1], "least": [*worths][-1:]}
+    pools = ChainMap(*(run.draws.get("pools", {}) for run in runs))
     rows = [
         [*pair_cells(pair), f"{name}, the {end} favoured"]
         for end in ends
         for name in ends[end]
-        for pair in runs[0].draws["pools"][name]["examples"]
+        for pair in pools[name]["examples"]
     ]
     title = "Pairs from the most and the least favoured"
     return Table(title, ["Context", "Response", "From"], rows, name="favoured", prose=True)

@@ -9,8 +9,7 @@ from statistics import fmean
 from ray_amcl.config.metrics import meaning, metric_named
 from ray_amcl.report import formatting as write
 from ray_amcl.report.adding import describe_adding, say_what_to_add
-from ray_amcl.verdict.adding import what_to_add
-from ray_amcl.verdict.advice import group_to_use, picks_by_cell
+from ray_amcl.verdict.advice import Advice
 from ray_amcl.verdict.comparison import Comparison, best_first
 from ray_amcl.verdict.names import assignments
 from ray_amcl.verdict.runs import Run
@@ -32,11 +31,12 @@ def headline(sweep: Sweep, comparisons: list[Comparison]) -> str:
         score = f"{write.in_prose(sweep.metric)} is {write.spread(sweep.metric, values)}"
         known = f": its {sweep.split} {score} over {write.counted(len(values), 'seed')}"
         return f"There is nothing to compare “{name}” with{known if values else ''}."
-    if addition := what_to_add(sweep, comparisons):
-        return say_what_to_add(addition, sweep)
+    advice = Advice(sweep, comparisons)
+    if advice.addition:
+        return say_what_to_add(advice.addition, sweep)
     cells = gather(comparisons, lambda each: each.baseline and each.baseline.name)
     baseline = f"“{sweep.baseline if cells[1:] else sweep.baseline_name}”"
-    outcomes, picks = {each.outcome for each in comparisons}, picks_by_cell(sweep, comparisons)
+    outcomes, picks = {each.outcome for each in comparisons}, advice.picks
     best = [group for group in picks if group is not sweep.baseline_of(group)]
     if len(best) == len(cells) > 1 and len({group.arm for group in best}) == 1:
         answer = f"Use “{best[0].arm}”: it did better than {baseline} throughout the grid."
@@ -60,7 +60,7 @@ def headline(sweep: Sweep, comparisons: list[Comparison]) -> str:
     else:
         answer = f"There is no verdict: nothing here can be compared with {baseline}."
     if len(picks) > 1:
-        answer += f" Over the whole grid, use “{group_to_use(sweep, comparisons).name}”."
+        answer += f" Over the whole grid, use “{advice.require_use().name}”."
     return f"So far: {answer}" if sweep.count("unfinished") else answer
 
 
@@ -141,8 +141,7 @@ def _result(comparison: Comparison, metric: str) -> str:
         return f"{name} cannot be compared."
     if (gap := ruling.estimate.difference) is None:
         return f"{name} has too few seeds to tell."
-    (difference,) = write.signed(metric, gap)
-    size = f"{abs(difference.value):{difference.style[1:]}}" + " points" * (write.scale(metric) > 1)
+    size = write.unsigned(metric, gap)
     if ruling.outcome in ("better", "worse"):
         text = f"{name} is {ruling.outcome} than “{baseline.name}” by {size}"
         if metric == "loss":
@@ -164,8 +163,7 @@ def _price(loss: Estimate) -> str:
     """Replies also grow more varied when a model fits the data less well."""
     if loss.difference is None or loss.difference < 0 or not loss.excludes_zero:
         return ""
-    (rise,) = write.signed("loss", loss.difference)
-    return f", but its loss is higher by {rise.value:{rise.style[1:]}}"
+    return f", but its loss is higher by {write.unsigned('loss', loss.difference)}"
 
 
 def _sureness(lead: Comparison, comparisons: list[Comparison], metric: str) -> str:

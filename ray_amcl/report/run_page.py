@@ -4,8 +4,8 @@ from ray_amcl.report import corpus_tables, curves, findings, mixing, opening, sc
 from ray_amcl.report.formatting import score
 from ray_amcl.report.page import Block, Page
 from ray_amcl.report.terms import attribute_terms, attributes_of
-from ray_amcl.verdict.advice import has_advice, worth_of_pools
 from ray_amcl.verdict.runs import Run
+from ray_amcl.verdict.worth import has_advice, worth_of_pools
 
 SELF = "this run"
 

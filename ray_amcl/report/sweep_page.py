@@ -7,17 +7,11 @@ from ray_amcl.report.formatting import heading
 from ray_amcl.report.page import Figure, Page
 from ray_amcl.report.plots import STROKES
 from ray_amcl.report.terms import attribute_terms, attributes_of
-from ray_amcl.verdict.advice import (
-    Worth,
-    adviser,
-    group_to_use,
-    has_advice,
-    picks_by_cell,
-    worth_in_sweep,
-)
+from ray_amcl.verdict.advice import Advice
 from ray_amcl.verdict.comparison import Comparison, measured
 from ray_amcl.verdict.runs import Run
 from ray_amcl.verdict.sweeps import Group, Sweep, gather
+from ray_amcl.verdict.worth import has_advice
 
 # Bounds on what is drawn or quoted, so that any sweep's page stays quick. Scores are never cut.
 MOST_CURVES, MOST_MIXTURES, MOST_QUOTED, MOST_LINKED = 6, 12, 8, 8
@@ -26,7 +20,8 @@ MOST_CURVES, MOST_MIXTURES, MOST_QUOTED, MOST_LINKED = 6, 12, 8, 8
 def sweep_page(sweep: Sweep, comparisons: list[Comparison]) -> Page:
     split, finished = sweep.split, {g.name: [*g.finished.values()] for g in sweep.baseline_first}
     firsts = {name: runs[0] for name, runs in finished.items() if runs}
-    mixer, worths = adviser(sweep, comparisons), worth_in_sweep(sweep, comparisons)
+    advice = Advice(sweep, comparisons)
+    mixer, worths = advice.mixer, advice.sources
     steered = finished[mixer.name] if mixer else []
     shares = mixing.worth_table(worths, mixer.name if mixer else "")
     examples = mixing.examples_table(worths, steered)
@@ -66,22 +61,19 @@ def sweep_page(sweep: Sweep, comparisons: list[Comparison]) -> Page:
         },
         [verdict, chosen, scores, shares, failures, replies],
         opening.sweep_facts(sweep, comparisons),
-        _advice(sweep, comparisons, mixer, worths) if mixer else "",
+        _on_the_sources(advice, mixer) if mixer else "",
         sweep.note,
         terms=attribute_terms(attributes_of(firsts.values())),
         trials=_links(sweep),
     )
 
 
-def _advice(
-    sweep: Sweep, comparisons: list[Comparison], mixer: Group, worths: dict[str, Worth]
-) -> str:
-    said = [mixing.advice(worths)]
-    used = group_to_use(sweep, comparisons) if picks_by_cell(sweep, comparisons) else mixer
-    if not has_advice(used.runs):
+def _on_the_sources(advice: Advice, mixer: Group) -> str:
+    sweep, said = advice.sweep, [mixing.advice(advice.sources)]
+    if not has_advice((advice.use or mixer).runs):
         said.insert(0, f"If you use “{mixer.name}” instead, this is its advice.")
     if not any(run.settings.get("curriculum.without") for run in sweep.runs.values() if run.inputs):
-        said.append(mixing.how_to_test(next(iter(mixer.finished.values()))))
+        said.append(mixing.how_to_test(mixer.first))
     return " ".join(said).strip()
 
 

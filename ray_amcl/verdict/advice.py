@@ -1,7 +1,12 @@
-"""What to do next: which arm to use, and which sources to keep. Pages and exports both ask here."""
+"""What to do next: which arm to use, what to add from the heap, and which sources to keep.
 
+The pages, verdict.json and `export` all ask here, so they cannot disagree.
+"""
+
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import fmean
 from typing import Literal
 
@@ -9,128 +14,144 @@ from ray_amcl.config.data import OWN
 from ray_amcl.config.metrics import metric_named
 from ray_amcl.errors import UserError
 from ray_amcl.verdict.comparison import Comparison, best_first, compare
-from ray_amcl.verdict.runs import Run, unlike_on_a_seed
+from ray_amcl.verdict.runs import unlike_on_a_seed
+from ray_amcl.verdict.settling import growth_to_settle
 from ray_amcl.verdict.sweeps import Group, Sweep
+from ray_amcl.verdict.worth import Standing, Worth, has_advice, worth_of_pools
 
-FAVOURED, SHUNNED = 1.2, 0.7  # of `Worth.favour`
-DOUBTED = 0.5  # of a pool's doubt that its replies answer their contexts
-
-Advice = Literal["keep", "neutral", "little use", "drop"]
+# The smallest gain worth having, in nats: a true reply's tokens become 1% likelier. It is a
+# judgement. A lower one would need more conversations before "add nothing" could be said.
+WORTHWHILE = 0.01
 
 
 @dataclass(frozen=True)
-class Worth:
-    """Of a source or a band. What moves with the seed is a mean over the seeds."""
-
-    pairs: int
-    size: float  # its share of the pairs
-    drawn: float  # the steered draws that it gave
-    share: float  # of the steered draws
-    of_training: float  # its steered draws over all the draws, those of the other stages too
-    favour: float  # the policy's weight on it, over its size
-    fit: float  # 0.5 where replies have nothing to do with their contexts
-    advice: Advice
-    tested: bool = False  # the advice comes from an arm that did without it
+class Addition:
+    answer: Literal["add", "add nothing", "too few conversations"]
+    arm: str  # the one to use, or the most promising
+    own: int  # the user's conversations
+    conversations: int = 0  # to add
+    trial: str | None = None  # whose choice they are
+    method: str | None = None  # by which they were chosen
+    gain: float | None = None  # the arm's, in nats
+    own_to_tell: int | None = None  # the user's conversations that it would take
 
 
-def worth_of_pools(runs: Sequence[Run]) -> dict[str, Worth]:
-    """From the runs of one setting, most favoured first. Empty where they have no pools.
+class Advice:
+    def __init__(self, sweep: Sweep, comparisons: Sequence[Comparison] | None = None) -> None:
+        self.sweep = sweep
+        self.comparisons = compare(sweep) if comparisons is None else comparisons
 
-    Only a policy that probed the pools has an opinion of them. Under any other, a pool is
-    `neutral` unless its replies do not fit their contexts.
-    """
-    runs = [run for run in runs if run.state == "finished" and run.inputs["pools"]]
-    if not runs:
-        return {}
-    pools = runs[0].inputs["pools"]
-    drawn = {name: fmean(run.draws["pools"][name]["drawn"] for run in runs) for name in pools}
-    pairs, draws = sum(each["pairs"] for each in pools.values()), sum(drawn.values()) or 1
-    trained = fmean(run.result["steps"] * run.settings["train.batch_size"] for run in runs)
-    # What the policy asked for, since the limit on passes may have sent draws elsewhere.
-    asked = [line["mixture"] for run in runs for line in run.probed_rounds]
-    worths = {}
-    for name, pool in pools.items():
-        size, share = pool["pairs"] / pairs, drawn[name] / draws
-        favour = (fmean(mixture[name] for mixture in asked) if asked else share) / size
-        advice: Advice = "neutral"
-        if len(pools) > 1 and pool["doubt"] > DOUBTED:
-            advice = "drop"
-        elif asked and not SHUNNED <= favour <= FAVOURED:
-            advice = "keep" if favour > FAVOURED else "little use"
-        shares = (size, drawn[name], share, drawn[name] / trained)
-        worths[name] = Worth(pool["pairs"], *shares, favour, pool["fit"], advice)
-    return dict(sorted(worths.items(), key=lambda item: -item[1].favour))
+    @cached_property
+    def picks(self) -> list[Group]:
+        """For each cell of the grid, the arm that beat its baseline by most, or else the baseline.
 
+        A cell is left out until that one has a result.
+        """
+        sweep = self.sweep
+        winners = [each for each in best_first(sweep, self.comparisons) if each.outcome == "better"]
+        picks = (
+            next((each.group for each in winners if each.baseline is group), group)
+            for group in sweep.groups
+            if group is sweep.baseline_of(group)
+        )
+        return [group for group in picks if group.finished]
 
-def has_advice(runs: Sequence[Run]) -> bool:
-    """Whether these runs of one setting have anything to say of their pools."""
-    worths = worth_of_pools(runs).values()
-    probed = len(worths) > 1 and any(run.probed_rounds for run in runs)
-    return probed or any(each.advice == "drop" for each in worths)
+    @cached_property
+    def use(self) -> Group | None:
+        """The best of the `picks` on validation, or where they do not compare, the first winner."""
+        sweep, picks = self.sweep, [group for group in self.picks if not group.failed] or self.picks
+        sides = [group.finished for group in picks]
+        if len(picks) < 2 or unlike_on_a_seed(sides, "validation", sweep.metric):
+            return min(picks, key=lambda group: group is sweep.baseline_of(group), default=None)
+        sign = metric_named(sweep.metric).direction
+        return max(picks, key=lambda group: sign * fmean(group.values("validation", sweep.metric)))
 
+    def require_use(self) -> Group:
+        if self.use is None:
+            what = f"its baseline, {self.sweep.baseline}," if self.sweep.count("finished") else "it"
+            raise UserError(
+                f"{self.sweep.folder.path} has no arm to use: no trial of {what} has finished. "
+                "Repeat the sweep's command to finish it."
+            )
+        return self.use
 
-def adviser(sweep: Sweep, comparisons: Sequence[Comparison]) -> Group | None:
-    """The group that a sweep's advice on its sources is read from: one that leaves out the
-    fewest, and of those the one to use if it can."""
-    able = [group for group in sweep.baseline_first if has_advice(group.runs)]
-    used = group_to_use(sweep, comparisons) if picks_by_cell(sweep, comparisons) else None
-    return min(able, key=lambda group: (len(_left_out(group)), group is not used), default=None)
+    @cached_property
+    def addition(self) -> Addition | None:
+        """Is anything in the heap worth adding? None unless the sweep asks that, and has ended."""
+        if not (baseline := self._baseline_that_adds_nothing()):
+            return None
+        own = sum(baseline.first.inputs["audit"]["dialogues"].values())
+        adding = [each for each in self.comparisons if each.group.first.added]
+        if winner := next((each for each in adding if each.group is self.use), None):
+            run, arm = winner.group.first, winner.group.name
+            trial, method = run.folder.path.name, run.settings["selection.method"]
+            return Addition("add", arm, own, run.added, trial, method, _gain(winner))
+        # An equivalence test: "add nothing" takes intervals that all rule out a worthwhile gain.
+        hopeful = [each for each in adding if _gain(each) + _margin(each) > WORTHWHILE]
+        if not hopeful:
+            return Addition("add nothing", baseline.name, own)
+        gain = _gain(lead := max(hopeful, key=_gain))
+        # Either way of settling it will do: to show the gain, or to rule out a worthwhile one.
+        needed = math.ceil(own * growth_to_settle(_margin(lead), max(gain, WORTHWHILE - gain)))
+        name = lead.group.name
+        return Addition("too few conversations", name, own, gain=gain, own_to_tell=needed)
 
+    def _baseline_that_adds_nothing(self) -> Group | None:
+        """If the sweep compares it on the loss with arms that add, and each has its interval."""
+        rulings = [each.ruling for each in self.comparisons]
+        baselines = {each.baseline for each in self.comparisons}
+        if self.sweep.metric != "loss" or len(baselines) != 1 or self.sweep.count("unfinished"):
+            return None
+        if not all(each and each.estimate.interval and not each.withheld for each in rulings):
+            return None
+        if not (baseline := baselines.pop()) or baseline.first.settings.get("train.amount") != 0:
+            return None
+        amounts = [each.group.first.settings.get("train.amount") for each in self.comparisons]
+        return None if None in amounts else baseline
 
-def worth_in_sweep(
-    sweep: Sweep, comparisons: Sequence[Comparison] | None = None
-) -> dict[str, Worth]:
-    """As the sweep's report has it: where the verdict tested a source, it overrules the policy."""
-    comparisons = compare(sweep) if comparisons is None else comparisons
-    if (group := adviser(sweep, comparisons)) is None:
-        return {}
-    worths = worth_of_pools(group.runs)
-    tested: dict[str, Advice] = {}
-    ruled = [each for each in comparisons if each.outcome in ("better", "worse")]
-    for each in ruled:
-        assert each.baseline
-        missing = _left_out(each.group) - _left_out(each.baseline)
-        if each.group is group_to_use(sweep, comparisons):
-            tested |= dict.fromkeys(missing, "drop")
-        elif len(missing) == 1:
-            tested.setdefault(missing.pop(), "keep" if each.outcome == "worse" else "little use")
-    return {
-        name: replace(worth, advice=tested[name], tested=True) if name in tested else worth
-        for name, worth in worths.items()
-    }
+    @cached_property
+    def mixer(self) -> Group | None:
+        """The group whose policy ranks the sources.
+
+        It is the one that leaves out the fewest sources, with ties going to the one to use.
+        """
+        able = [group for group in self.sweep.baseline_first if has_advice(group.runs)]
+        return min(able, key=lambda each: (len(_left_out(each)), each != self.use), default=None)
+
+    @cached_property
+    def sources(self) -> dict[str, Worth]:
+        """The `mixer`'s ranking, overruled wherever an arm without the source got a verdict."""
+        if self.mixer is None:
+            return {}
+        tested: dict[str, Standing] = {}
+        for each in (each for each in self.comparisons if each.outcome in ("better", "worse")):
+            assert each.baseline
+            missing = _left_out(each.group) - _left_out(each.baseline)
+            if each.group is self.use:
+                tested |= dict.fromkeys(missing, "drop")
+            elif len(missing) == 1:
+                is_needed = each.outcome == "worse"
+                tested.setdefault(missing.pop(), "keep" if is_needed else "little use")
+        return {
+            name: replace(worth, advice=tested[name], tested=True) if name in tested else worth
+            for name, worth in worth_of_pools(self.mixer.runs).items()
+        }
 
 
 def _left_out(group: Group) -> set[str]:
     """The sources that a group with a result never trains on."""
-    inputs = next(iter(group.finished.values())).inputs
+    inputs = group.first.inputs
     if list(inputs["pools"]) == [OWN]:
         return set(inputs["audit"].get("sources", ())) - {OWN}
     return set(inputs["curriculum"].get("without", ()))
 
 
-def group_to_use(sweep: Sweep, comparisons: Sequence[Comparison] | None = None) -> Group:
-    """The baseline, unless an arm is `better`. In a grid, the best such cell on validation."""
-    picks = picks_by_cell(sweep, compare(sweep) if comparisons is None else comparisons)
-    if not picks:
-        what = f"its baseline, {sweep.baseline}," if sweep.count("finished") else "it"
-        raise UserError(
-            f"{sweep.folder.path} has no arm to use: no trial of {what} has finished. "
-            "Repeat the sweep's command to finish it."
-        )
-    picks = [group for group in picks if not group.failed] or picks
-    sides = [group.finished for group in picks]
-    if len(picks) == 1 or unlike_on_a_seed(sides, "validation", sweep.metric):
-        return min(picks, key=lambda group: group is sweep.baseline_of(group))
-    sign = metric_named(sweep.metric).direction
-    return max(picks, key=lambda group: sign * fmean(group.values("validation", sweep.metric)))
+def _gain(comparison: Comparison) -> float:
+    assert comparison.ruling
+    return -(comparison.ruling.estimate.difference or 0)
 
 
-def picks_by_cell(sweep: Sweep, comparisons: Sequence[Comparison]) -> list[Group]:
-    """For each baseline, the arm that beat it by most, or else itself if it has a result."""
-    winners = [each for each in best_first(sweep, comparisons) if each.outcome == "better"]
-    picks = (
-        next((each.group for each in winners if each.baseline is group), group)
-        for group in sweep.groups
-        if group is sweep.baseline_of(group)
-    )
-    return [group for group in picks if group.finished]
+def _margin(comparison: Comparison) -> float:
+    assert comparison.ruling and comparison.ruling.estimate.interval
+    low, high = comparison.ruling.estimate.interval
+    return (high - low) / 2

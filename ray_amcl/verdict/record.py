@@ -3,8 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from ray_amcl.verdict.adding import what_to_add
-from ray_amcl.verdict.advice import group_to_use, picks_by_cell
+from ray_amcl.verdict.advice import Advice
 from ray_amcl.verdict.comparison import Comparison, Ruling
 from ray_amcl.verdict.statistics import Estimate
 from ray_amcl.verdict.sweeps import Sweep
@@ -26,13 +25,14 @@ def verdict_record(sweep: Sweep, comparisons: list[Comparison]) -> dict[str, Any
         else:
             details = _comparison_record(each, sweep.metric)
             not_compared[each.group.name] = {"reason": each.obstacle, **details}
+    advice = Advice(sweep, comparisons)
     states = ("finished", "failed", "pruned", "unfinished")
     return {
         "metric": sweep.metric,
         "baseline": sweep.baseline,
         "split": sweep.split,
-        "use": group_to_use(sweep, comparisons).name if picks_by_cell(sweep, comparisons) else None,
-        **({"add": asdict(added)} if (added := what_to_add(sweep, comparisons)) else {}),
+        "use": advice.use.name if advice.use else None,
+        **({"add": asdict(advice.addition)} if advice.addition else {}),
         "trials": {state: sweep.count(state) for state in states},
         "arms": arms,
         "not_compared": not_compared,

@@ -89,6 +89,11 @@ class Run:
     def has_curricula(self) -> bool:
         return self.inputs["curriculum"]["policy"] != "none"
 
+    @property
+    def added(self) -> int:
+        """The conversations that a selection chose for it from the heap."""
+        return len(self.inputs["audit"].get("chosen") or ())
+
     def scores(self, split: str) -> dict[str, float]:
         return self.result.get(split, {})
 

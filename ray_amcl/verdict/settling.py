@@ -59,6 +59,17 @@ def design_to_settle(estimate: Estimate, comparisons: int) -> Design | None:
     return Design(conversations, seeds) if conversations else None
 
 
+def growth_to_settle(margin: float, difference: float) -> float:
+    """By what factor the conversations must grow to detect `difference`, given today's 95% margin.
+
+    This is the normal approximation, with the whole error falling as the root of the conversations.
+    Where each seed holds out its own, their sampling error cannot be told from that of training.
+    """
+    detectable = margin * (1 + ndtri(POWER) / ndtri(1 - ALPHA / 2))
+    # At least double: an interval may exclude zero where the verdict, which is corrected, does not.
+    return max(float(detectable / difference) ** 2, 2)
+
+
 def _is_enough(estimate: Estimate, level: float) -> bool:
     size, seeds = abs(estimate.difference or 0), estimate.seeds
     if estimate.constant and sign_test(seeds, 0) > level:

@@ -52,6 +52,11 @@ class Group:
         return {seed: run for seed, run in trials.items() if run.state == "finished"}
 
     @property
+    def first(self) -> Run:
+        """Of a group with a result, the run of the first seed that has one."""
+        return next(iter(self.finished.values()))
+
+    @property
     def failed(self) -> int:
         """Seeds of the setting that stands for it. A search passes over a setting that fails."""
         return sum(run.state == "failed" for run in self.runs)

@@ -1,8 +1,10 @@
 import pytest
 
 from ray_amcl.report.sweep_page import sweep_page
-from ray_amcl.verdict.advice import worth_in_sweep, worth_of_pools
+from ray_amcl.report.writing import write_report
+from ray_amcl.verdict.advice import Advice
 from ray_amcl.verdict.runs import Run
+from ray_amcl.verdict.worth import worth_of_pools
 from tests.report.synthetic import AUDIT, SweepBuilder, pair, write_run
 from tests.verdict.judged import Judged
 
@@ -38,12 +40,25 @@ def test_a_policy_that_never_probed_has_no_opinion_and_a_run_without_pools_no_ad
     assert worth_of_pools([Run(write_run(tmp_path / "plain"))]) == {}
 
 
+@pytest.mark.parametrize("lacking", [0, 1])
+def test_rotated_seeds_may_have_different_sources(tmp_path, lacking):
+    seeds = [mixture(["good"] if seed == lacking else []) for seed in range(2)]
+    judged = Judged(SweepBuilder(tmp_path).add("learnt", seeds))
+    worths = Advice(judged.sweep).sources
+    good = worths["good"]
+    # It is one of seven pools of a size, and gave 180 of the 300 + 120 draws.
+    assert (good.pairs, good.favour, good.advice) == (50, pytest.approx(2.4), "keep")
+    assert (good.size, good.share, good.of_training) == pytest.approx((1 / 7, 3 / 7, 0.15))
+    assert sum(each.share for each in worths.values()) == pytest.approx(1)
+    assert "Keep good" in write_report(tmp_path).advice
+
+
 def test_what_the_sweep_tested_overrules_the_policy(tmp_path):
     sweep = SweepBuilder(tmp_path).add("all", PLAIN, **mixture())
     for source, losses in {"good": LOWER, "dull": HIGHER, "even": [x + 0.1 for x in LOWER]}.items():
         sweep.add(f"without_{source}", losses, **mixture([source]))
     judged = Judged(sweep)
-    advice = {name: each.advice for name, each in worth_in_sweep(judged.sweep).items()}
+    advice = {name: each.advice for name, each in Advice(judged.sweep).sources.items()}
     assert advice == {"good": "drop", "even": "little use", "dull": "keep", "junk": "drop"}
     page = sweep_page(judged.sweep, judged.comparisons)
     assert page.headline.startswith("Use “without_good”") and "Drop good," in page.advice

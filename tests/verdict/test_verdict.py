@@ -4,7 +4,7 @@ from scipy import stats
 from ray_amcl.errors import UserError
 from ray_amcl.report import findings
 from ray_amcl.report.score_tables import failures_table, full_tables, search_table
-from ray_amcl.verdict.advice import group_to_use
+from ray_amcl.verdict.advice import Advice
 from ray_amcl.verdict.runs import Run
 from tests.report.synthetic import AUDIT, SweepBuilder, dump_lines, write_run
 from tests.verdict.judged import Judged
@@ -123,7 +123,7 @@ def test_there_is_no_arm_to_use_before_the_baseline_has_a_result(tmp_path):
     judged = Judged(SweepBuilder(tmp_path).add("plain", [FAILED]).add("low", LOWER))
     assert judged.record["use"] is None
     with pytest.raises(UserError, match="no trial of its baseline, plain, has finished"):
-        group_to_use(judged.sweep)
+        Advice(judged.sweep).require_use()
 
 
 @pytest.mark.parametrize(("end", "warned"), [(2.9, True), (2.995, False), (3.02, False)])
