@@ -1,11 +1,11 @@
-"""What a walk will cost. Its trials are not known beforehand, so the user cannot count them."""
+"""What a coordinate search will cost: its trials are not known beforehand."""
 
 import os
 import time
 
 import numpy as np
 
-from ray_amcl.cluster.walk import Walk
+from ray_amcl.cluster.coordinate_search import CoordinateSearch
 from ray_amcl.collector import collect_now
 from ray_amcl.config.run import RunConfig
 from ray_amcl.config.sweep import SweepPlan
@@ -24,11 +24,11 @@ def describe_cost(sweep: SweepPlan, preparation: Preparation, is_local: bool) ->
         return ""
     searched = len(sweep.searched_seeds)
     rest = len(sweep.config.seeds) - searched
-    trials, batches = np.zeros((2, 2), int)  # if each walk ends where it starts, and at the most
+    trials, batches = np.zeros((2, 2), int)  # if each search ends where it starts, and at the most
     for arm, cell in sweep.groups():
-        walk = Walk(sweep, search, arm, cell)
-        counts = np.array(walk.counts()) * searched + rest
-        config = walk.trials_at(walk.start)[0].config
+        steps = CoordinateSearch(sweep, search, arm, cell)
+        counts = np.array(steps.counts()) * searched + rest
+        config = steps.trials_at(steps.start)[0].config
         trials, batches = trials + counts, batches + counts * preparation.steps(config)
     said = f"The sweep has {_span(trials)} trials, or about {_span(batches)} batches"
     if is_local and Hardware.of(config.train).device.type == "cpu":

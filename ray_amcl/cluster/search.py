@@ -5,17 +5,18 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any
 
-from ray_amcl.cluster.walk import Merit, Walk
+from ray_amcl.cluster.coordinate_search import CoordinateSearch, Merit
 from ray_amcl.config.layers import Layer, flatten
 from ray_amcl.config.metrics import metric_named
 from ray_amcl.config.sweep import Range, Search, SweepPlan, Trial
 from ray_amcl.errors import UserError
 from ray_amcl.seeds import derive, generator
 from ray_amcl.store.sweep_folder import Entry, SweepFolder
+from ray_amcl.verdict.sweeps import Sweep
 
 
 def waves(sweep: SweepPlan, folder: SweepFolder | None) -> Iterator[list[Trial]]:
-    """Run each wave before asking for the next. Only the run folders are remembered."""
+    """Run each wave before asking for the next. It keeps no state but what `folder` holds."""
     search = sweep.config.search
     if search is None:
         yield [trial for arm, cell in sweep.groups() for trial in sweep.trials(arm, cell)]
@@ -27,24 +28,21 @@ def waves(sweep: SweepPlan, folder: SweepFolder | None) -> Iterator[list[Trial]]
         mean = folder.validation_mean(searched, sweep.config.metric) if folder else None
         return None if mean is None else metric_named(sweep.config.metric).direction * mean
 
-    walks = search.method == "walk"
-    for wave in _walked(sweep, search, merit) if walks else _sampled(sweep, search, folder):
+    steps = search.method == "walk"
+    for wave in _by_coordinates(sweep, search, merit) if steps else _sampled(sweep, search, folder):
         for trial in wave:
             tried.setdefault(trial.setting, []).append(trial)
         yield [trial for trial in wave if trial.config.seed in sweep.searched_seeds]
-    if sweep.searched_seeds != sweep.config.seeds:
-        rest = []
-        for group in sweep.groups():
-            rivals = [each for each in tried.values() if (each[0].arm, each[0].cell) == group]
-            scored = [(found, each) for each in rivals if (found := merit(each)) is not None]
-            rest += max(scored, key=lambda pair: pair[0])[1][1:] if scored else []
-        if rest:
+    if folder and sweep.searched_seeds != sweep.config.seeds:
+        chosen = [each.chosen.entries[0].setting for each in Sweep(folder).groups if each.chosen]
+        if rest := [trial for setting in chosen for trial in tried.get(setting, [])[1:]]:
             yield rest
 
 
-def _walked(sweep: SweepPlan, search: Search, merit: Merit) -> Iterator[list[Trial]]:
-    walks = [Walk(sweep, search, arm, cell).waves(merit) for arm, cell in sweep.groups()]
-    for steps in zip_longest(*walks):
+def _by_coordinates(sweep: SweepPlan, search: Search, merit: Merit) -> Iterator[list[Trial]]:
+    """Every arm's search takes its next step in the same wave."""
+    searches = [CoordinateSearch(sweep, search, *group).waves(merit) for group in sweep.groups()]
+    for steps in zip_longest(*searches):
         yield [trial for step in steps for trial in step or ()]
 
 
@@ -62,7 +60,7 @@ def _sampled(sweep: SweepPlan, search: Search, folder: SweepFolder | None) -> It
 
 
 class _Space:
-    """The search of one arm in one cell."""
+    """Random search, or Optuna's tree-structured Parzen estimator, for one arm in one cell."""
 
     def __init__(self, sweep: SweepPlan, search: Search, arm: str, cell: Layer) -> None:
         self.sweep, self.search, self.arm, self.cell = sweep, search, arm, cell
@@ -71,7 +69,7 @@ class _Space:
             key: each.low if isinstance(each, Range) else each[0]
             for key, each in search.space.items()
         }
-        # Every bound and choice is tried in a config now, and not in the middle of the night.
+        # Make a config of every bound and choice now, to refuse a wrong one before any training.
         for key, each in search.space.items():
             for value in [each.high] if isinstance(each, Range) else each[1:]:
                 sweep.trials(arm, cell, lowest | {key: value})
@@ -79,6 +77,7 @@ class _Space:
         self.integers = {key for key in ranges if isinstance(typed[key], int)}
 
     def propose(self, numbers: range, folder: SweepFolder | None) -> list[Layer]:
+        """The settings of these numbers. Those that `folder` has tried are given again."""
         if self.search.method == "random":
             return [self._random(number) for number in numbers]
         entries = stored.trials if folder and (stored := folder.stored()) else []

@@ -43,12 +43,15 @@ def caveats(sweep: Sweep, comparisons: list[Comparison]) -> list[str]:
         notes.append(f"{what} do not compare across the whole sweep, because {reason}.")
     if sweep.search_seed is not None:
         notes.append(
-            f"Each arm stands for its setting that was best on seed {sweep.search_seed}'s "
-            "validation. Where another seed tests on some of those conversations, its differences "
-            "leave them out."
+            f"Each arm stands for its simplest setting within a standard error of the best on seed "
+            f"{sweep.search_seed}'s validation. Where another seed tests on some of those "
+            "conversations, its differences leave them out."
         )
     elif sweep.searched:
-        notes.append("Each arm stands for its setting with the best mean on validation.")
+        notes.append(
+            "Each arm stands for its simplest setting within a standard error of the best mean on "
+            "validation."
+        )
     if sweep.split == "validation" and (sweep.searched or sweep.count("pruned")):
         notes.append(
             "This verdict is optimistic: the settings were chosen on the validation scores "
@@ -139,15 +142,15 @@ def verdict_table(sweep: Sweep, comparisons: list[Comparison]) -> Table:
 
 
 def _coverage(comparisons: list[Comparison]) -> list[str]:
-    lucks = {
-        each.group.name: each.ruling.estimate.luck
+    errors = {
+        each.group.name: each.ruling.estimate.sampling
         for each in comparisons
         if each.ruling and each.ruling.estimate.interval
     }
-    alone = [name for name, luck in lucks.items() if not luck]
-    if len(alone) == len(lucks):
-        return ["The intervals cover the luck of the seeds alone."] if lucks else []
-    both = "The intervals cover the luck of the seeds and of the held-out conversations."
+    alone = [name for name, error in errors.items() if not error]
+    if len(alone) == len(errors):
+        return ["The intervals cover the seeds alone."] if errors else []
+    both = "The intervals cover the seeds' variance and the conversations' sampling error."
     return [both, f"For {listing(alone)} they cover the seeds alone."] if alone else [both]
 
 
@@ -186,7 +189,7 @@ def exploratory_table(sweep: Sweep, comparisons: list[Comparison]) -> Table:
         ["Arm", *map(heading, metrics)],
         rows,
         "± is half the 95% interval, and * marks one that excludes zero. These intervals, but for "
-        "that of the loss, cover the luck of the seeds alone. Nothing here is corrected, so one "
+        "that of the loss, cover the seeds alone. Nothing here is corrected, so one "
         "cell in twenty or more earns a * by chance. To test a lead, declare it as the sweep's "
         "metric and use new seeds.",
         name="exploratory",

@@ -170,22 +170,22 @@ def _sureness(lead: Comparison, comparisons: list[Comparison], metric: str) -> s
     if not (ruling := lead.ruling) or ruling.outcome == "incomplete":
         return ""
     estimate, design = ruling.estimate, ruling.design_to_settle
-    if estimate.luck and estimate.luck.conversations < 2:
+    if estimate.sampling and estimate.sampling.conversations < 2:
         return "One held-out conversation cannot tell arms apart. Hold out more of them."
     if estimate.interval is None or estimate.difference is None:
         return ""
     mean, low, high = write.signed(metric, estimate.difference, *estimate.interval)
     over = f"{estimate.seeds} trainings from different random seeds"
-    if estimate.luck:
-        over += f" and {estimate.luck.conversations:,} held-out conversations"
+    if estimate.sampling:
+        over += f" and {estimate.sampling.conversations:,} held-out conversations"
     clear = lead.outcome in ("better", "worse")
     text = (
         f"Over {over}, “{lead.group.name}” changes {write.in_prose(metric)} by {mean}, with a 95% "
-        f"interval of {low} to {high}. That {'is unlikely to' if clear else 'may well'} be luck: "
+        f"interval of {low} to {high}. That {'is unlikely to' if clear else 'may well'} be chance: "
         f"p = {write.probability(ruling.adjusted_p)}, and a verdict takes {ALPHA} or less."
     )
-    if not estimate.luck:
-        text += " The interval covers the luck of the seeds alone, not that of the conversations."
+    if not estimate.sampling:
+        text += " The interval covers the seeds alone, not the conversations' sampling error."
     if ruling.seeds_to_settle:
         text += f" About {ruling.seeds_to_settle:,} seeds would settle it."
     if design:

@@ -11,9 +11,10 @@ from ray_amcl.report.cells import Cell
 from ray_amcl.report.exports import csv_text
 from ray_amcl.report.formatting import heading, score, spread
 from ray_amcl.report.tables import Table
+from ray_amcl.verdict.choosing import Setting
 from ray_amcl.verdict.names import assignments, setting_value
 from ray_amcl.verdict.runs import Run, ranked
-from ray_amcl.verdict.sweeps import Group, Setting, Sweep, gather
+from ray_amcl.verdict.sweeps import Group, Sweep, gather
 
 # A row's name to the finished runs that it averages.
 Rows = Mapping[str, Sequence[Run]]
@@ -150,4 +151,6 @@ def _standing(group: Group, setting: Setting) -> str:
     if setting is group.chosen:
         return "chosen"
     states = {run.state for run in setting.runs}
-    return next((each for each in ("pruned", "failed", "unfinished") if each in states), "beaten")
+    return next(
+        (each for each in ("pruned", "failed", "unfinished") if each in states), "not chosen"
+    )

@@ -1,16 +1,15 @@
 """Did it help? Each group of a sweep against its baseline, seed by seed."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from ray_amcl.config.metrics import metric_named
-from ray_amcl.verdict.conversations import luck, matched
-from ray_amcl.verdict.runs import Run, unlike_on_a_seed
+from ray_amcl.verdict.runs import sampling_error_of, unlike_on_a_seed
 from ray_amcl.verdict.sequential import allowing_for_looks
 from ray_amcl.verdict.settling import Design, design_to_settle, seeds_to_settle
 from ray_amcl.verdict.speed import Speed, speed
-from ray_amcl.verdict.statistics import ALPHA, Estimate, Luck, holm, paired
+from ray_amcl.verdict.statistics import ALPHA, Estimate, holm, paired
 from ray_amcl.verdict.sweeps import Group, Sweep
 
 Outcome = Literal["better", "worse", "no detectable difference", "too few seeds", "incomplete"]
@@ -18,7 +17,7 @@ Outcome = Literal["better", "worse", "no detectable difference", "too few seeds"
 
 @dataclass(frozen=True)
 class Ruling:
-    """On the declared metric, allowing for the other comparisons of the sweep."""
+    """The verdict on the sweep's metric, Holm-corrected for its other comparisons."""
 
     outcome: Outcome
     estimate: Estimate
@@ -70,7 +69,7 @@ def compare(sweep: Sweep) -> list[Comparison]:
 
 
 def _ruled(comparison: Comparison, ruling: Ruling) -> Comparison:
-    """The seeds that a side lacks may be its bad ones, so the rest cannot make it the winner."""
+    """A side that lacks seeds cannot win: they may be its bad ones, which is survivorship bias."""
     group, baseline = comparison.group, comparison.baseline
     if baseline and ruling.outcome in ("better", "worse"):
         winner = group if ruling.outcome == "better" else baseline
@@ -100,29 +99,12 @@ def _measure(sweep: Sweep, group: Group, baseline: Group | None) -> Comparison:
         if not unlike_on_a_seed([ours, theirs], split, metric):
             both = [pair for pair in pairs if all(metric in run.scores(split) for run in pair)]
             a, b = ([pair[side].judged_score(split, metric) for pair in both] for side in (0, 1))
-            # Each metric takes a pass over every reply, so the exploratory ones go without.
-            wanted = metric in (sweep.metric, "loss")
-            estimates[metric] = paired(a, b, _luck(both, split, metric) if wanted else None)
+            # A sampling error takes a pass over every reply, so exploratory metrics get none.
+            wanted = metric in (sweep.metric, "loss") and len(both) > 1
+            sampling = sampling_error_of(both, split, metric) if wanted else None
+            estimates[metric] = paired(a, b, sampling)
     obstacle = unlike_on_a_seed([ours, theirs], split, sweep.metric)
     return Comparison(group, baseline, estimates, speed(group, baseline), obstacle)
-
-
-def _luck(pairs: Sequence[tuple[Run, Run]], split: str, metric: str) -> Luck | None:
-    """None unless every run has the metric by conversation."""
-    if len(pairs) < 2:
-        return None
-    seeds = []
-    for pair in pairs:
-        ours, theirs = (run.parts(split, metric) for run in pair)
-        if not (ours and theirs and len(ours.dialogues) == len(theirs.dialogues)):
-            return None
-        seeds.append((ours, theirs))
-    sets = {run.signature[split]: run for run, _ in pairs}
-    if len(sets) == 1:
-        return luck(seeds, [ours.dialogues.tolist() for ours, _ in seeds])
-    lines = (run.judged_lines(split) for run in sets.values())
-    names: dict[str, list[Hashable]] = dict(zip(sets, matched(lines), strict=True))
-    return luck(seeds, [names[run.signature[split]] for run, _ in pairs])
 
 
 def best_first(sweep: Sweep, comparisons: Sequence[Comparison]) -> list[Comparison]:

@@ -1,8 +1,9 @@
-"""The luck of the held-out conversations, which more seeds do not average away.
+"""The sampling error of the held-out conversations, by the jackknife.
 
-Seeds that are tested on the same conversations err together. The variance of their mean is that of
-the seeds' own scatter, plus the covariance of two seeds. This module estimates the covariance, by
-leaving out one conversation at a time. It is zero where no two seeds share a conversation.
+Seeds that are tested on the same conversations err together, so more seeds do not average this
+error away. The variance of their mean is that of the seeds' own scatter, plus the covariance of two
+seeds. The jackknife estimates that covariance by leaving out one conversation at a time, with all
+its pairs, since they are not independent. It is zero where no two seeds share a conversation.
 """
 
 from collections import Counter
@@ -12,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ray_amcl.verdict.statistics import Luck
+from ray_amcl.verdict.statistics import SamplingError
 from ray_amcl.words.tokeniser import tokenise
 
 _DISTINCT = {"dist_1": 1, "dist_2": 2, "dist_3": 3}
@@ -22,12 +23,12 @@ Said = tuple[str, ...]  # a pair's turns
 
 @dataclass(frozen=True)
 class Parts:
-    """A score that is one sum over another, and what each sum loses with each conversation."""
+    """A score that is a ratio, such as nats over tokens, split up by conversation."""
 
     dialogues: np.ndarray  # [conversations] their numbers, in order
-    above: np.ndarray  # [conversations]
-    below: np.ndarray  # [conversations]
-    total: float  # of the upper sum. An n-gram that two conversations have is lost with neither
+    above: np.ndarray  # [conversations] what the numerator loses without each
+    below: np.ndarray  # [conversations] and the denominator
+    total: float  # the numerator. For Dist-n it is more than the sum: shared n-grams are never lost
 
     def left_out(self) -> np.ndarray:
         """[conversations] The score without each. With nothing to average, it is 0."""
@@ -56,14 +57,14 @@ def parts_of(generations: Iterable[Mapping[str, Any]], metric: str) -> Parts | N
 
 
 def _distinct(dialogues: np.ndarray, owners: np.ndarray, replies: list[str], n: int) -> Parts:
-    kinds: list[set[tuple[str, ...]]] = [set() for _ in dialogues]
+    distinct: list[set[tuple[str, ...]]] = [set() for _ in dialogues]
     counts = np.zeros(len(dialogues))
     for owner, words in zip(owners, map(tokenise, replies), strict=True):
         ngrams = list(zip(*(words[start:] for start in range(n)), strict=False))
-        kinds[owner].update(ngrams)
+        distinct[owner].update(ngrams)
         counts[owner] += len(ngrams)
-    holders = Counter(ngram for each in kinds for ngram in each)
-    alone = np.array([sum(holders[ngram] == 1 for ngram in each) for each in kinds], float)
+    holders = Counter(ngram for each in distinct for ngram in each)
+    alone = np.array([sum(holders[ngram] == 1 for ngram in each) for each in distinct], float)
     return Parts(dialogues, alone, counts, len(holders))
 
 
@@ -74,7 +75,10 @@ def said_in(line: Mapping[str, Any]) -> Said:
 def without(
     generations: Iterable[Mapping[str, Any]], pairs: Collection[Said]
 ) -> Iterator[Mapping[str, Any]]:
-    """Less the conversations that have most of their pairs among these: a greeting is no match."""
+    """The lines, less each conversation that has most of its pairs among `pairs`.
+
+    It takes most of them, since unrelated conversations may share one, such as a greeting.
+    """
     lines, votes = list(generations), Counter[int]()
     for line in lines:
         votes[line["dialogue"]] += 1 if said_in(line) in pairs else -1
@@ -82,10 +86,10 @@ def without(
 
 
 def matched(sets: Iterable[Iterable[Mapping[str, Any]]]) -> Iterator[list[Hashable]]:
-    """For each held-out set's lines, a name for each of its conversations, in order of number.
+    """Recognise a conversation across held-out sets, each of which numbers its own.
 
-    A number holds only within its set. Two conversations of different sets get one name if they
-    share a pair that no other conversation of those sets has.
+    For each set's lines, it gives a name for each conversation, in order of number. Two of
+    different sets get one name if they share a pair that no other conversation of those sets has.
     """
     known: dict[Said, Hashable] = {}
     for index, lines in enumerate(sets):
@@ -101,25 +105,31 @@ def matched(sets: Iterable[Iterable[Mapping[str, Any]]]) -> Iterator[list[Hashab
         yield names
 
 
-def luck(seeds: Sequence[tuple[Parts, Parts]], names: Sequence[Sequence[Hashable]]) -> Luck:
-    """From the arm's and the baseline's parts on each of two seeds or more.
+def sampling_error(
+    seeds: Sequence[tuple[Parts, Parts]], names: Sequence[Sequence[Hashable]]
+) -> SamplingError:
+    """From the arm's and the baseline's parts on each seed.
 
-    `names` has each seed's conversations, equal where two seeds have the same one.
+    `names` has each seed's conversations, equal where two seeds have the same one. Of one seed,
+    this is the plain jackknife variance.
     """
     column = {name: at for at, name in enumerate(dict.fromkeys(n for each in names for n in each))}
-    pulls, weights = np.zeros((2, len(seeds), len(column)))  # [seeds, conversations] each
+    # [seeds, conversations] each: how far leaving one out moves the difference, and its size.
+    influences, weights = np.zeros((2, len(seeds), len(column)))
     for seed, ((arm, baseline), held) in enumerate(zip(seeds, names, strict=True)):
         at, without = [column[name] for name in held], arm.left_out() - baseline.left_out()
-        np.add.at(pulls[seed], at, (without - without.mean()) * np.sqrt(1 - 1 / len(held)))
+        np.add.at(influences[seed], at, (without - without.mean()) * np.sqrt(1 - 1 / len(held)))
         np.add.at(weights[seed], at, arm.below + baseline.below)
 
     def across_seeds(values: np.ndarray) -> np.ndarray:
         """[conversations] The mean product of the values of two different seeds."""
+        if len(seeds) == 1:
+            return values[0] ** 2
         return (values.sum(0) ** 2 - (values**2).sum(0)) / (len(seeds) * (len(seeds) - 1))
 
     # A conversation's part in the variance goes with its weight squared, so a few long ones leave
     # few degrees of freedom: Satterthwaite's count for a sum of squares of unequal scales.
     scales = np.maximum(across_seeds(weights), 0)
     effective = scales.sum() ** 2 / (scales**2).sum() if scales.any() else 0
-    variance = max(float(across_seeds(pulls).sum()), 0)
-    return Luck(min(map(len, names)), variance, max(float(effective) - 1, 1))
+    variance = max(float(across_seeds(influences).sum()), 0)
+    return SamplingError(min(map(len, names)), variance, max(float(effective) - 1, 1))

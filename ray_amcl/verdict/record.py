@@ -42,8 +42,8 @@ def verdict_record(sweep: Sweep, comparisons: list[Comparison]) -> dict[str, Any
 def _estimate_record(estimate: Estimate) -> dict[str, Any]:
     return {
         **{key: getattr(estimate, key) for key in ("difference", "interval", "p", "seeds")},
-        "covers": ["seeds", "conversations"] if estimate.luck else ["seeds"],
-        "conversations": estimate.luck.conversations if estimate.luck else None,
+        "covers": ["seeds", "conversations"] if estimate.sampling else ["seeds"],
+        "conversations": estimate.sampling.conversations if estimate.sampling else None,
     }
 
 

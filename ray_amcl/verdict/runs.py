@@ -1,6 +1,6 @@
 """A run as a report sees it, finished or not. Each file is read once, when first needed."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -8,12 +8,21 @@ from typing import Any
 from ray_amcl.config.layers import flatten
 from ray_amcl.config.metrics import ROUND_METRICS, SAMPLED_METRICS, metric_named
 from ray_amcl.store.run_folder import RunFolder
-from ray_amcl.verdict.conversations import Parts, Said, parts_of, said_in, without
+from ray_amcl.verdict.conversations import (
+    Parts,
+    Said,
+    matched,
+    parts_of,
+    said_in,
+    sampling_error,
+    without,
+)
+from ray_amcl.verdict.statistics import SamplingError
 
 EXAMPLES = 8
 EXAMPLES_AMONG = 400  # the first lines of the replies; a large sweep has millions in all
 
-# What a metric needs, to the parts of a signature that must then agree.
+# For each need of a metric, the parts of two runs' signatures that must agree, and their names.
 _ALIKE = {
     "loss": {"loss": "units of loss", "vocabulary": "vocabularies"},
     "vectors": {"vectors": "word vectors"},
@@ -78,7 +87,7 @@ class Run:
 
     @property
     def last_phase(self) -> list[dict[str, Any]]:
-        """Its rounds. Before them, a model that trains in phases is not whole."""
+        """Its rounds. Before them, a model that trains in phases has untrained parts."""
         return [line for line in self.rounds if line.get("phase") == self.rounds[-1].get("phase")]
 
     @property
@@ -98,7 +107,10 @@ class Run:
         return self.result.get(split, {})
 
     def set_aside(self, searcher: "Run") -> None:
-        """Judge it on no test conversation that chose its settings, as that run's validation."""
+        """Leave out of its test set the conversations on which `searcher` was validated.
+
+        They chose this run's settings, and where seeds rotate they may be in its test split.
+        """
         if searcher.signature["validation"] != self.signature["validation"]:
             self._chosen_on = frozenset(map(said_in, searcher.folder.generations("validation")))
 
@@ -126,8 +138,9 @@ class Run:
         return self.result.get("untrained" if split == "test" else f"untrained_{split}", {})
 
     def curve(self, group: str, key: str) -> dict[int, float]:
-        """A step to a value of that round's `metrics`, `mixture` or `admitted`."""
-        if group == "mixture" and self.inputs.get("pools"):  # a limit on passes may overrule it
+        """By step, one value of each round's `metrics`, `mixture` or `admitted`."""
+        if group == "mixture" and self.inputs.get("pools"):
+            # What was really drawn, since the limit on passes may overrule the policy's weights.
             drawn = {line["step"]: line["drawn"] for line in self.rounds}
             is_pool = "own" in self.inputs["pools"]  # or else it is drawn only in the closing stage
             steered = {s: each for s, each in drawn.items() if is_pool or not each.get("own")}
@@ -144,6 +157,24 @@ def ranked(runs: Iterable[Run]) -> list[str]:
     """The metrics that arms are compared on. What else a model logs is only shown."""
     own = dict.fromkeys(name for run in runs for name in run.inputs.get("metrics", ()))
     return [*ROUND_METRICS, *own, *SAMPLED_METRICS]
+
+
+def sampling_error_of(
+    pairs: Sequence[tuple[Run, Run]], split: str, metric: str
+) -> SamplingError | None:
+    """Of the difference within each seed's pair. None unless all have `metric` by conversation."""
+    seeds = []
+    for pair in pairs:
+        ours, theirs = (run.parts(split, metric) for run in pair)
+        if not (ours and theirs and len(ours.dialogues) == len(theirs.dialogues)):
+            return None
+        seeds.append((ours, theirs))
+    sets = {run.signature[split]: run for run, _ in pairs}
+    if len(sets) == 1:
+        return sampling_error(seeds, [ours.dialogues.tolist() for ours, _ in seeds])
+    lines = (run.judged_lines(split) for run in sets.values())
+    names: dict[str, list[Hashable]] = dict(zip(sets, matched(lines), strict=True))
+    return sampling_error(seeds, [names[run.signature[split]] for run, _ in pairs])
 
 
 def unlike_on_a_seed(sides: Sequence[Mapping[int, Run]], split: str, metric: str) -> str:

@@ -1,8 +1,8 @@
-"""A paired t test that may be looked at after every added seed (Pocock 1977).
+"""A group sequential t test, which may be looked at after every added seed (Pocock 1977).
 
-Each look is held to one nominal level. What that costs over all the looks has no formula, so it is
-simulated, from a fixed seed, for normal differences with no true effect. The luck of the
-conversations is the same at every look, so where it counts the level is stricter than it need be.
+Every look is held to the same nominal level. The chance of a false verdict at any of the looks has
+no formula, so it is simulated, from a fixed seed, for normal differences with no true effect. The
+conversations' sampling error is the same at every look, so where it counts, the test is too strict.
 """
 
 from dataclasses import replace
@@ -14,7 +14,9 @@ from scipy.special import stdtr
 from ray_amcl.verdict.statistics import ALPHA, FEWEST_SEEDS, Estimate
 
 SIMULATED = 100_000
-SAFE = 0.95  # of the level that the simulation allows: it has an error of its own, of 1.4%
+# The share of the simulated level that is used. So many draws give a tail of 5% a relative standard
+# error of 1.4%, and this leaves room for three of those.
+SAFE = 0.95
 
 
 def allowing_for_looks(estimate: Estimate, first: int, last: int) -> Estimate:
@@ -25,13 +27,14 @@ def allowing_for_looks(estimate: Estimate, first: int, last: int) -> Estimate:
     smallest = _smallest_p(first, last)
     simulated = (np.searchsorted(smallest, estimate.p, "right") + 1) / (SAFE * SIMULATED)
     nominal = smallest[int(ALPHA * SAFE * SIMULATED) - 1]
-    p = min(1, simulated, estimate.p * (last - first + 1))  # Bonferroni, beyond its reach
+    # For a p too small to have come up in the simulation, Bonferroni's bound is the tighter.
+    p = min(1, simulated, estimate.p * (last - first + 1))
     return replace(estimate.at_level(float(nominal)), p=float(p))
 
 
 @cache
 def _smallest_p(first: int, last: int) -> np.ndarray:
-    """[SIMULATED] in order: each sweep's least p at any look."""
+    """[SIMULATED] Each simulated sweep's least p at any look, sorted."""
     rng = np.random.default_rng(0)
     total, squares, smallest = np.zeros(SIMULATED), np.zeros(SIMULATED), np.ones(SIMULATED)
     for seeds in range(1, last + 1):

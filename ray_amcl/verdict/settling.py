@@ -1,6 +1,6 @@
-"""What it would take to detect an estimated difference four times in five, were it true.
+"""Power analysis: the seeds or conversations that it would take to detect an estimated difference.
 
-The level is that of Holm's first, strictest step.
+The level is `ALPHA` over the number of comparisons, which is Holm's first and strictest step.
 """
 
 import math
@@ -13,8 +13,8 @@ from scipy.special import nctdtr, ndtri, stdtrit
 
 from ray_amcl.verdict.statistics import ALPHA, RESOLUTION, Estimate, sign_test
 
-POWER = 0.8
-MOST_SEEDS, MOST_CONVERSATIONS = 1000, 1_000_000
+POWER = 0.8  # the conventional chance of detecting a true difference
+MOST_SEEDS, MOST_CONVERSATIONS = 1000, 1_000_000  # where the bisection gives up
 
 
 @dataclass(frozen=True)
@@ -36,14 +36,15 @@ def seeds_to_settle(estimate: Estimate, comparisons: int) -> int | None:
 def design_to_settle(estimate: Estimate, comparisons: int) -> Design | None:
     """Where seeds alone cannot settle it, but more conversations could.
 
-    It has the seeds that leave half of the room for the luck of the conversations.
+    It first takes enough seeds to keep their variance to half of what the test can bear, and then
+    enough conversations for their sampling error to fit in the rest.
     """
-    luck, level = estimate.luck, ALPHA / comparisons
-    if not (luck and luck.variance and estimate.difference and estimate.interval):
+    sampling, level = estimate.sampling, ALPHA / comparisons
+    if not (sampling and sampling.variance and estimate.difference and estimate.interval):
         return None
     if seeds_to_settle(estimate, comparisons):
         return None
-    doubled = replace(estimate, deviation=estimate.deviation * math.sqrt(2), luck=None)
+    doubled = replace(estimate, deviation=estimate.deviation * math.sqrt(2), sampling=None)
     seeds = _fewest(
         estimate.seeds, MOST_SEEDS, lambda n: _is_enough(replace(doubled, seeds=n), level)
     )
@@ -51,11 +52,11 @@ def design_to_settle(estimate: Estimate, comparisons: int) -> Design | None:
         return None
 
     def enough(conversations: int) -> bool:
-        more = conversations / luck.conversations
-        then = replace(luck, variance=luck.variance / more, freedom=luck.freedom * more)
-        return _is_enough(replace(estimate, seeds=seeds, luck=then), level)
+        more = conversations / sampling.conversations
+        then = replace(sampling, variance=sampling.variance / more, freedom=sampling.freedom * more)
+        return _is_enough(replace(estimate, seeds=seeds, sampling=then), level)
 
-    conversations = _fewest(luck.conversations + 1, MOST_CONVERSATIONS, enough)
+    conversations = _fewest(sampling.conversations + 1, MOST_CONVERSATIONS, enough)
     return Design(conversations, seeds) if conversations else None
 
 
@@ -71,11 +72,12 @@ def growth_to_settle(margin: float, difference: float) -> float:
 
 
 def _is_enough(estimate: Estimate, level: float) -> bool:
+    """Whether it has `POWER`: by the noncentral t, or with a sampling error by the normal."""
     size, seeds = abs(estimate.difference or 0), estimate.seeds
     if estimate.constant and sign_test(seeds, 0) > level:
         return False
-    if estimate.luck and estimate.luck.variance:
-        error = math.sqrt(estimate.deviation**2 / seeds + estimate.luck.variance)
+    if estimate.sampling and estimate.sampling.variance:
+        error = math.sqrt(estimate.deviation**2 / seeds + estimate.sampling.variance)
         return bool(size >= estimate.margin(level) + ndtri(POWER) * error)
     effect = size / max(estimate.deviation, RESOLUTION)
     missed = nctdtr(seeds - 1, effect * seeds**0.5, stdtrit(seeds - 1, 1 - level / 2))

@@ -20,7 +20,7 @@ class Speed:
 
 
 def speed(group: Group, baseline: Group) -> Speed | None:
-    """Each seed chases the baseline's run on that seed. None where losses do not compare."""
+    """Each run is timed to the final loss of the baseline's on its seed, if losses compare."""
     targets = baseline.finished
     pairs = [(run, targets[seed]) for seed, run in group.finished.items() if seed in targets]
     if not pairs or any(unlike(pair, "validation", "loss") for pair in pairs):

@@ -6,29 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
-from ray_amcl.config.metrics import metric_named
 from ray_amcl.store.sweep_folder import Entry, SweepFolder
+from ray_amcl.verdict.choosing import Setting, choose
 from ray_amcl.verdict.names import assignments
 from ray_amcl.verdict.runs import Run, ranked
 
 Item = TypeVar("Item")
-
-
-@dataclass(frozen=True, eq=False)
-class Setting:
-    """The trials that differ in the seed alone."""
-
-    entries: list[Entry]
-    runs: list[Run]
-    validation: float | None  # the sweep's metric, once every seed of the search has finished
-
-    @property
-    def by_seed(self) -> dict[int, Run]:
-        return {entry.seed: run for entry, run in zip(self.entries, self.runs, strict=True)}
-
-    @property
-    def pruned(self) -> bool:
-        return any(run.state == "pruned" for run in self.runs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,12 +41,12 @@ class Group:
 
     @property
     def failed(self) -> int:
-        """Seeds of the setting that stands for it. A search passes over a setting that fails."""
+        """How many seeds of the chosen setting failed. A search passes over other failures."""
         return sum(run.state == "failed" for run in self.runs)
 
     @property
     def unfinished(self) -> int:
-        """Trials of any setting that may yet come to stand for it."""
+        """How many trials are still to end, in any setting that may yet be chosen."""
         open_settings = (each for each in self.settings if not each.pruned)
         return sum(run.state == "unfinished" for each in open_settings for run in each.runs)
 
@@ -85,7 +68,8 @@ class Sweep:
         self.runs = {entry.name: Run(folder.run(entry.name)) for entry in self.entries}
         self.arms = list(dict.fromkeys(entry.arm for entry in self.entries))
         self.searched = any(entry.sampled for entry in self.entries)
-        self.search_seed: int | None = (manifest.search or {}).get("seed")  # if it had only one
+        self._search = manifest.search or {}
+        self.search_seed: int | None = self._search.get("seed")  # under `one_seed`
         self.groups = [*map(self._group, gather(self.entries, lambda each: (each.arm, each.cell)))]
         self.baseline_first = sorted(self.groups, key=lambda group: group.arm != self.baseline)
         for runs in (group.finished for group in self.groups):
@@ -109,10 +93,7 @@ class Sweep:
     def _choose(self, settings: list[Setting]) -> Setting | None:
         if not self.searched:
             return None if settings[0].pruned else settings[0]
-        # On validation, whatever the sweep's split: a choice made on test would bias the verdict.
-        sign = metric_named(self.metric).direction
-        merits = {each: sign * each.validation for each in settings if each.validation is not None}
-        return max(merits, key=merits.__getitem__, default=None)
+        return choose(settings, self.metric, self._search)
 
     def baseline_of(self, group: Group) -> Group | None:
         """The baseline arm in the same cell, or where there is no other arm, the first cell."""

@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from ray_amcl.verdict.conversations import Parts, luck
+from ray_amcl.verdict.conversations import Parts, sampling_error
 from ray_amcl.verdict.sequential import allowing_for_looks
 from ray_amcl.verdict.statistics import ALPHA, paired
 
@@ -46,7 +46,7 @@ def draw(random, world, seeds, conversations):
 
 def estimate(parts, names, covered=True):
     arm, baseline = np.transpose([[p.total / p.below.sum() for p in pair] for pair in parts])
-    return paired(arm, baseline, luck(parts, names) if covered else None)
+    return paired(arm, baseline, sampling_error(parts, names) if covered else None)
 
 
 def declared(sweeps, seeds, conversations, world, most=None, covered=True):

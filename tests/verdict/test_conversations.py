@@ -6,9 +6,9 @@ from scipy import stats
 
 from ray_amcl.metrics.ngrams import distinct_share, number_ngrams
 from ray_amcl.ragged import Ragged
-from ray_amcl.verdict.conversations import Parts, luck, matched, parts_of
+from ray_amcl.verdict.conversations import Parts, matched, parts_of, sampling_error
 from ray_amcl.verdict.settling import design_to_settle, seeds_to_settle
-from ray_amcl.verdict.statistics import Luck, paired
+from ray_amcl.verdict.statistics import SamplingError, paired
 from tests.report.synthetic import SweepBuilder
 from tests.verdict.judged import Judged
 from tests.verdict.simulation import World, declared
@@ -24,7 +24,7 @@ def parts(gaps):
 
 def test_the_variance_is_that_of_a_two_way_analysis():
     """By hand, the mean squares are 4 of seeds, 18 of conversations and 4/6 of error, in 1e-4."""
-    found = luck(parts(GAPS), ["abcd"] * 3)
+    found = sampling_error(parts(GAPS), ["abcd"] * 3)
     estimate = paired(GAPS.mean(1), [0, 0, 0], found)
     assert estimate.deviation**2 / 3 + found.variance == pytest.approx((4 + 18 - 4 / 6) / 12e4)
     margin = stats.t.ppf(0.975, [2, 3]) * np.sqrt([4 / 12e4, (18 - 4 / 6) / 12e4])
@@ -33,7 +33,7 @@ def test_the_variance_is_that_of_a_two_way_analysis():
 
 
 def test_seeds_that_share_no_conversation_need_only_their_own_scatter():
-    found = luck(parts(GAPS), ["abcd", "efgh", "ijkl"])
+    found = sampling_error(parts(GAPS), ["abcd", "efgh", "ijkl"])
     expected = stats.ttest_1samp(GAPS.mean(1), 0).confidence_interval()
     assert paired(GAPS.mean(1), [0, 0, 0], found).interval == pytest.approx(tuple(expected))
 
@@ -95,13 +95,13 @@ def test_seeds_alone_would_find_false_winners_and_a_true_one_is_still_found():
 
 
 def test_the_design_that_would_settle_it_has_the_power():
-    estimate = paired([-0.015, -0.02, -0.025], [0, 0, 0], Luck(30, 0.02**2, 29))
+    estimate = paired([-0.015, -0.02, -0.025], [0, 0, 0], SamplingError(30, 0.02**2, 29))
     assert seeds_to_settle(estimate, 1) is None
     design = design_to_settle(estimate, 1)
 
     def power(conversations):
         random, variance = np.random.default_rng(0), 0.02**2 * 30 / conversations
-        shared = Luck(conversations, variance, conversations - 1)
+        shared = SamplingError(conversations, variance, conversations - 1)
         gaps = random.normal(-0.02, variance**0.5, (400, 1))
         gaps = gaps + random.normal(0, 0.005, (400, design.seeds))
         return np.mean([paired(each, 0 * each, shared).p <= 0.05 for each in gaps])

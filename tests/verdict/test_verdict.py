@@ -169,7 +169,7 @@ def test_a_search_chooses_on_validation_and_never_on_test(tmp_path, split):
     assert judged.verdicts == {"tuned": "worse" if split == "test" else "better"}
     assert ("optimistic" in judged.caveats) == (split == "validation")
     standings = [row[-1] for row in search_table(judged.sweep).texts]
-    assert standings == ["chosen", "beaten", "chosen", "pruned"]
+    assert standings == ["chosen", "not chosen", "chosen", "pruned"]
     assert [row["rate"] for row in judged.results[::3]] == ["1", "1", "2", "3"]
 
 
@@ -234,7 +234,7 @@ def test_a_cell_that_is_a_whole_model_goes_by_its_name(tmp_path):
 @pytest.mark.parametrize(
     ("runs", "headline", "sure"),
     [
-        (HIGHER, "Keep “plain”: “other” did worse.", "unlikely to be luck"),
+        (HIGHER, "Keep “plain”: “other” did worse.", "unlikely to be chance"),
         ([3.31, 3.30, 3.22], "Keep “plain” for now: nothing did clearly", "seeds would settle it"),
         (LOWER[:2], "It is too early to choose", ""),
     ],

@@ -1,6 +1,7 @@
-"""A search along ordered lists, a key at a time: up a list while that helps, or else down it.
+"""Coordinate search, which is `search.method=walk`: hill climbing along one key's list at a time.
 
-What lies beyond a step that did harm is never trained.
+It steps up a list while the score improves. If the first step up does not improve it, it steps
+down. Values beyond a step that made it worse are never trained.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,12 +12,12 @@ import numpy as np
 from ray_amcl.config.layers import Layer, flatten
 from ray_amcl.config.sweep import Search, SweepPlan, Trial
 
-Point = tuple[int, ...]  # a place in each key's list
-Merit = Callable[[list[Trial]], float | None]  # of a setting: more is better, and None if it failed
+Point = tuple[int, ...]  # an index into each key's list
+Merit = Callable[[list[Trial]], float | None]  # a setting's score, higher being better, or None
 
 
-class Walk:
-    """That of one arm in one cell. A key that the arm sets itself stays as it is."""
+class CoordinateSearch:
+    """The search of one arm in one cell. A key that the arm sets itself stays as it is."""
 
     def __init__(self, sweep: SweepPlan, search: Search, arm: str, cell: Layer) -> None:
         self.sweep, self.most, self.arm, self.cell = sweep, search.samples, arm, cell
@@ -26,7 +27,7 @@ class Walk:
             for key, each in search.space.items()
             if isinstance(each, list) and key not in held
         }
-        # Every value is tried in a config now, and not in the middle of the night.
+        # Make a config of every value now, so that a wrong one is refused before any training.
         for key, values in self.lists.items():
             for value in values:
                 sweep.trials(arm, cell, {key: value})
@@ -64,12 +65,13 @@ class Walk:
         yield [best]
 
     def _beyond(self, point: Point, axis: int, direction: int) -> list[Point]:
+        """The points from there to that end of one key's list, nearest first."""
         places = range(len([*self.lists.values()][axis]))
         onwards = places[point[axis] + 1 :] if direction > 0 else places[: point[axis]][::-1]
         return [(*point[:axis], at, *point[axis + 1 :]) for at in onwards]
 
     def counts(self) -> tuple[int, int]:
-        """The settings that it tries if it ends where it starts, and at the most."""
+        """How many settings it tries if no step improves on the start, and how many at most."""
         sides = [
             [len(self._beyond(self.start, axis, direction)) for direction in (1, -1)]
             for axis in range(len(self.start))

@@ -4,13 +4,15 @@ import math
 
 import pytest
 
+from ray_amcl.cluster.coordinate_search import CoordinateSearch
 from ray_amcl.cluster.search import waves
 from ray_amcl.cluster.sharing import plan_sharing
-from ray_amcl.cluster.walk import Walk
 from ray_amcl.config.sweep import load_sweep
 from ray_amcl.errors import UserError
 from ray_amcl.store.manifests import manifest_with
 from ray_amcl.store.sweep_folder import SweepFolder
+from ray_amcl.verdict.sweeps import Sweep
+from tests.report.synthetic import write_run
 
 
 def select(*changes):
@@ -24,15 +26,16 @@ def loss_of(trial):
     return math.log(config.model.learning_rate / 3e-4) ** 2 + abs(config.train.amount - best)
 
 
-def play(sweep, folder, loss=loss_of):
+def play(sweep, folder, loss=loss_of, conversations=None):
     played = []
     for trials in waves(sweep, folder):
         folder.write(manifest_with(trials, sweep, folder))
         played += trials
         for trial in trials:
-            (run := folder.run(trial.name)).path.mkdir(exist_ok=True)
-            if (found := loss(trial)) is not None:  # test would choose the opposite
-                run.write("result", {"validation": {"loss": found}, "test": {"loss": -found}})
+            run, found = folder.run(trial.name), loss(trial)
+            if found is not None and not run.path.exists():  # test would choose the opposite
+                held_out = conversations(found, trial) if conversations else None
+                write_run(run.path, 200 - found, validation=found, held_out=held_out, rounds=1)
     return played
 
 
@@ -41,7 +44,7 @@ def settings(trials, arm, seed):
     return [(config.model.learning_rate, config.train.amount) for config in ours]
 
 
-def test_each_arm_walks_to_its_best_on_one_seed_and_only_that_runs_on_the_others(tmp_path):
+def test_each_arm_climbs_to_its_best_on_one_seed_and_only_that_runs_on_the_others(tmp_path):
     trials = play(sweep := select(), folder := SweepFolder(tmp_path))
     rates = [3e-5, 1e-4, 3e-4, 1e-3]
     assert settings(trials, "own", 0) == [(rate, 0) for rate in rates]
@@ -58,7 +61,7 @@ def test_each_arm_walks_to_its_best_on_one_seed_and_only_that_runs_on_the_others
     assert not any(name.startswith("chosen") for name in twins)
 
 
-def test_a_walk_keeps_to_its_budget_and_passes_over_failures(tmp_path):
+def test_a_search_keeps_to_its_budget_and_passes_over_failures(tmp_path):
     def diverging(trial):
         return None if trial.config.model.learning_rate > 3e-5 else loss_of(trial)
 
@@ -67,7 +70,21 @@ def test_a_walk_keeps_to_its_budget_and_passes_over_failures(tmp_path):
     assert settings(trials, "chosen", 1) == [(3e-5, 2)]
 
 
-def test_the_cost_is_counted_for_a_walk_that_stays_and_for_the_longest(tmp_path_factory):
+@pytest.mark.parametrize(("gain", "rate"), [(0.001, 3e-5), (0.5, 1e-4)])
+def test_only_a_clear_gain_takes_another_setting_to_the_other_seeds(tmp_path, gain, rate):
+    def loss(trial):
+        return 3 - gain * (trial.config.model.learning_rate == 1e-4)
+
+    def conversations(mean, trial):
+        spread = 0.1 * (trial.config.model.learning_rate == 1e-4)
+        return [{"dialogue": n, "nats": mean + spread * (-1) ** n, "tokens": 1} for n in range(4)]
+
+    trials = play(select(), folder := SweepFolder(tmp_path), loss, conversations)
+    assert settings(trials, "own", 1) == [(rate, 0)]
+    assert all(group.chosen.by_seed.keys() > {0} for group in Sweep(folder).groups)
+
+
+def test_the_cost_is_counted_for_a_search_that_stays_and_for_the_longest(tmp_path_factory):
     def staying(trial):
         config = trial.config
         return (config.model.learning_rate != 3e-5) + (config.train.amount != 1)
@@ -78,7 +95,7 @@ def test_the_cost_is_counted_for_a_walk_that_stays_and_for_the_longest(tmp_path_
     sweep, folders = select(), map(tmp_path_factory.mktemp, "ab")
     trials = (play(sweep, SweepFolder(next(folders)), loss) for loss in (staying, straying))
     counts = tuple(len(settings(each, "chosen", 0)) for each in trials)
-    assert counts == Walk(sweep, sweep.config.search, "chosen", {}).counts() == (5, 8)
+    assert counts == CoordinateSearch(sweep, sweep.config.search, "chosen", {}).counts() == (5, 8)
 
 
 def test_nothing_follows_where_all_fails_and_the_searched_seed_cannot_change(tmp_path):
