@@ -19,9 +19,12 @@ class Association:
     together because they met in that very pair.
     """
 
-    def __init__(self, pairs: Pairs) -> None:
-        self._asked = _features(pairs.last_turn_words)  # [pairs, features]
-        self._answered = _features(pairs.response_words)
+    def __init__(self, pairs: Pairs, ranks: np.ndarray | None = None) -> None:
+        """`ranks` [words] say which words are common, if not their ids, which are the corpus's."""
+        self._asked, self._answered = (  # [pairs, features] each
+            _features(turns if ranks is None else Ragged(ranks[turns.values], turns.offsets))
+            for turns in (pairs.last_turn_words, pairs.response_words)
+        )
         distinct = np.unique(copy_ids(pairs), return_index=True)[1]
         asked, answered = self._asked[distinct], self._answered[distinct]
         # In any other order, each block's product would first copy the whole table.

@@ -11,10 +11,11 @@ from ray_amcl.words.vectors import WordVectors
 ASSOCIATION_WEIGHT = 2  # against relatedness, each in units of its spread by chance
 
 
-def fit(corpus: Corpus, vectors: WordVectors) -> np.ndarray:
+def fit(corpus: Corpus, vectors: WordVectors, ranks: np.ndarray | None = None) -> np.ndarray:
     """The share of mismatched pairs of like lengths that go together less well than this one.
 
     It means the same on any corpus: a response to some other turn scores evenly from 0 to 1.
+    `ranks` are as `Association` takes them.
     """
     pairs = corpus.train
     # Lengths go together too. Ranked across them, long responses can all look mismatched.
@@ -23,7 +24,7 @@ def fit(corpus: Corpus, vectors: WordVectors) -> np.ndarray:
         for turns in (pairs.last_turn, pairs.response)
     )
     others = _another_of_its_group(asked)
-    association = Association(pairs)
+    association = Association(pairs, ranks)
     associated = _in_spreads(association.as_paired(), association.with_turns_of(others))
     related = _in_spreads(
         similarity_to_response(pairs.last_turn, corpus, vectors),

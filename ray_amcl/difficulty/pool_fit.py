@@ -7,6 +7,7 @@ import numpy as np
 
 from ray_amcl.corpus.corpus import Corpus
 from ray_amcl.corpus.pairs import Pairs
+from ray_amcl.difficulty.association import COMMON_WORDS
 from ray_amcl.difficulty.fit import fit
 from ray_amcl.ragged import Ragged
 from ray_amcl.seeds import generator
@@ -16,6 +17,12 @@ FIT_PAIRS = 20_000  # enough for a mean
 WINDOW = 32  # words. Under half as many say too little to be judged
 CONTINUATIONS = 1000  # enough, since a sound one is far plainer to see than a sound reply
 STRICTNESS = 1.2  # for that reason too, what a continuation falls short of 1 counts this much
+# A word counts if the pool uses it this many times. At 2, samples of 300 French pairs that were
+# mismatched had a mean fit of 0.54, and at 3 of 0.53.
+RECURRING = 3
+# The share of the last turns' words that must count. In Korean small talk, a third do among 300
+# pairs, and sound pairs lead mismatched ones by 0.01. Half do among 1,000, and they lead by 0.06.
+LEGIBLE = 0.5
 
 
 def pool_fit(
@@ -29,7 +36,7 @@ def pool_fit(
     """
     rng = generator(0, "fit of a pool")
     sample = corpus.train.take(np.sort(rng.permutation(pairs)[:FIT_PAIRS]))
-    scores = fit(replace(corpus, train=sample), vectors)
+    scores = _fit_within(sample, corpus, vectors)
     lowest = float(scores.mean())
     if words_read is None:
         return lowest
@@ -37,10 +44,25 @@ def pool_fit(
     if 2 * len(long) < len(sample):  # the short ones would decide in any case
         return lowest
     for later in _continuations(sample.take(rng.permutation(long)[:CONTINUATIONS]), words_read):
-        found = fit(replace(corpus, turns=later.turns, train=later), vectors).mean()
+        found = _fit_within(later, corpus, vectors).mean()
         scores[long] = 1 - STRICTNESS * (1 - found)
         lowest = min(lowest, float(scores.mean()))
     return lowest
+
+
+def _fit_within(pairs: Pairs, corpus: Corpus, vectors: WordVectors) -> np.ndarray:
+    """[pairs] `fit` by their own common words, which in a small language are not the heap's.
+
+    Where too few words recur to show which go together, sound pairs would score as random ones do,
+    so all get 1. That is judged on the last turns alone, or gibberish replies would pass.
+    """
+    words = pairs.turns.words.take(np.union1d(pairs.last_turn, pairs.response)).values
+    counts = np.bincount(words)
+    ranks = np.argsort(np.argsort(-counts, kind="stable"))
+    ranks[counts < RECURRING] = COMMON_WORDS
+    if np.mean(ranks[pairs.last_turn_words.values] < COMMON_WORDS) < LEGIBLE:
+        return np.ones(len(pairs))
+    return fit(replace(corpus, turns=pairs.turns, train=pairs), vectors, ranks)
 
 
 def _continuations(pairs: Pairs, opening: int) -> Iterator[Pairs]:

@@ -52,14 +52,16 @@ def worth_table(worths: Mapping[str, Worth], arm: str = "") -> Table:
     rows: list[list[Cell]] = []
     for name, each in worths.items():
         shares = (Number(share, ".1%") for share in (each.size, each.share, each.of_training))
-        rest = (each.pairs, Number(each.drawn / each.pairs, ".1f"), Number(each.fit, ".2f"))
+        fit = Number(each.fit, ".2f") if each.fit < 1 else None  # 1 stands for "not measured"
+        rest = (each.pairs, Number(each.drawn / each.pairs, ".1f"), fit)
         rows.append([name, each.advice, *shares, *rest])
     columns = ["Source", "Advice", "Of the pairs", "Of the draws", "Of all training"]
     note = (
         "A draw is one pair that the mixture picked. All training also counts the steps outside "
         "the mixture, such as the closing stage on your own pairs. The advice follows what the "
         "policy asked for: where a source may not be repeated that often, its draws go to the "
-        "others. Fit is 0.5 where replies have nothing to do with contexts."
+        "others. Fit is 0.5 where replies have nothing to do with contexts. It is missing where "
+        "the policy does not use it, or too few of a source's words recur to measure it."
     )
     title = "What each source was worth" + f" to “{arm}”" * bool(arm)
     return Table(title, [*columns, "Pairs", "Times each", "Fit"], rows, note, "pools")
