@@ -155,3 +155,11 @@ def _margin(comparison: Comparison) -> float:
     assert comparison.ruling and comparison.ruling.estimate.interval
     low, high = comparison.ruling.estimate.interval
     return (high - low) / 2
+
+
+def group_to_use(sweep: Sweep) -> Group:
+    return Advice(sweep).require_use()
+
+
+def worth_in_sweep(sweep: Sweep) -> dict[str, Worth]:
+    return Advice(sweep).sources
