@@ -57,11 +57,11 @@ def corpus_files(config: DataConfig, notes: list[str]) -> dict[Path, str]:
     """Each file with its split. The splits that none has are later drawn from training."""
     is_source = isinstance(config, SourceConfig)
     if isinstance(config, SourceConfig) and config.files:
-        return dict.fromkeys(config.files, "train")
+        return _as_one_split(config.files, folder_of(config))
     found, root = files_at(path := path_of(config), config.format), root_of(path)
     usable = [file.relative_to(root) for file, why in found.items() if not why]
     is_whole = is_source or path in found
-    splits = dict.fromkeys(usable, "train") if is_whole else splits_of(usable)
+    splits = _as_one_split(usable, Path()) if is_whole else splits_of(usable)
     found |= {root / file: "in none of the folder's splits" for file in usable if not splits[file]}
     unread = {file.relative_to(root).as_posix(): why for file, why in found.items()}
     unread |= {} if is_source else left_out(config.path)
@@ -77,6 +77,15 @@ def corpus_files(config: DataConfig, notes: list[str]) -> dict[Path, str]:
     for split in SPLITS:
         refuse_twins(file for file in files if files[file] == split)
     return files
+
+
+def _as_one_split(files: Iterable[Path], root: Path) -> dict[Path, str]:
+    """Those named for training come first: stored runs count their pairs in this order."""
+
+    def rank(file: Path) -> int:
+        return SPLITS.index(split_named(str(file.relative_to(root))) or "train")
+
+    return dict.fromkeys(sorted(files, key=rank), "train")
 
 
 def about_files(notes: Iterable[str]) -> list[str]:

@@ -74,3 +74,10 @@ def test_standard_input(command, monkeypatch):
     text = "".join(json.dumps(each) + "\n" for each in talks("a"))
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
     assert len(command("data", "-", "--pairs").splitlines()) == 3
+
+
+def test_a_sources_files_are_in_the_order_in_which_stored_runs_have_them(own, write, tmp_path):
+    for name in ("dev", "test", "train"):
+        write(f"other/chats/{name}.jsonl", talks(name))
+    corpus = load_with_sources(DataConfig(path=own, sources=str(tmp_path / "other")))
+    assert corpus.files[1:] == ["train.jsonl", "dev.jsonl", "test.jsonl"]
