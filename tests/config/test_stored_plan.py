@@ -14,6 +14,7 @@ from ray_amcl.store.formats import read_record, write_record
 from ray_amcl.store.manifests import manifest_with
 from ray_amcl.store.plans import stored_plan
 from ray_amcl.store.sweep_folder import SweepFolder
+from tests.report.synthetic import write_run
 from tests.tiny import write_yaml
 
 ARMS = {"arms": {"none": {"curriculum.policy": "none"}, "Wide one": {"model.hidden": 32}}}
@@ -37,10 +38,10 @@ def play(plan, folder, most=None):
         folder.path.mkdir(exist_ok=True)
         folder.write(manifest_with(trials, plan, folder))
         for trial in trials:
-            (run := folder.run(trial.name)).enrol(trial.config)
-            run.write(
-                "result", {"validation": {"loss": abs(trial.config.model.learning_rate - 0.02)}}
-            )
+            if not (run := folder.run(trial.name)).enrolled:
+                loss = 3 + 10 * abs(trial.config.model.learning_rate - 0.02)
+                write_run(run.path, loss, rounds=1, inputs={"config": trial.config.plain()})
+                run.enrol(trial.config)
         played += trials
     return played
 
