@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import count
 from typing import NamedTuple
+from unicodedata import normalize
 
 from ray_amcl.reading.conversation import (
     ASSISTANTS,
@@ -62,7 +63,7 @@ def cast_of(messages: Sequence[Message], responder: str | None) -> Cast:
     if not assistants and "system" in roles and (users := [role for role in roles if _ASKS(role)]):
         # Task-oriented corpora call their assistant the system.
         assistants, alone = frozenset({"system"} & {*roles[roles.index(users[0]) :]}), True
-    chosen = (responder or "").strip().lower()
+    chosen = normalize("NFKC", responder or "").strip().lower()
     responders = frozenset([chosen]) if chosen and chosen != "all" else assistants
     numbers = dict.fromkeys(SYSTEMS - assistants, SYSTEM) | dict.fromkeys(responders, ASSISTANT)
     numbers |= dict.fromkeys(tools, NOBODY)

@@ -19,8 +19,8 @@ _FIRST_TIME = 10**8  # seconds since 1970. A smaller number is more likely a dur
 
 
 def name_of(value: Any, source: Source) -> str:
-    """Of a speaker or a dialogue, however its accents are composed."""
-    return normalize("NFC", text_of(value, source))
+    """Of a speaker or a dialogue, however its accents are composed or its letters are wide."""
+    return normalize("NFKC", text_of(value, source))
 
 
 def id_of(value: Any) -> str:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from ray_amcl.reading.content import LISTS
 from ray_amcl.reading.conversation import BadRecord
-from ray_amcl.reading.fields import id_of
+from ray_amcl.reading.fields import number_of
 from ray_amcl.reading.layout import Layout, Record
 from ray_amcl.reading.serialised import parsed
 from ray_amcl.reading.source import Source
@@ -64,7 +64,9 @@ def masks_in(record: Record, layout: Layout, count: int) -> list[bool]:
 
 
 def _word(value: Any) -> str:
-    return id_of(value).lower()
+    """One spelling for each number, and none for a missing value."""
+    number = None if isinstance(value, bool) else number_of(value)
+    return str(value).strip().lower() if number is None else f"{number:g}".replace("nan", "")
 
 
 def _is_bad(word: str, name: str, source: Source, unit: Unit) -> bool:
@@ -74,10 +76,11 @@ def _is_bad(word: str, name: str, source: Source, unit: Unit) -> bool:
         return name != "label" or word == "bad" or (word != "no" and len(source.labels) < 3)
     if unit == "turn":
         return word == "0" and name in ("loss", "learn")
-    if name == "loss" or (name, unit) == ("label", "dialogue") or not source.labels <= {"0", "1"}:
+    if name == "loss" or (name, unit) == ("label", "dialogue"):
         return False
-    if name == "label" and source.labels == {"0"}:
-        source.audit.note("A label of 0 marks no record as bad, as the first records all have it.")
+    if not source.labels <= {"0", "1"} or (name == "label" and source.labels == {"0"}):
+        if word == "0":
+            source.audit.note(f"0 marks no record as bad, since {name!r} is not just 0 and 1.")
         return False
     if word not in ("0", "1", "") and len(source.labels) == 2:
         raise BadRecord(

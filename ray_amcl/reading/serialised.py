@@ -10,6 +10,7 @@ from typing import Any
 from ray_amcl.reading.cast import assistants_among
 from ray_amcl.reading.content import message_of, tool_message
 from ray_amcl.reading.conversation import ASSISTANTS, ROLES, USERS, BadRecord, Message, is_tool
+from ray_amcl.reading.fields import name_of
 from ray_amcl.reading.source import Source
 
 END_OF_UTTERANCE, END_OF_TURN = "__eou__", "__eot__"
@@ -177,5 +178,5 @@ def transcript(text: str, source: Source, any_names: bool = False) -> list[Messa
 
 
 def _message(name: str, text: str, source: Source) -> Message:
-    role, text = name.lower(), text.strip()
+    role, text = name_of(name, source).lower(), text.strip()
     return tool_message(role, text) if is_tool(role) else message_of(role, text, source)

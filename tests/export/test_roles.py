@@ -18,6 +18,7 @@ SERVICES = [
     ("customer", "agent"),
     ("CLIENT", "Support"),
     ("Caller", "Operator"),
+    ("Ｃｕｓｔｏｍｅｒ", "Ａｇｅｎｔ"),
     ("Kundin", "Berater"),
     ("Cliente", "Agente"),
     ("客户", "客服"),

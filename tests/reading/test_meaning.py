@@ -60,6 +60,7 @@ def labelled(labels, key="label"):
         (["true", "false", "mixed"], None),
         ([0] * 110 + [1] * 110, 0),
         ([1] * 110 + [0, None], 0),
+        (["1.0E+00", "0.00"], "0.00"),
         ([True] * 110 + [False], False),
         (["good", "neutral", "bad"], "bad"),
     ],
@@ -90,7 +91,8 @@ def test_a_verdict_under_a_name_of_its_own(key):
 
 
 def test_a_count_of_votes_is_no_verdict():
-    assert len(pairs_of(labelled([0, 1, 7], "thumbs_up"))) == 3
+    corpus = corpus_from_dialogues(labelled([0, 1, 7], "thumbs_up"), DataConfig())
+    assert len(corpus.train) == 3 and "0 marks no record as bad" in corpus.audit["notes"][0]
 
 
 def span(begin, end, train):
