@@ -97,7 +97,7 @@ def assistants_among(names: tuple[str, ...]) -> tuple[frozenset[str], bool]:
     if not (asking and found):
         if any(map(_ASKS, asking)):
             found = words.keys() - asking
-        elif not (len(words) == 2 and len(found) == 1 and _ANSWERS(*found)):
+        elif not (len(words) == 2 and len(found) == 1 and any(map(_ANSWERS, found))):
             found &= ASSISTANTS
     return frozenset(found), any(_IS_SERVICE(w) for name in found | asking for w in words[name])
 

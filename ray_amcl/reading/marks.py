@@ -59,8 +59,9 @@ def marked_bad(record: Record, layout: Layout, source: Source, unit: Unit = "tur
 def masks_in(record: Record, layout: Layout, count: int) -> list[bool]:
     """Of `count` messages, from a list of weights beside them."""
     weights = record.get(layout.weight)
-    fits = isinstance(weights, LISTS) and len(weights) == count
-    return [_word(each) in _NO for each in weights] if fits else []
+    if not isinstance(weights, LISTS) or len(weights) != count:
+        return []
+    return [_word(each) in _NO for each in weights]
 
 
 def _word(value: Any) -> str:

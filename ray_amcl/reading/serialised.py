@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
+from unicodedata import normalize
 
 from ray_amcl.reading.cast import assistants_among
 from ray_amcl.reading.content import message_of, tool_message
 from ray_amcl.reading.conversation import ASSISTANTS, ROLES, USERS, BadRecord, Message, is_tool
-from ray_amcl.reading.fields import name_of
 from ray_amcl.reading.source import Source
 
 END_OF_UTTERANCE, END_OF_TURN = "__eou__", "__eot__"
@@ -155,11 +155,11 @@ def transcript(text: str, source: Source, any_names: bool = False) -> list[Messa
     if not (any_names or ":" in text or "<" in text) or END_OF_UTTERANCE in text:
         return []
     text = _ENDS.sub("\n", text).strip()
-    # `Function:` may well open a line of a reply, so tools speak only where one is called.
-    has_tools = not source.config.verbatim and _USES_TOOLS.search(text)
-    splits: list[Callable[[str], list[str]]] = [
-        (_ROLE_OR_TOOL_MARK if has_tools else _ROLE_MARK).split
-    ]
+    splits: list[Callable[[str], list[str]]] = []
+    if any(map(text.lower().__contains__, USERS)):
+        # `Function:` may well open a line of a reply, so tools speak only where one is called.
+        has_tools = not source.config.verbatim and _USES_TOOLS.search(text)
+        splits.append((_ROLE_OR_TOOL_MARK if has_tools else _ROLE_MARK).split)
     splits += [split_at_labels] if any_names or text.endswith(":") else []
     for split in splits:
         opening, *pieces = map(str.strip, split(text))
@@ -178,5 +178,5 @@ def transcript(text: str, source: Source, any_names: bool = False) -> list[Messa
 
 
 def _message(name: str, text: str, source: Source) -> Message:
-    role, text = name_of(name, source).lower(), text.strip()
+    role, text = normalize("NFKC", name).lower(), text.strip()
     return tool_message(role, text) if is_tool(role) else message_of(role, text, source)

@@ -162,7 +162,7 @@ def has_transcripts(source: Source) -> bool:
                     above, *said = split_at_labels(held.strip())
                     casts.append([] if above else said[::2])
                 elif isinstance(held, LISTS) and all(isinstance(each, str) for each in held):
-                    labels = labels_of(list(held))
+                    labels = labels_of(list(held[:1])) and labels_of(list(held))
                     casts.append([each["name"] for each in labels if len(labels) == len(held)])
         are_most = 2 * sum(len(set(names)) > 1 for names in casts) > len(source.sample)
         is_sure = "text" in source.layouts.named or any(map(are_speakers, casts))
