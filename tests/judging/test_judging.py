@@ -161,11 +161,33 @@ def test_the_commands(runs, tmp_path):
     assert isinstance(result.exception, UserError) and "lost.json" in str(result.exception)
 
 
+def open_page(browser, study, *width):
+    browser.open(study / "judge.html", *width)
+    browser.until("!document.forms[0].inert")
+
+
+def test_storage_is_left_alone_until_the_browser_has_answered(browser, study):
+    """Or on a busy machine the page may get an empty storage, and a rater's draft is lost."""
+    source = """
+        reads = 0; navigator.locks.request = () => new Promise((grant) => (answer = grant));
+        const getItem = Storage.prototype.getItem;
+        Storage.prototype.getItem = function (key) { reads++; return getItem.call(this, key) };
+    """
+    script = browser.call("Page.addScriptToEvaluateOnNewDocument", source=source)
+    try:
+        browser.open(study / "judge.html")
+    finally:
+        browser.call("Page.removeScriptToEvaluateOnNewDocument", **script)
+    assert browser.run("[reads, document.forms[0].inert]") == [0, True]
+    browser.run("answer()")
+    browser.until("reads == 1 && !document.forms[0].inert")
+
+
 @pytest.mark.parametrize("width", [1280, 360])
 def test_from_clicks_in_a_browser_to_the_tally(browser, runs, tmp_path, width):
     study = tmp_path / "study"
     make_study(runs, study, items=6, criteria=[f"{AWKWARD[3]}=Best?"], seed=width)
-    browser.open(study / "judge.html", width)
+    open_page(browser, study, width)
     assert len(browser.texts("script")) == 1 and AWKWARD[0] in browser.texts(".reply p")
     assert browser.run("document.documentElement.scrollWidth") <= width
     assert not browser.run("document.forms[0].checkValidity()"), "a name is required"
@@ -175,7 +197,7 @@ def test_from_clicks_in_a_browser_to_the_tally(browser, runs, tmp_path, width):
         shown = browser.texts(f"section:nth-of-type({number}) .reply p")
         browser.click(f"[data-item='{number}'] [value={'ABC'[shown.index(REPLIES['plain'])]}]")
 
-    browser.open(study / "judge.html", width)
+    open_page(browser, study, width)
     assert browser.texts("output") == ["5 of 6"], "answers outlive the tab"
     browser.click("#next")
     assert browser.run("document.activeElement.closest('fieldset').dataset.item") == "6"
@@ -199,7 +221,7 @@ def test_from_clicks_in_a_browser_to_the_tally(browser, runs, tmp_path, width):
 
 
 def named(browser, study):
-    browser.open(study / "judge.html")
+    open_page(browser, study)
     start_afresh(browser)  # an earlier test's draft may be there
 
 
@@ -214,7 +236,7 @@ def start_afresh(browser):
 def test_answers_from_two_tabs_are_all_kept(browser, study, tmp_path):
     named(browser, study)
     with browser.second_tab() as switch:
-        browser.open(study / "judge.html")
+        open_page(browser, study)
         switch()
         browser.click("[data-item='1'] [value=A]")
         switch()
@@ -233,7 +255,7 @@ def test_the_later_of_two_saves_counts(browser, study, tmp_path):
         browser.click(f"[data-item='1'] [value={choice}]")
         files.append(browser.download("#save", tmp_path / choice))
         assert files[-1].name in browser.visible("[role=status]")[0]
-        browser.open(study / "judge.html")
+        open_page(browser, study)
     assert files[0].name != files[1].name, "or the browser would rename the later one"
     os.utime(files[1], (0, 0))  # as after a journey by mail
     for given in (files, files[::-1]):

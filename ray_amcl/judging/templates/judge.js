@@ -82,8 +82,17 @@ form.querySelector("#clear").addEventListener("click", () => {
   rater.focus();
 });
 addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
-addEventListener("storage", () => {
-  notice.textContent = "";
+
+function start() {
+  addEventListener("storage", () => {
+    notice.textContent = "";
+    synchronise(null);
+  });
   synchronise(null);
-});
-synchronise(null);
+  form.inert = false;
+}
+
+// A file that reaches for localStorage before Chromium's main process has registered the page gets
+// an empty one, which silently keeps nothing. That process grants locks, so wait for one.
+form.inert = true;
+Promise.resolve(navigator.locks?.request(draft, () => {})).then(start, start);
