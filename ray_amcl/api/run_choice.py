@@ -1,6 +1,6 @@
 """What a finished run made of its training pairs, as a choice among conversations."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -35,6 +35,11 @@ class Choice:
         self._dropped = dropped
         self.shares = {name: each.share for name, each in self._worth.items()} or {ALL: 1.0}
         self._bands = _bands(self._worth, self._favour) if self._mixed_bands else {}
+        if self._bands:  # those that tie are one pool, with all their shares
+            self.shares = defaultdict(float)
+            for bands in self._bands.values():
+                parts = (self._worth[n].share * k / self._worth[n].pairs for n, k in bands.items())
+                self.shares[" ".join(bands)] += sum(parts)
 
         train = corpus.train
         self.pairs: dict[Place, list[int]] = defaultdict(list)  # of each conversation
@@ -70,8 +75,10 @@ class Choice:
             return ALL
         if not (favours := sorted(each for each in self._favour[pairs].tolist() if each >= 0)):
             return None
-        band = self._bands.get(favours[len(favours) // 2]) if self._worth else ALL
-        return None if band in self._dropped else band
+        if not self._worth:
+            return ALL
+        bands = self._bands.get(favours[len(favours) // 2], ())
+        return None if set(bands) <= set(self._dropped) else " ".join(bands)
 
     def favour_of(self, pairs: list[int]) -> float:
         """Within a pool of a mixture, or under shuffling, none is preferred."""
@@ -89,13 +96,28 @@ class Choice:
     def notes(self) -> Iterator[str]:
         if self._is_shuffled and self._chosen is None:
             yield "The run shuffled its data, so this is a random sample and no choice."
-        if self._dropped:
-            yield f"Nothing is from {', '.join(self._dropped)}, which the report says to drop."
+        kept = [bands for bands in self._bands.values() if not set(bands) <= set(self._dropped)]
+        tied = [name for name in self._dropped if any(name in bands for bands in kept)]
+        if dropped := [name for name in self._dropped if name not in tied]:
+            yield f"Nothing is from {', '.join(dropped)}, which the report says to drop."
+        if tied:
+            yield (
+                f"The report says to drop {', '.join(tied)}, but that is not left out: it was "
+                "drawn as often as a band to keep, and the run's files cannot tell them apart."
+            )
         if self.has_sources and (self._worth.keys() == {OWN} or not self._corpus.sources):
             yield "The run trained on your own conversations alone, so there is nothing to add."
 
 
-def _bands(worth: dict[str, Worth], favour: np.ndarray) -> dict[float, str]:
-    """A pair's favour is its band's mean draws, so the two come in the same order."""
+def _bands(worth: dict[str, Worth], favour: np.ndarray) -> dict[float, Counter[str]]:
+    """For each value of `favour` [pairs], how many pairs of each band have it.
+
+    A run stores no pair's band, but a pair's favour is its band's mean draws, so the two come in
+    the same order. Bands that tie, as at the limit on passes, cannot be told apart.
+    """
     names = sorted(worth, key=lambda name: -worth[name].drawn / worth[name].pairs)
-    return dict(zip(np.unique(favour[favour >= 0])[::-1].tolist(), names, strict=False))
+    in_order = (name for name in names for _ in range(worth[name].pairs))
+    bands: dict[float, Counter[str]] = defaultdict(Counter)
+    for value, name in zip(np.sort(favour[favour >= 0])[::-1].tolist(), in_order, strict=False):
+        bands[value][name] += 1
+    return dict(bands)

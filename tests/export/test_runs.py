@@ -7,12 +7,15 @@ from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
+from ray_amcl.api.finished import reopen_corpus, reopened_config
 from ray_amcl.api.local import train_here
 from ray_amcl.config.loading import load_config
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.store.sweep_folder import Entry, Manifest, SweepFolder
+from ray_amcl.verdict.worth import Worth
 from tests.mixing.conftest import FOREIGN, pairs_of, write
 from tests.tiny import WORDS
 
@@ -165,6 +168,27 @@ def test_one_heap_is_exported_by_its_bands(command, tmp_path):
     write(tmp_path / "other/heap.jsonl", pairs_of(WORDS, 200, 3) + pairs_of(FOREIGN, 800, 5))
     command("export", train(tmp_path, tmp_path / "run"), "--out", "a", "--records", 100)
     assert sum(line["record"] <= 200 for line in lines("a")) > 30  # at random it would be 20
+
+
+def test_bands_that_tie_keep_their_shares_and_the_rest_their_names(command, tmp_path, monkeypatch):
+    heap = pairs_of(WORDS, 200, 3) + pairs_of(FOREIGN, 800, 5)
+    write(tmp_path / "own.jsonl", pairs_of(WORDS, 60, 0))
+    write(tmp_path / "other/heap.jsonl", heap)
+    run = train(tmp_path, tmp_path / "run")
+    corpus, _ = reopen_corpus(RunFolder(run), reopened_config(RunFolder(run), {}))
+    # As if the first 200 were two bands at the limit on passes, and the last 400 one to drop.
+    band = np.digitize(corpus.train.record, [101, 201, 601])
+    band[corpus.sources["own"]] = -1
+    favour, worth = np.array([4.0, 4, 2, 1, -1])[band], {}
+    for at, name in enumerate("abcd"):
+        drawn, advice = favour[band == at].sum(), "drop" if name == "d" else "keep"
+        worth[name] = Worth(np.sum(band == at), 0, drawn, drawn / 2000, 0, 0, 1, advice)
+    monkeypatch.setattr("ray_amcl.api.run_choice.read_pairs", lambda _: {"favour": favour})
+    for module in ("run_choice", "export"):
+        monkeypatch.setattr(f"ray_amcl.api.{module}.worth_of_pools", lambda _: worth)
+    assert "Nothing is from d" in command("export", run, "--out", "a", "--records", 100)
+    records = [line["record"] for line in lines("a")]
+    assert max(records) <= 600 and sum(each <= 200 for each in records) == 50
 
 
 def test_a_run_on_a_selection_exports_the_places_that_it_stored(command, tmp_path, monkeypatch):
