@@ -19,9 +19,9 @@ from ray_amcl.reading.conversation import Conversation
 from ray_amcl.reading.opening import file_digest
 from ray_amcl.reading.places import conversations_in
 from ray_amcl.selection.choice import choose
+from ray_amcl.selection.duplicates import originals
 from ray_amcl.selection.heap import Heap
 from ray_amcl.selection.peers import in_turns
-from ray_amcl.selection.repeats import originals
 from ray_amcl.selection.texts import text_of
 
 TUNED_ON = ("glaive", "roleplay", "self_dialogue", "tutor")
@@ -45,12 +45,11 @@ def measure(corpora: Path, target: str) -> Row:
         absent = choose(own, Heap(data), SelectionConfig(), None, 0)
     ours = [each.place.number if each.place.source == target else -1 for each in needles.ranked]
     firsts, is_hidden = {"likeness": np.array(ours[: len(hidden)])} | firsts, np.array(ours) >= 0
-    texts = [*map(text_of, (*own, *hidden))]
-    groups = originals(texts, needles.neighbours.space, len(own))[len(own) :]
+    groups = originals(own, hidden, needles.neighbours.space)
 
     def distinct(numbers: np.ndarray) -> int:
         """Near-copies count once, and those of an own conversation not at all."""
-        return int((np.unique(groups[numbers[numbers >= 0]]) >= len(own)).sum())
+        return int((np.unique(groups[numbers[numbers >= 0]]) >= 0).sum())
 
     return {
         "target": target,

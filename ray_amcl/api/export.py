@@ -1,6 +1,6 @@
 """What a run or a sweep chose, read again from the user's files, for training any model."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -60,7 +60,8 @@ def export_choice(
     if choice.has_sources:
         # Once the seeds have rotated, no part is the held-out one, unless the files name it.
         kept, apart = (mine, held_out) if runs == seeds else all_conversations(config.data)
-        for placed in export.without_leaks(kept, apart, export.own) if apart else kept:
+        left_out = export.own.left_out if export.own else Counter[str]()
+        for placed in apart.clean(kept, left_out) if apart else kept:
             export.add_own(placed)
         held = len(np.unique(prepared.conversations[prepared.splits > TRAIN]))
         if own and apart and held:
@@ -70,7 +71,7 @@ def export_choice(
 
     offers: dict[str, list[tuple[float, Offer]]] = defaultdict(list)
     candidates = choice.others() if choice.has_sources else mine
-    for placed in export.without_leaks(candidates, held_out, export.chosen):
+    for placed in held_out.clean(candidates, export.chosen.left_out):
         pairs = choice.pairs[placed.place]
         for some in [[pair] for pair in pairs] if by_pair else [pairs]:
             reply = choice.reply_in(placed, some[0]) if by_pair else None

@@ -1,5 +1,6 @@
 """The conversations of a heap that are worth adding to the user's own, written to a file."""
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,7 +24,6 @@ from ray_amcl.reading.places import Placed, about_files
 from ray_amcl.report.page import Page
 from ray_amcl.report.selection_page import selection_page
 from ray_amcl.selection.choice import Selection, choose
-from ray_amcl.selection.copies import HeldOut
 
 SECTIONS = ("data", "selection")
 MODEL_KEYS = ("model.path", "model.revision")
@@ -68,9 +68,10 @@ def select(
         conversations = [each.conversation for each in mine]
         selection = choose(conversations, heap, config, held_out, seed, RESERVE)
 
-    for placed in export.without_leaks(mine, held_out, export.own) if held_out else mine:
+    left_out = export.own.left_out if export.own else Counter[str]()
+    for placed in held_out.clean(mine, left_out) if held_out else mine:
         export.add_own(placed)
-    taken = _take(selection, config, export, held_out)
+    taken = _take(selection, config, export)
     export.chosen.left_out.update({why: len(each) for why, each in selection.refused.items()})
     page = selection_page(f"Selection {out.name}", selection, taken, config, export.chosen.left_out)
     notes = load_prepared(data, hold_out=False).audit["notes"]
@@ -82,20 +83,16 @@ def select(
     return Selected([selection.ranked[rank] for rank in taken], selection, export, page, beside)
 
 
-def _take(
-    selection: Selection, config: SelectionConfig, export: Export, held_out: HeldOut | None
-) -> list[int]:
+def _take(selection: Selection, config: SelectionConfig, export: Export) -> list[int]:
     """The ranks of those that are written. A count is made up from further down the ranking, where
     the form cannot carry some. A cut or a budget of tokens is not."""
     candidates = selection.ranked[: None if config.records else selection.amount]
-    ranks = {id(placed): rank for rank, placed in enumerate(candidates)}
     taken: list[int] = []
-    clean = export.without_leaks(candidates, held_out, export.chosen) if held_out else candidates
-    for placed in clean:
+    for rank, placed in enumerate(candidates):
         if len(taken) == selection.amount:
             break
         if (offer := export.offer(placed)) and export.take(offer):
-            taken.append(ranks[id(placed)])
+            taken.append(rank)
     return taken
 
 

@@ -39,8 +39,11 @@ class DataConfig(Section):
     """Keep one of each set of training pairs with the same last turn and response. `own` leaves
     the sources as they are."""
     copies: Literal["near", "exact"] = "near"
-    """What counts as a copy of a held-out conversation: any text that shares most of its runs of
-    words, or only a pair with exactly its words."""
+    """What counts as a copy of a held-out conversation: any text that contains most of it, or only
+    a pair with exactly its words."""
+    unwrap: bool = True
+    """Find near-copies under any wrapper. Runs of format 3 have `false`, since they are read again
+    by the test that they were made with."""
     blind_replies: bool = False
     """Also learn replies that rest on a tool's result or a picture, without being shown it."""
     verbatim: bool = False

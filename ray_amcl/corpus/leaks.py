@@ -1,40 +1,56 @@
-"""Keeping copies of held-out conversations out of training."""
+"""The leak filter, applied to corpora that are already arrays."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from itertools import groupby
+from functools import partial
+from itertools import islice
 
 import numpy as np
 
+from ray_amcl.config.data import DataConfig
+from ray_amcl.corpus import copies_in_format_3
 from ray_amcl.corpus.preparation import Prepared
-from ray_amcl.corpus.splitting import LEFT_OUT, TRAIN, conversation_texts
-from ray_amcl.selection.copies import HeldOut, near_copies
+from ray_amcl.corpus.splitting import LEFT_OUT, TRAIN, conversation_turns
+from ray_amcl.selection.copies import Side, Text
+from ray_amcl.selection.leaks import LeakFilter
 
 
-def held_out_of(own: Prepared) -> HeldOut:
-    pairs, conversations = own.pairs, own.conversations
-    held = np.flatnonzero(own.splits > TRAIN).tolist()
-    exchanges = [
-        [(pairs.turns.texts[pairs.context[i][-1]], pairs.response_text(i)) for i in group]
-        for _, group in groupby(held, conversations.__getitem__)
-    ]
-    # Under `data.copies=exact`, training may hold near-copies, which excuse no further ones.
-    texts = list(conversation_texts(pairs.turns, own.turn_counts))
-    is_held = np.isin(np.arange(len(texts)), conversations[held])
-    links = near_copies(texts)
-    is_held[links[:, is_held[links].any(0)]] = True
-    return HeldOut(exchanges, (texts[each] for each in np.flatnonzero(~is_held)))
+def held_out_of(own: Prepared) -> LeakFilter:
+    side = Side.of(conversation_turns(own.pairs.turns, own.turn_counts))
+    return LeakFilter(side, np.unique(own.conversations[own.splits > TRAIN]).tolist())
 
 
-def without_copies(source: Prepared, held_out: HeldOut) -> Prepared:
-    """Less every conversation that copies a held-out one, whose words then count for nothing."""
-    turns = source.pairs.turns
-    copies = held_out.copied_by(conversation_texts(turns, source.turn_counts, with_system=True))
-    if not copies.any():
+def leak_remover(own: Prepared, config: DataConfig) -> Callable[[Prepared], Prepared]:
+    """A function from a source to what is left of it without its leaks."""
+    if config.copies == "exact":
+        return lambda source: source
+    find = partial(_leaks, held_out_of(own)) if config.unwrap else partial(_leaks_in_format_3, own)
+    return lambda source: _without(source, find(source))
+
+
+def _leaks(held_out: LeakFilter, source: Prepared) -> np.ndarray:
+    """[conversations]"""
+    spoken, system = (
+        conversation_turns(source.pairs.turns, source.turn_counts, each) for each in (False, True)
+    )
+    return held_out.leaks([*map(Text.of, spoken, map(" ".join, system))])
+
+
+def _leaks_in_format_3(own: Prepared, source: Prepared) -> np.ndarray:
+    ours = [*map(" ".join, conversation_turns(own.pairs.turns, own.turn_counts))]
+    turns = iter(source.pairs.turns.texts)
+    theirs = [" ".join(islice(turns, count)) for count in source.turn_counts.tolist()]
+    return copies_in_format_3.leaks(own.pairs, own.conversations, own.splits, ours, theirs)
+
+
+def _without(source: Prepared, leaks: np.ndarray) -> Prepared:
+    """Less the `leaks` [conversations], whose words then count for nothing."""
+    if not leaks.any():
         return source
-    kept = np.flatnonzero(np.repeat(~copies, source.turn_counts))
+    kept = np.flatnonzero(np.repeat(~leaks, source.turn_counts))
     return replace(
         source,
-        splits=np.where(copies[source.conversations], LEFT_OUT, source.splits),
-        counts=np.bincount(turns.words.take(kept).values, minlength=len(source.words)),
+        splits=np.where(leaks[source.conversations], LEFT_OUT, source.splits),
+        counts=np.bincount(source.pairs.turns.words.take(kept).values, minlength=len(source.words)),
         training_turns=kept,
     )

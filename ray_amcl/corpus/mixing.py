@@ -11,7 +11,7 @@ from ray_amcl.config.data import OWN, DataConfig
 from ray_amcl.corpus.chosen import by_source, prepare_chosen
 from ray_amcl.corpus.copies import copy_ids
 from ray_amcl.corpus.corpus import BLIND, NEAR_COPIES, Corpus, finish, load_corpus
-from ray_amcl.corpus.leaks import held_out_of, without_copies
+from ray_amcl.corpus.leaks import leak_remover
 from ray_amcl.corpus.loading import load_prepared
 from ray_amcl.corpus.pairs import NO_TURN, Pairs, Turns
 from ray_amcl.corpus.preparation import Prepared
@@ -61,13 +61,13 @@ def prepared_sources(
             if found := prepare_chosen(some, configs[name]):
                 yield name, configs[name], found
         return
-    held_out = held_out_of(own) if config.copies == "near" else None
+    without_leaks = leak_remover(own, config)
     for name, settings in configs.items():
         try:
             prepared = load_prepared(settings, hold_out=False)
         except UserError as error:
             raise UserError(f"The source {name}: {error}") from error
-        yield name, settings, without_copies(prepared, held_out) if held_out else prepared
+        yield name, settings, without_leaks(prepared)
 
 
 def _join(own: Corpus, sources: dict[str, Corpus], spare_stock: bool, are_chosen: bool) -> Corpus:

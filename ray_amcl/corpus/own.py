@@ -9,8 +9,9 @@ from ray_amcl.corpus.loading import load_prepared
 from ray_amcl.corpus.preparation import Prepared
 from ray_amcl.corpus.splitting import TRAIN
 from ray_amcl.reading.places import Place, Placed, conversations_in, corpus_files, folder_of
-from ray_amcl.selection.copies import HeldOut
-from ray_amcl.selection.texts import exchanges_of, text_of
+from ray_amcl.selection.copies import Side
+from ray_amcl.selection.leaks import LeakFilter
+from ray_amcl.selection.texts import turns_of
 
 
 def training_conversations(own: Prepared, config: DataConfig) -> Iterator[Placed]:
@@ -20,7 +21,7 @@ def training_conversations(own: Prepared, config: DataConfig) -> Iterator[Placed
     return (each for each in conversations_in(OWN, config, own.files) if each.place in training)
 
 
-def all_conversations(data: DataConfig) -> tuple[list[Placed], HeldOut | None]:
+def all_conversations(data: DataConfig) -> tuple[list[Placed], LeakFilter | None]:
     """All of them, less those that their files or records name as held out."""
     splits = corpus_files(data, [])
     training: list[Placed] = []
@@ -30,5 +31,5 @@ def all_conversations(data: DataConfig) -> tuple[list[Placed], HeldOut | None]:
         (training if named == {"train"} else held).append(each)
     if not (training and held):
         return training or held, None
-    exchanges = [exchanges_of(each.conversation, each.responder) for each in held]
-    return training, HeldOut(exchanges, (text_of(each.conversation) for each in training))
+    side = Side.of(turns_of(each.conversation) for each in (*held, *training))
+    return training, LeakFilter(side, range(len(held)))

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from ray_amcl.config.data import DataConfig
+from ray_amcl.corpus import copies_in_format_3
 from ray_amcl.corpus.builder import Builder
 from ray_amcl.corpus.copies import copy_ids
 from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.corpus.splitting import (
     LEFT_OUT,
     TRAIN,
-    conversation_texts,
+    conversation_turns,
     dialogue_ids,
     fill_missing_splits,
 )
@@ -25,7 +26,8 @@ from ray_amcl.reading.conversation import BadRecord, NoDialogues
 from ray_amcl.reading.layout import SPLITS
 from ray_amcl.reading.source import Audit, Source
 from ray_amcl.reading.spanning import Peers
-from ray_amcl.selection.copies import near_copies
+from ray_amcl.selection.copies import Part, Side, near_copies
+from ray_amcl.selection.leaks import LeakFilter
 from ray_amcl.words.tokeniser import TOKENISER
 
 MOST_NAMED = 50  # fields, in the audit
@@ -109,15 +111,22 @@ def no_pairs(name: str, audit: Audit) -> UserError:
 def prepare(builder: Builder, config: DataConfig, format_name: str, hold_out: bool) -> Prepared:
     pairs, audit = builder.finish(), builder.audit
     splits, turn_counts = np.asarray(builder.splits), np.asarray(builder.turn_counts)
-    alike = np.zeros((2, 0), int)
+    side, alike = None, np.zeros((2, 0), int)
     if hold_out and config.copies == "near" and config.drop_overlap:
-        alike = near_copies(conversation_texts(pairs.turns, turn_counts))
+        said = conversation_turns(pairs.turns, turn_counts)
+        if config.unwrap:
+            alike = near_copies(side := Side.of(said), [Part.PROMPT])
+        else:
+            alike = copies_in_format_3.near_copies(map(" ".join, said))
     dialogues = dialogue_ids(pairs.turns, turn_counts, np.asarray(builder.names), splits, alike)
     if hold_out:
         splits = fill_missing_splits(splits, dialogues, config, audit.notes)
-        splits = _without_leaks(splits, alike, pairs)
     else:
         splits = np.full_like(splits, TRAIN)
+    if side:
+        leaks = LeakFilter(side, np.flatnonzero(splits > TRAIN).tolist()).within()
+        alike = np.hstack([alike, leaks])
+    splits = _without_leaks(splits, alike, pairs)
 
     spoken = pairs.turns.words
     in_training = np.repeat(splits == TRAIN, turn_counts)
@@ -162,7 +171,7 @@ def prepare(builder: Builder, config: DataConfig, format_name: str, hold_out: bo
 
 
 def _without_leaks(splits: np.ndarray, alike: np.ndarray, pairs: Pairs) -> np.ndarray:
-    """[records] Where the files give the splits, training loses its near-copies of held-out ones.
+    """[records] Training loses what `alike` [2, links] joins to a held-out conversation.
 
     A held-out conversation whose every pair stands in training is left out itself, as overlap.
     """

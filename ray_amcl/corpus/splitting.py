@@ -39,15 +39,13 @@ def dialogue_ids(
     return connected_components(graph, directed=False)[1].astype(np.int64)
 
 
-def conversation_texts(
-    turns: Turns, turn_counts: np.ndarray, with_system: bool = False
-) -> Iterator[str]:
-    """Each record's turns as one text."""
-    said = (
-        text if with_system or speaker != SYSTEM else ""
-        for text, speaker in zip(turns.texts, turns.speakers.tolist(), strict=True)
-    )
-    return (" ".join(islice(said, count)) for count in turn_counts.tolist())
+def conversation_turns(
+    turns: Turns, turn_counts: np.ndarray, system: bool = False
+) -> Iterator[list[str]]:
+    """Each record's spoken turns, or with `system` its system prompts."""
+    said = zip(turns.texts, (turns.speakers == SYSTEM).tolist(), strict=True)
+    for count in turn_counts.tolist():
+        yield [text for text, is_system in islice(said, count) if is_system == system]
 
 
 def _continuations(turns: Turns, responses: np.ndarray, turn_counts: np.ndarray) -> np.ndarray:

@@ -3,8 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from itertools import compress, islice
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, NamedTuple
@@ -23,14 +22,12 @@ from ray_amcl.export.forms import (
 )
 from ray_amcl.reading.chat import ChatMessage
 from ray_amcl.reading.places import Placed
-from ray_amcl.selection.copies import HeldOut
-from ray_amcl.selection.runs import BATCH, letters, plain
+from ray_amcl.selection.shingles import letters, plain
 
 # Messages and tools, to those messages as a model's template takes them. It may raise `LeftOut`.
 Fit = Callable[[list[ChatMessage], list[Any] | None], list[ChatMessage]]
 
 REPEATS = "conversations that repeat another, or one of your own"
-LEAKS = "conversations that nearly copy a held-out one"
 
 
 class Offer(NamedTuple):
@@ -63,18 +60,6 @@ class Export:
         self._schema, self._fit = files.Schema(form), None if form == "original" else fit
         self._offers = TemporaryFile()  # noqa: SIM115
         self._known: set[bytes] = set()
-
-    def without_leaks(
-        self, candidates: Iterable[Placed], held_out: HeldOut, output: Output | None
-    ) -> Iterator[Placed]:
-        """Those with no held-out reply in their turns, or anywhere else in their records."""
-        remaining = iter(candidates)
-        while batch := list(islice(remaining, BATCH)):
-            leaks = held_out.copied_by(map(_said, batch))
-            leaks |= held_out.copied_by(" ".join(originals_of(each)) for each in batch)
-            if output and leaks.any():
-                output.left_out[LEAKS] += int(leaks.sum())
-            yield from compress(batch, ~leaks)
 
     def add_own(self, placed: Placed) -> None:
         """One of the user's own, which no chosen conversation may then repeat."""

@@ -14,11 +14,11 @@ from ray_amcl.plugins import is_import_path, resolve
 from ray_amcl.reading.conversation import Conversation
 from ray_amcl.reading.places import Placed
 from ray_amcl.seeds import generator
-from ray_amcl.selection.copies import HeldOut
+from ray_amcl.selection.duplicates import originals
 from ray_amcl.selection.heap import Heap, Scan
+from ray_amcl.selection.leaks import LeakFilter
 from ray_amcl.selection.method import Conversations, Review, SelectionMethod
 from ray_amcl.selection.neighbours import Neighbours
-from ray_amcl.selection.repeats import originals
 from ray_amcl.selection.shortlist import Shortlist
 from ray_amcl.selection.space import Space
 from ray_amcl.selection.terms import words_of
@@ -49,7 +49,7 @@ def choose(
     own: Sequence[Conversation],
     heap: Heap,
     config: SelectionConfig,
-    held_out: HeldOut | None,
+    held_out: LeakFilter | None,
     seed: int,
     reserve: float = 1,
 ) -> Selection:
@@ -60,7 +60,7 @@ def choose(
     if not sample:
         raise UserError("data.sources holds no conversation.")
     method = kind(examples, sample, seed)
-    neighbours = Neighbours([*map(text_of, examples)], [*map(text_of, sample)])
+    neighbours = Neighbours(examples, sample)
 
     usual_tokens = min(tokens_in(each).mean() for each in (examples, sample))
     asked = config.records or math.ceil((config.tokens or 0) / max(usual_tokens, 1))
@@ -75,7 +75,7 @@ def choose(
     while True:
         if key and len(scan.best) < min(size, sum(scan.read.values())):
             scan = heap.scan(method.score, size, key)
-        shortlist = Shortlist(scan.best[:size], own, examples, neighbours, held_out)
+        shortlist = Shortlist(scan.best[:size], own, examples, sample, neighbours, held_out)
         review = shortlist.reviewed(method, sample, scan)
         ranked = [scan.best[each] for each in shortlist.order]
         amount, is_settled = _amount(ranked, review, config, len(own))
@@ -112,8 +112,11 @@ def _examples(own: Conversations, seed: int) -> list[Conversation]:
     """Without copies, since a conversation is not held out while its copy is learnt from."""
     said = sorted((each for each in own if text_of(each).strip()), key=text_of)
     drawn = [said[each] for each in generator(seed, "own").permutation(len(said))[: 2 * MOST_OWN]]
-    if texts := [*map(text_of, drawn)]:
-        drawn = [drawn[each] for each in np.unique(originals(texts, Space(texts, [])))]
+    if drawn:
+        drawn = [
+            drawn[each]
+            for each in np.unique(originals([], drawn, Space(drawn, [], wrappers=False)))
+        ]
     if len(drawn) < FEWEST_OWN:
         raise UserError(
             f"Choosing needs at least {FEWEST_OWN} conversations of yours that differ from each "

@@ -1,112 +1,196 @@
-"""Near-copies: conversations that share most of their runs of words."""
+"""The one test of whether a text copies a conversation, for leaks, splits and duplicates alike.
 
-from collections.abc import Iterable, Sequence
-from itertools import compress
+A text is a copy if it contains most of an excerpt of the conversation, once the wrappers are out of
+that excerpt. Containment runs one way, so whatever else the text holds makes no difference.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from itertools import chain, compress, count, pairwise
+from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
-from ray_amcl.ragged import Ragged
-from ray_amcl.selection.runs import RUN, in_batches, letters, plain, runs_of
-
-SHARE = 0.6  # of a text's runs, that a near-copy of it has
-STOCK = 2 * RUN  # letters. A shorter exchange is what anyone might say
-FORMULA = 24  # runs. An exchange with fewer is stock too, unless nearly all of them are new
-LEAD = 4 * RUN  # the letters before a reply that count as part of it
-MOST_COPIES = 32  # a run that stands in more conversations is part of a template
-_BLOCK = 4096
+from ray_amcl.selection.containment import Excerpts, Matches
+from ray_amcl.selection.shingles import batches, letters, plain, size_of
+from ray_amcl.selection.wrappers import CUT, MANY, Turns, Unwrapped, unwrapped
 
 
-def near_copies(texts: Iterable[str]) -> np.ndarray:
-    """[2, links] Conversations, each above another that holds most of it."""
-    runs = Ragged.joined(list(in_batches(texts)))
-    # Repeats count once, or a conversation that is repeated often would seem a template.
-    sums = np.zeros(len(runs), np.int64)
-    np.add.at(sums, runs.rows, runs.values * runs.values)
-    _, distinct, first = np.unique(sums, return_index=True, return_inverse=True)
-    repeats = np.flatnonzero((distinct[first] != np.arange(len(runs))) & (runs.lengths > 0))
-    links = [np.stack([repeats, distinct[first[repeats]]])]
+class Part(IntEnum):
+    """The kinds of excerpt."""
 
-    runs = runs.take(distinct)
-    _, columns, holders = np.unique(runs.values, return_inverse=True, return_counts=True)
-    runs = runs.with_values(columns)
-    is_rare = holders <= np.clip(len(runs) // 10, 3, MOST_COPIES)
-    rare = runs.where(is_rare[columns]).lengths
-    every = _matrix(runs, len(holders))
-    shared = _matrix(runs.where((is_rare & (holders > 1))[columns]), len(holders))
-    holding = shared.T.tocsr()
-    for at in range(0, len(runs), _BLOCK):
-        found = (shared[at : at + _BLOCK] @ holding).tocoo()
-        ours, theirs = found.row + at, found.col
-        likely = (ours != theirs) & (found.data >= SHARE * rare[ours]) & (runs.lengths[ours] > 8)
-        ours, theirs = ours[likely], theirs[likely]
-        sure = every[ours].multiply(every[theirs]).sum(1) >= SHARE * runs.lengths[ours]
-        links.append(distinct[np.stack([ours[sure], theirs[sure]])])
-    return np.hstack(links)
+    WHOLE = 0
+    PROMPT = 1  # the opening one, so that a question counts with any reply
+    EXCHANGE = 2  # two turns in a row
+    TURN = 3
+    VERBATIM = 4  # two turns in a row, wrappers and all
 
 
-class HeldOut:
-    """Finds the texts that hold one of the held-out replies, in whatever role or company.
+# These are judgements between missing edited copies and dropping conversations that are only alike.
+# docs/findings/selection.md has both rates. A shingle is rare if fewer than MANY records have it.
+CONTAINMENT, SURE = 0.6, 64  # a copy: this share of an excerpt, with this many rare letters
+# A shorter match must be closer, and have this many rare letters.
+CLOSE, FEWEST = (
+    0.9,
+    {Part.WHOLE: 18, Part.PROMPT: 18, Part.EXCHANGE: 32, Part.TURN: SURE, Part.VERBATIM: SURE},
+)
+HOLDERS = {
+    Part.WHOLE: MANY - 1,
+    Part.PROMPT: MANY - 1,
+    Part.EXCHANGE: 2,
+    Part.TURN: 1,
+    Part.VERBATIM: 2,
+}
+TWIN = 0.7  # the containment of a whole conversation in one that has no more turns
+TINY = 12  # letters, below which any long turn may contain a conversation by chance
+MOST_HOLDERS = 32  # of an indexed shingle, which keeps the search from growing quadratically
 
-    A reply counts with the end of the turn before it. What the training conversations say too is
-    no evidence, so that a company's standard phrases condemn nothing.
+
+class Text(NamedTuple):
+    """A conversation that may be a copy."""
+
+    turns: Turns
+    rest: bytes = b""  # whatever else its record holds, such as a system prompt
+
+    @classmethod
+    def of(cls, turns: Iterable[str], rest: str = "") -> "Text":
+        return cls([turn for turn in map(plain, turns) if turn.strip()], plain(rest))
+
+
+@dataclass(frozen=True)
+class Side:
+    """Conversations that may share wrappers and stock phrases: the user's, or a heap's."""
+
+    texts: list[Text]
+    unwrapped: list[Unwrapped]
+
+    @classmethod
+    def of(cls, *groups: Iterable[Iterable[str]]) -> "Side":
+        """From groups of conversations, as their turns. Each group may have its own wrappers."""
+        texts = [[*map(Text.of, each)] for each in groups]
+        turns = ([text.turns for text in each] for each in texts)
+        return cls([*chain(*texts)], unwrapped(*turns))
+
+
+class Originals:
+    """Some conversations of a side, indexed so that their copies can be found."""
+
+    def __init__(self, side: Side, which: Iterable[int], parts: Collection[Part]) -> None:
+        found = [(at, *each) for at in which for each in _excerpts(side, at, parts)]
+        self._record = np.array([record for record, _, _ in found], int)  # [excerpts]
+        self._part = np.array([part for _, part, _ in found], int)
+        self._excerpts = excerpts = Excerpts([excerpt for _, _, excerpt in found])
+        self._side = [*self._searched(side.texts)]
+        self._texts = side.texts
+
+        has = vstack([excerpts.shingles_in([]), *(has for _, has in self._side)])
+        holders = _holders(side.texts, has)[excerpts.shingles.values]
+        fewest, rows = np.full(len(found), MOST_HOLDERS), excerpts.shingles.rows
+        np.minimum.at(fewest, rows, holders)
+        # A conversation that is all stock phrases is looked up by the rarest of them.
+        self._is_stock = fewest >= MANY
+        most = np.array([*HOLDERS.values()])[self._part]
+        most = np.where(self._is_stock & (self._part == Part.WHOLE), fewest, most)
+        excerpts.index(holders <= most[rows])
+
+    def copies_among(self, texts: Iterable[Text]) -> np.ndarray:
+        """[2, links] The index of a text, above that of a conversation which it copies."""
+        return self._links(self._searched(texts))
+
+    def copies_within(self) -> np.ndarray:
+        """[2, links] The same for the side's own conversations."""
+        links = self._links(self._side)
+        return links[:, links[0] != links[1]]
+
+    def _searched(self, texts: Iterable[Text]) -> Iterator[tuple[list[Text], csr_array]]:
+        for batch in batches(texts):
+            yield batch, self._excerpts.shingles_in([b" ".join([*t.turns, t.rest]) for t in batch])
+
+    def _links(self, searched: Iterable[tuple[list[Text], csr_array]]) -> np.ndarray:
+        found, are_twins, first = [Matches(*np.zeros((4, 0), int))], [], 0
+        for batch, has in searched:
+            matches = self._excerpts.matches(has, CONTAINMENT)
+            found.append(matches._replace(text=matches.text + first))
+            are_twins += map(self._is_twin, (batch[at] for at in matches.text), *matches[1:3])
+            first += len(batch)
+        matches = Matches(*map(np.concatenate, zip(*found, strict=True)))
+        links = np.stack([matches.text, self._record[matches.excerpt]])
+        return np.unique(links[:, self._are_copies(matches, np.array(are_twins, bool))], axis=1)
+
+    def _is_twin(self, text: Text, excerpt: int, containment: float) -> bool:
+        """Whether it has a whole conversation, however short, and no further turns."""
+        original = self._texts[self._record[excerpt]].turns
+        if self._part[excerpt] != Part.WHOLE or containment < TWIN:
+            return False
+        if self._excerpts.letters[excerpt] >= TINY:
+            return len(text.turns) <= len(original)
+        said = letters(b"".join(original))
+        return all(letters(turn) in said for turn in text.turns)
+
+    def _are_copies(self, matches: Matches, is_twin: np.ndarray) -> np.ndarray:
+        """[matches]"""
+        _, at, containment, rare = matches
+        part, is_copy = self._part[at], (rare >= SURE) | is_twin
+        # A short match counts only if few texts have it. Otherwise anyone might have said it.
+        size = np.where(part == Part.WHOLE, self._excerpts.letters[at], rare)
+        is_unusual = (containment >= CLOSE) & (size >= np.array([*FEWEST.values()])[part])
+        is_unusual &= np.bincount(at[is_unusual], minlength=len(self._part))[at] < MANY
+        return np.select(
+            [part == Part.VERBATIM, self._is_stock[at]],
+            [containment == 1, is_copy & (containment == 1)],
+            is_copy | is_unusual,
+        )
+
+
+def near_copies(side: Side, parts: Collection[Part] = ()) -> np.ndarray:
+    """[2, links] A conversation, above another that it copies as a whole or in one of `parts`."""
+    firsts: dict[bytes, int] = {}
+    said = (letters(b"".join(each.turns)) for each in side.texts)
+    first = np.array([firsts.setdefault(e, at) if e else at for at, e in enumerate(said)], int)
+    is_repeat = first != np.arange(len(first))
+    links = Originals(side, np.flatnonzero(~is_repeat).tolist(), parts).copies_within()
+    repeats = np.stack([np.flatnonzero(is_repeat), first[is_repeat]])
+    return np.hstack([repeats, links[:, ~is_repeat[links[0]]]])
+
+
+def _excerpts(side: Side, at: int, parts: Collection[Part]) -> Iterator[tuple[Part, bytes]]:
+    """The whole, and those of `parts` that are long enough ever to count."""
+    record, whole = side.unwrapped[at], side.texts[at].turns
+    if not (turns := record.said):
+        return
+    yield Part.WHOLE, CUT.join(turns)
+    found: list[tuple[Part, bytes]] = []
+    if Part.PROMPT in parts and (opening := record.opening) is not None:
+        # A short prompt needs its first words: without "what are the symptoms of", it only names a
+        # subject. And where it opens a longer dialogue, it is usually a greeting.
+        if size_of(record.turns[opening]) >= 2 * FEWEST[Part.PROMPT]:
+            found += [(Part.PROMPT, each[opening]) for each in record]
+        elif len(turns) <= 2:
+            found.append((Part.PROMPT, record.lightly[opening]))
+    if Part.EXCHANGE in parts and len(turns) > 2:
+        found += [(Part.EXCHANGE, CUT.join(each)) for each in pairwise(turns)]
+    if Part.TURN in parts and len(turns) > 1:
+        found += [(Part.TURN, each) for each in turns]
+    if Part.VERBATIM in parts:  # for form letters, of which unwrapping leaves only the slots
+        lost = (size_of(a) - 2 * size_of(b) for a, b in zip(whole, record.turns, strict=True))
+        cut = [sum(each) > 0 for each in pairwise(lost)]
+        found += [(Part.VERBATIM, CUT.join(each)) for each in compress(pairwise(whole), cut)]
+    yield from (each for each in dict.fromkeys(found) if size_of(each[1]) >= FEWEST[each[0]])
+
+
+def _holders(texts: Sequence[Text], has: csr_array) -> np.ndarray:
+    """[columns] How many of the texts have each shingle of `has` [texts, columns].
+
+    Repeats count once, and so does a prompt that was given several replies.
     """
-
-    def __init__(
-        self, conversations: Sequence[Sequence[tuple[str, str]]], training: Iterable[str]
-    ) -> None:
-        """Each of `conversations` is its exchanges, as a turn and the reply."""
-        wholes = [_whole(exchanges) for exchanges in conversations]
-        parts = [_exchange(*each) for exchanges in conversations for each in exchanges]
-        units = wholes + [each for each in parts if len(letters(each)) >= STOCK]
-        runs = runs_of(units)
-        self._known, columns = np.unique(runs.values, return_inverse=True)
-        is_telling = np.ones(len(self._known), bool)
-        for batch in in_batches(training):
-            is_telling[self._among_known(batch).indices] = False
-        runs = runs.with_values(columns)
-        telling = runs.where(is_telling[columns])
-        self._is_stock = (runs.lengths < FORMULA) & (telling.lengths < 0.8 * runs.lengths)
-        self._is_stock[: len(wholes)] = [len(letters(each)) < STOCK for each in wholes]
-        self._tests = [
-            (_matrix(each, len(self._known)).T.tocsr(), each.lengths) for each in (telling, runs)
-        ]
-
-    def copied_by(self, texts: Iterable[str]) -> np.ndarray:
-        """[texts]"""
-        return np.concatenate([np.zeros(0, bool), *map(self._copied, in_batches(texts))])
-
-    def _copied(self, runs: Ragged) -> np.ndarray:
-        held, copied = self._among_known(runs), np.zeros(len(runs), bool)
-        (telling, telling_sizes), (every, sizes) = self._tests
-        found = (held @ telling).tocoo()
-        likely = found.data >= SHARE * telling_sizes[found.col]
-        if not likely.any():
-            return copied
-        texts, units = found.row[likely], found.col[likely]
-        shared = (held @ every)[texts, units]
-        # A stock exchange is copied only by a text that is little else.
-        whole = np.where(self._is_stock[units], runs.lengths[texts], 0)
-        copied[texts[shared >= SHARE * np.maximum(sizes[units], whole)]] = True
-        return copied
-
-    def _among_known(self, runs: Ragged) -> csr_array:
-        """[texts, known runs]"""
-        places = np.searchsorted(self._known, runs.values)
-        is_known = np.append(self._known, -1)[places] == runs.values
-        return _matrix(runs.with_values(places).where(is_known), len(self._known))
-
-
-def _whole(exchanges: Sequence[tuple[str, str]]) -> bytes:
-    return plain(" ".join(dict.fromkeys(turn for exchange in exchanges for turn in exchange)))
-
-
-def _exchange(turn: str, reply: str) -> bytes:
-    words = plain(turn).split()[-LEAD:]
-    after = np.cumsum([0, *map(len, reversed(words))])[-2::-1]  # [words] the letters after each
-    return b" ".join([*compress(words, after < LEAD), plain(reply)])
-
-
-def _matrix(rows: Ragged, columns: int) -> csr_array:
-    ones = np.ones(len(rows.values), np.int32)
-    return csr_array((ones, rows.values, rows.offsets), shape=(len(rows), columns))
+    ids: dict[bytes, int] = defaultdict(count().__next__)
+    wholes = np.array([ids[letters(b"".join(each.turns))] for each in texts], int)
+    opened = (each.turns[:1] if len(each.turns) == 2 else each.turns for each in texts)
+    prompts = np.array([ids[letters(b"".join(each))] for each in opened], int)
+    groups = np.where(np.bincount(prompts)[prompts] <= MOST_HOLDERS, prompts, wholes)
+    cells = groups, np.arange(len(texts))
+    members = csr_array((np.ones(len(texts), np.int32), cells), (len(ids), len(texts)))
+    return np.bincount((members @ has).indices, minlength=has.shape[1])

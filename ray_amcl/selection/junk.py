@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ray_amcl.ragged import Ragged
-from ray_amcl.selection.runs import letters, plain
+from ray_amcl.selection.shingles import letters, plain
 from ray_amcl.selection.space import Space
 from ray_amcl.selection.terms import counts_of, phrases_of
 from ray_amcl.selection.texts import Exchanges

@@ -17,11 +17,11 @@ from ray_amcl.selection.method import Conversations, Review, SelectionMethod
 from ray_amcl.selection.space import Space, inner_products
 from ray_amcl.selection.texts import text_of
 
-VERSION = "1"  # raise it when the same weights would give other scores
+VERSION = "2"  # raise it when the same weights would give other scores
 PENALTY = 0.5  # against a mean squared length of 1
 COPY = 0.5  # the cosine from which one example of the heap would give another's label away
 BEST, SPREAD = 800, 600  # the shortlist's examples: its first, and some from all the rest
-LIKEST = 30  # of the shortlist, in which a template is sought
+LIKEST = 300  # of the shortlist, in which a template is sought
 FOLDS = 10
 ROUNDS = 2  # of taking the heap's likest for the user's own
 TAKEN_FOR_OWN = 0.4  # the share of the own conversations that one of those outscores
@@ -36,9 +36,8 @@ LEAST_CUT = 0.1  # where the heap's label is 0, and the user's 1
 
 class Likeness(SelectionMethod):
     def __init__(self, own: Conversations, sample: Conversations, seed: int) -> None:
-        texts = [[*map(text_of, each)] for each in (own, sample)]
-        self._space = space = Space(*texts)
-        vectors = space.vectors([*texts[0], *texts[1]])
+        self._space = space = Space(own, sample)
+        vectors = space.vectors([*map(text_of, (*own, *sample))])
         self._kinds = kinds = kinds_of(vectors[: len(own)], vectors[len(own) :])
         ridge = Ridge(vectors, len(own))
         labels, held_out = _learn(ridge, kinds, rounds=1)
@@ -57,7 +56,7 @@ class Likeness(SelectionMethod):
         """Learn again with the shortlist as examples, and put the cut at 1."""
         texts = [*map(text_of, (*own, *shortlist, *sample))]
         first, last = len(own), len(own) + len(shortlist)
-        vectors = Space(texts[:first], texts[last:], texts[first:last][:LIKEST]).vectors(texts)
+        vectors = Space(own, sample, shortlist[:LIKEST]).vectors(texts)
         spread = np.geomspace(BEST, max(len(shortlist), BEST), SPREAD).astype(int)
         listed = first + np.union1d(np.arange(BEST), spread)
         examples = np.r_[:first, listed[listed < last], last : vectors.shape[0]]

@@ -5,18 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from ray_amcl.selection.kinds import kinds_of
-from ray_amcl.selection.runs import BATCH
+from ray_amcl.selection.method import Conversations
+from ray_amcl.selection.shingles import BATCH
 from ray_amcl.selection.space import Space, inner_products
+from ray_amcl.selection.texts import text_of
 
 FELLOWS = 10  # own conversations that are nearer to one than any chosen is, where it has no match
 SCARCE = 0.4  # matches for each own conversation of a kind
 
 
 class Neighbours:
-    def __init__(self, own: Sequence[str], sample: Sequence[str]) -> None:
-        self.space = Space(own, sample)
-        self.kinds = kinds_of(*map(self.space.vectors, (own, sample)))  # [own]
-        self._own = self.space.topics(own)
+    def __init__(self, own: Conversations, sample: Conversations) -> None:
+        self.space, texts = Space(own, sample), [[*map(text_of, each)] for each in (own, sample)]
+        self.kinds = kinds_of(*map(self.space.vectors, texts))  # [own]
+        self._own = self.space.topics(texts[0])
         among = inner_products(self._own, self._own)
         np.fill_diagonal(among, 0)
         among = -np.sort(-among, 1)  # [own, own] cosines with the others, the nearest first

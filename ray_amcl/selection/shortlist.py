@@ -7,19 +7,21 @@ import numpy as np
 
 from ray_amcl.errors import UserError
 from ray_amcl.reading.places import Placed
-from ray_amcl.selection.copies import HeldOut
+from ray_amcl.selection.duplicates import originals
 from ray_amcl.selection.heap import Scan
 from ray_amcl.selection.junk import junk, scrambled
+from ray_amcl.selection.leaks import LEAKS, LeakFilter, whole_record
 from ray_amcl.selection.method import Conversations, Review, SelectionMethod
 from ray_amcl.selection.mismatches import Mismatches
 from ray_amcl.selection.neighbours import Neighbours
-from ray_amcl.selection.repeats import originals
+from ray_amcl.selection.space import Space
 from ray_amcl.selection.texts import exchanges_of, text_of
+from ray_amcl.selection.truncation import truncated
 
 NO_REPLY = "conversations with no reply"
-LEAKS = "conversations that nearly copy a held-out one"
 OWN_COPIES = "conversations that nearly copy one of yours"
 COPIES = "conversations that nearly copy another"
+TRUNCATED = "conversations whose last reply stops in the middle"
 SCRAMBLED = "conversations whose replies are words in no order"
 MISMATCHES = "conversations whose replies seem to answer some other prompt"
 
@@ -34,8 +36,9 @@ class Shortlist:
         candidates: Sequence[Placed],
         own: Conversations,
         examples: Conversations,
+        sample: Conversations,
         neighbours: Neighbours,
-        held_out: HeldOut | None,
+        held_out: LeakFilter | None,
     ) -> None:
         """`examples` are those of `own` that `neighbours` knows."""
         self._candidates = candidates
@@ -52,7 +55,7 @@ class Shortlist:
         self._mismatches = Mismatches(ours, neighbours.space)
 
         if held_out:
-            self._drop(held_out.copied_by(map(_with_system, candidates)), LEAKS)
+            self._drop(held_out.leaks([*map(whole_record, candidates)]), LEAKS)
         calls = [any(each.uses_tools for each in one.messages) for one in self._conversations]
         self._drop(~np.array([*map(bool, theirs)], bool) & ~np.array(calls, bool), NO_REPLY)
         for reason, has_it in junk(ours, theirs).items():
@@ -60,8 +63,9 @@ class Shortlist:
         # Of a set of copies, the one stays whose replies have most to do with its prompts.
         coherence = self._mismatches.coherence(theirs)
         left = self._left[np.argsort(-coherence[self._left], kind="stable")]
-        texts = [*map(text_of, own), *(texts[each] for each in left)]
-        firsts = originals(texts, neighbours.space, len(own))[len(own) :] - len(own)
+        firsts = originals(
+            own, [self._conversations[at] for at in left], Space(examples, sample, wrappers=False)
+        )
         self._drop(left[firsts < 0], OWN_COPIES)
         self._drop(left[firsts != np.arange(len(left))], COPIES)
 
@@ -85,11 +89,11 @@ class Shortlist:
         return review._replace(shortlist=scores[self.order])
 
     def refused(self, amount: int) -> dict[str, list[Placed]]:
-        """By reason: copies of the own, and all that the scan ranked among the kept."""
+        """By reason: every leak and copy of the user's, and the rest that ranked among the kept."""
         reach = int(np.quantile(self.order[:amount], 0.95)) + 1 if amount else 0
         found: dict[str, list[Placed]] = {}
         for at, reason in enumerate(self._reasons):
-            if reason and (at < reach or reason == OWN_COPIES):
+            if reason and (at < reach or reason in (LEAKS, OWN_COPIES)):
                 found.setdefault(reason, []).append(self._candidates[at])
         return found
 
@@ -102,6 +106,11 @@ class Shortlist:
 
     def _drop_false_replies(self, alike: np.ndarray) -> None:
         """The user's conversations say what to expect only of those that are like them."""
+        replies = [each[-1][1] for each in self._ours if each]
+        last = [self._theirs[at][-1][1] if self._theirs[at] else "" for at in alike]
+        sources = np.array([self._candidates[at].place.source for at in alike], str)
+        if replies:
+            self._drop(alike[truncated(replies, last, sources)], TRUNCATED)
         for kind in range(self._kinds.max() + 1):
             these = alike[self._kinds[self.nearest[alike]] == kind]
             ours = [*compress(self._ours, self._kinds == kind)]
@@ -127,8 +136,3 @@ def _earlier_alike(labels: np.ndarray) -> np.ndarray:
     order, counts = np.argsort(labels, kind="stable"), np.zeros(len(labels), int)
     counts[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
     return counts
-
-
-def _with_system(placed: Placed) -> str:
-    conversation = placed.conversation
-    return " ".join(each.text for each in (conversation.system, *conversation.messages) if each)

@@ -6,48 +6,43 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ray_amcl.ragged import Ragged
+from ray_amcl.selection.method import Conversations
+from ray_amcl.selection.templates import templates_of, without
 from ray_amcl.selection.terms import COLUMNS, counts_of, phrases_of, words_of
+from ray_amcl.selection.texts import text_of, turns_of
 
 WINDOW = 128  # words. A text is the mean of its windows, so a long one scores as its parts do
 # Against the length of the user's long texts, how much of any is read; against that of their short
 # ones, down to where a text is made up for having fewer words to score with.
 LONGEST, SHORTEST = 1.5, 0.25
-# A phrase of so many words is a template's where this share of the own texts has it.
-TEMPLATES = {2: 0.9, 8: 0.15}
-FEWEST_IN_TEMPLATE = 8  # texts
-# A word or a pair is a template's too where one side has it in most texts and the other in next to
-# none. It would tell the two apart by itself, whatever they are about.
-MOST, NEXT_TO_NONE = 0.75, 0.05
 
 
 class Space:
     """TF-IDF of words and pairs of words, with the square root of both factors."""
 
-    def __init__(self, own: Sequence[str], sample: Sequence[str], best: Sequence[str] = ()) -> None:
-        """`best` are the heap's likest texts, which may have a template of their own."""
-        self.templates = _templates(*map(words_of, (own, sample, best)))
-        lengths = self.words(own).lengths
+    def __init__(
+        self,
+        own: Conversations,
+        sample: Conversations,
+        best: Conversations = (),
+        wrappers: bool = True,
+    ) -> None:
+        """`best` is the top of the shortlist, which may have a template of its own."""
+        turns = [[*map(turns_of, each)] for each in (own, sample, best)]
+        self.templates = templates_of(turns[0], turns[1], turns[2], wrappers)
+        words = self.words([*map(text_of, (*own, *sample))])
+        lengths = words.lengths[: len(own)]
         self._short = float(np.clip(np.quantile(lengths, 0.1), 1, WINDOW))
         self._longest = int(LONGEST * np.quantile(lengths, 0.9)) + 1
-        words = self.words([*own, *sample])
         holders = np.bincount(counts_of(words, phrases_of(words, 2)).indices, minlength=COLUMNS)
         self.rarity = (1 + np.log((1 + len(words)) / (1 + holders))).astype(np.float32)
 
     def words(self, texts: Sequence[str], stem: int | None = None) -> Ragged:
         """[texts] Less the words of the templates."""
+        words = words_of(texts, stem)
         if not self.templates:
-            return words_of(texts, stem)
-        words = words_of(texts)
-        is_said = np.ones(len(words.values), bool)
-        for length, known in self.templates.items():
-            phrases = phrases_of(words, length).values
-            # A small table first, since searching for every phrase would be most of a scan's work.
-            likely = np.zeros(1 << 16, bool)
-            likely[known.astype(np.uint16)] = True
-            starts = np.flatnonzero(likely.take(phrases.astype(np.uint16)))
-            starts = starts[np.isin(phrases[starts], known)]
-            is_said[starts[:, None] + np.arange(length)] = False
-        return (words_of(texts, stem) if stem else words).where(is_said)
+            return words
+        return without(words_of(texts) if stem else words, self.templates, words)
 
     def vectors(self, texts: Sequence[str]) -> csr_array:
         """[texts, COLUMNS]"""
@@ -104,25 +99,3 @@ def inner_products(rows: csr_array, others: csr_array) -> np.ndarray:
     common, rare = np.flatnonzero(is_common), np.flatnonzero(~is_common & (work > 0))
     dense = rows[:, common].toarray() @ others[:, common].toarray().T
     return dense + (rows[:, rare] @ others[:, rare].T).toarray()
-
-
-def _templates(own: Ragged, sample: Ragged, best: Ragged) -> dict[int, np.ndarray]:
-    """By their length in words, the hashes of the phrases that belong to a template."""
-    found = {size: [_common(own, size, share)] for size, share in TEMPLATES.items()}
-    found[1] = []
-    for one, other in ((sample, own), (best, own), (own, best)):
-        for size in (1, 2) if len(other) else ():
-            phrases = np.setdiff1d(_common(one, size, MOST), _common(other, size, NEXT_TO_NONE, 2))
-            found[size].append(phrases)
-            if size == 1:  # or its pairs would take its neighbours with them
-                one = one.where(~np.isin(phrases_of(one, 1).values, phrases))
-    joined = {size: np.unique(np.concatenate(each)) for size, each in found.items() if each}
-    return {size: each for size, each in joined.items() if len(each)}
-
-
-def _common(words: Ragged, size: int, share: float, fewest: int = FEWEST_IN_TEMPLATE) -> np.ndarray:
-    """The hashes of the phrases that stand in this share of the texts."""
-    phrases = phrases_of(words, size)
-    once = np.unique(phrases.rows << 32 | phrases.values).astype(np.uint32)
-    known, holders = np.unique(once[once != 0], return_counts=True)
-    return known[holders >= max(share * len(words), fewest)]

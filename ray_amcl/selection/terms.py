@@ -29,7 +29,13 @@ def words_of(texts: Sequence[str], stem: int | None = None) -> Ragged:
 
     With `stem`, only so many letters of a word count, unless it opens with one beyond ASCII.
     """
-    spelt = [_spelt(text) for text in texts]
+    return words_with_spans([_spelt(text) for text in texts], stem)[0]
+
+
+def words_with_spans(
+    spelt: Sequence[bytes], stem: int | None = None
+) -> tuple[Ragged, np.ndarray, np.ndarray]:
+    """`words_of` for encoded texts, with each word's start in `b" ".join(spelt)` and its size."""
     joined = b" ".join([b"", *spelt, bytes(8)])
     kinds = np.frombuffer(joined.translate(_KINDS), np.uint8)
     # A byte that is no letter, or follows a space or a mark, ends the word before it.
@@ -47,7 +53,8 @@ def words_of(texts: Sequence[str], stem: int | None = None) -> Ragged:
     hashes ^= hashes >> np.uint64(31)
     hashes *= _MIX[0]
     firsts = np.cumsum([0, *(len(text) + 1 for text in spelt)])
-    return Ragged((hashes >> np.uint64(32)).astype(np.uint32), np.searchsorted(starts, firsts))
+    words = Ragged((hashes >> np.uint64(32)).astype(np.uint32), np.searchsorted(starts, firsts))
+    return words, starts - 1, sizes
 
 
 def _spelt(text: str) -> bytes:
@@ -55,6 +62,9 @@ def _spelt(text: str) -> bytes:
         for fancy, plain in _TYPOGRAPHY.items():
             text = text.replace(fancy, plain)
     return text.lower().encode(errors="replace")
+
+
+STOPS = words_of([".?!。？！"]).values  # the marks that end a sentence
 
 
 def phrases_of(words: Ragged, length: int) -> Ragged:
@@ -68,6 +78,14 @@ def phrases_of(words: Ragged, length: int) -> Ragged:
     for step in range(1, length):
         hashes[words.offsets[1:][words.lengths >= step] - step] = 0
     return words.with_values(hashes)
+
+
+def held_by(phrases: Ragged, least: float) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted hashes of the phrases that at least so many texts have, and how many have each."""
+    keys = np.sort((phrases.rows << 32 | phrases.values)[phrases.values != 0])
+    once = keys[np.diff(keys, prepend=-1) != 0].astype(np.uint32)
+    known, holders = np.unique(once, return_counts=True)
+    return known[holders >= least], holders[holders >= least]
 
 
 def counts_of(*terms: Ragged) -> csr_array:

@@ -7,14 +7,16 @@ from urllib.parse import quote
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ray_amcl.config.data import DataConfig
 from ray_amcl.corpus.audit import read_pairs
 from ray_amcl.corpus.mixing import load_with_sources
-from ray_amcl.selection.copies import HeldOut, near_copies
-from ray_amcl.selection.runs import RUN, plain, runs_of
+from ray_amcl.selection.containment import Excerpts
+from ray_amcl.selection.copies import Side, Text, near_copies
+from ray_amcl.selection.leaks import LeakFilter
+from ray_amcl.selection.shingles import SHINGLE, Letters, plain
 
 ASKED = "My café's espresso machine leaks & hisses when it's warm. What's wrong?"
 TOLD = (
@@ -30,19 +32,44 @@ def talk(turns=2):
 
 
 def plainly(text):
-    """The runs of one text, by the definition."""
+    """The shingles of one text, by the definition."""
     words = text.split()
     letters, gaps = b"".join(words), np.cumsum([0, *map(len, words)]).tolist()
-    spans = {letters[at : at + RUN] for gap in gaps for at in (gap, gap - RUN) if at >= 0}
-    return {each for each in spans if len(each) == RUN} or ({letters} if letters else set())
+    spans = {letters[at : at + SHINGLE] for gap in gaps for at in (gap, gap - SHINGLE) if at >= 0}
+    return {each for each in spans if len(each) == SHINGLE} or ({letters} if letters else set())
 
 
 @given(st.lists(st.text("ab c", max_size=60), max_size=5))
-def test_runs_are_those_of_a_plain_loop(texts):
+def test_shingles_are_those_of_a_plain_loop(texts):
     spelt = [plain(text) for text in texts]
-    runs, expected = runs_of(spelt), list(map(plainly, spelt))
-    for ours, theirs in zip(runs, expected, strict=True):
-        assert [len({*ours} & {*other}) for other in runs] == [len(theirs & e) for e in expected]
+    found, expected = Letters(spelt).shingles()[0], list(map(plainly, spelt))
+    for ours, theirs in zip(found, expected, strict=True):
+        assert [len({*ours} & {*other}) for other in found] == [len(theirs & e) for e in expected]
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(
+    st.lists(st.sampled_from(["a", "bb", "cccc", "ddddddd"]), min_size=1, max_size=14), st.data()
+)
+def test_containment_is_the_share_of_letters_that_shared_shingles_cover(words, data):
+    at = data.draw(st.integers(0, len(words)))
+    excerpt, text = " ".join(words).encode(), " ".join([*words[:at], "x", *words[at:]]).encode()
+    letters, covered = excerpt.replace(b" ", b""), set()
+    gaps = np.cumsum([0, *map(len, words)]).tolist()
+    for start in {*gaps, *(gap - SHINGLE for gap in gaps)} & {*range(len(letters))}:
+        if len(span := letters[start : start + SHINGLE]) == SHINGLE and span in plainly(text):
+            covered |= {*range(start, start + SHINGLE)}
+    if len(letters) < SHINGLE and at in (0, len(words)):
+        covered = {*range(len(letters))}
+    index = Excerpts([excerpt])
+    index.index(np.ones(len(index.shingles.values), bool))
+    found = index.matches(index.shingles_in([text]), 0.01).containment.sum()
+    assert found == pytest.approx(len(covered) / len(letters))
+
+
+def leaks(held_out, texts, training=()):
+    own = LeakFilter(Side.of([*held_out, *training]), range(len(held_out)))
+    return own.leaks([*map(Text.of, texts)]).tolist()
 
 
 DISGUISES = {
@@ -60,9 +87,8 @@ DISGUISES = {
 
 @pytest.mark.parametrize("name", DISGUISES)
 def test_a_disguised_copy_is_found(name):
-    held_out = HeldOut([[(ASKED, TOLD), THANKS]], [" ".join(talk())])
-    texts = [DISGUISES[name](f"{ASKED} {TOLD}"), " ".join(talk()), ASKED]
-    assert held_out.copied_by(texts).tolist() == [True, False, False]
+    texts = [[DISGUISES[name](f"{ASKED} {TOLD}")], talk()]
+    assert leaks([[ASKED, TOLD, *THANKS]], texts, [talk()]) == [True, False]
 
 
 def test_text_without_spaces():
@@ -71,7 +97,7 @@ def test_text_without_spaces():
         "你沿着这条路一直往前走，在第二个红绿灯左转就到了。",
     )
     texts = [f"你好。{asked[:-1]}{told[:-1]}谢谢", "今天天气很好，我们一起去公园散步吧。"]
-    assert HeldOut([[(asked, told)]], []).copied_by(texts).tolist() == [True, False]
+    assert leaks([[asked, told]], [[each] for each in texts]) == [True, False]
 
 
 def test_a_stock_exchange_is_no_copy(write):
@@ -87,14 +113,14 @@ def test_a_stock_exchange_is_no_copy(write):
 def test_links_join_near_copies_and_no_others():
     texts = [" ".join(talk()) for _ in range(40)]
     texts += [texts[0].upper(), f"{texts[1]} {' '.join(talk())}", *[texts[2]] * 50]
-    links = {frozenset(each) for each in near_copies(texts).T.tolist()}
+    links = {frozenset(each) for each in near_copies(Side.of([each] for each in texts)).T.tolist()}
     assert links == {
         frozenset(each) for each in [(0, 40), (1, 41), *((2, n) for n in range(42, 92))]
     }
 
 
-def splits_of(path, **settings):
-    pairs = read_pairs(DataConfig(path=path, **settings))
+def splits_of(path, **keys):
+    pairs = read_pairs(DataConfig(path=path, **keys))
     return [(pair["response"].rstrip("!"), pair["split"]) for pair in pairs]
 
 

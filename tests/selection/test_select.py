@@ -3,6 +3,7 @@
 import json
 import random
 from collections import Counter
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from ray_amcl.api.select import select
 from ray_amcl.config.data import DataConfig
 from ray_amcl.config.selection import SelectionConfig
 from ray_amcl.errors import UserError
+from ray_amcl.reading.conversation import Conversation, Message
 from ray_amcl.selection import choice
 from ray_amcl.selection.heap import Heap
 from ray_amcl.selection.junk import scrambled
@@ -101,6 +103,43 @@ def test_a_template_on_one_side_loses_nothing(chosen_from, tag, where):
     assert found.keys() == {"hidden"} and found["hidden"] >= 34
 
 
+def wrapped(some, count, words, seed=0):
+    """Each prompt and reply in one of `count` instructions."""
+    wrappers = talks("instructions", count, seed, exchanges=2, length=words)
+    return [
+        [f"{w[0]}\n{asked}\n{w[1]}", f"{w[2]} {told} {w[3]}"]
+        for (asked, told), w in zip(some, cycle(wrappers))
+    ]
+
+
+@pytest.mark.parametrize(
+    ("own", "hidden"), [((1, 30), None), ((8, 30), None), ((3, 1), None), (None, (2, 30))]
+)
+def test_wrappers_do_not_blind_the_ranking(chosen_from, own, hidden):
+    ours, theirs = talks("a", 60, length=10), talks("a", 40, 1, length=10)
+    found = chosen_from(
+        wrapped(ours, *own) if own else ours, hidden=wrapped(theirs, *hidden) if hidden else theirs
+    )
+    assert found.keys() == {"hidden"} and found["hidden"] >= 32
+
+
+@pytest.mark.parametrize("reply", [None, "Yes."], ids=["answers", "labels"])
+def test_questions_on_one_passage_are_no_duplicates(chosen_from, reply):
+    passages = [each for each, _ in talks("a", 8, 5, length=200)]
+    own, heap = (
+        [[f"{p}\n{q}", reply or a] for (q, a), p in zip(some, cycle(passages))]
+        for some in (talks("a", count, count, length=6) for count in (24, 32))
+    )
+    assert chosen_from(own, "selection.records=32", heap=heap) == {"heap": 32}
+
+
+def test_replies_that_stop_in_the_middle_are_junk_unless_the_users_do(chosen_from):
+    cut = [[asked, told[: len(told) * 3 // 4]] for asked, told in talks("a", 30, 2)]
+    assert chosen_from(OWN, hidden=HIDDEN + cut[:20])["hidden"] in range(34, 41)
+    assert all(text_of(each.conversation).endswith(".") for each in chosen_from.done.chosen)
+    assert chosen_from([[a, b[:-1]] for a, b in OWN], hidden=HIDDEN + cut[:20])["hidden"] > 50
+
+
 def test_a_layout_changes_no_score(chosen_from):
     chosen_from(OWN, hidden=HIDDEN)
     before = chosen_from.done.selection.scan.best_scores
@@ -148,7 +187,7 @@ def test_false_replies_are_found_where_each_kind_is_too_small_to_tell(chosen_fro
 def test_replies_with_their_words_shuffled_are_told_from_real_ones():
     own, real, rng = talks("a", 30, length=150), talks("a", 5, 1, length=150), random.Random(0)
     shuffled = [[a, " ".join(rng.sample(b.split(), 152))] for a, b in real]
-    space = Space([" ".join(each) for each in own], [])
+    space = Space([Conversation([Message("user", " ".join(each))]) for each in own], [])
     found = scrambled([[each] for each in own], [[each] for each in (*real, *shuffled)], space)
     assert found.tolist() == [False] * 5 + [True] * 5
 

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.kernel_ridge import KernelRidge
 
+from ray_amcl.reading.conversation import Conversation, Message
 from ray_amcl.selection.likeness import PENALTY, Ridge
 from ray_amcl.selection.peers import in_turns
 from ray_amcl.selection.space import Space, inner_products
@@ -49,15 +50,20 @@ def texts():
     return [" ".join(each) for kind in "ab" for each in talks(kind, 15, exchanges=4)]
 
 
+def space_of(texts):
+    every = [Conversation([Message("user", text)]) for text in texts]
+    return Space(every[:15], every[15:])
+
+
 def test_the_scans_quick_product_is_that_of_the_vectors(texts):
-    space = Space(texts[:15], texts[15:])
+    space = space_of(texts)
     weights = np.random.default_rng(0).standard_normal(len(space.rarity))
     quick = space.products(texts, weights * np.sqrt(space.rarity))
     assert quick == pytest.approx(space.vectors(texts) @ weights, abs=1e-4)
 
 
 def test_a_held_out_score_is_that_of_a_fit_without_the_example(texts):
-    vectors = Space(texts[:15], texts[15:]).vectors(texts)
+    vectors = space_of(texts).vectors(texts)
     kernel, labels = (vectors @ vectors.T).toarray(), np.repeat([1.0, 0], 15)
     assert inner_products(vectors, vectors) == pytest.approx(kernel, abs=1e-5)
     kernel = kernel / kernel.diagonal()[:15].mean() + 1

@@ -1,0 +1,65 @@
+"""Deduplication: one conversation is kept of each set that are all but the same."""
+
+from itertools import takewhile
+from operator import eq
+
+import numpy as np
+from scipy.sparse import coo_array
+
+from ray_amcl.selection.copies import CONTAINMENT, Side, near_copies
+from ray_amcl.selection.method import Conversations
+from ray_amcl.selection.space import Space
+from ray_amcl.selection.terms import phrases_of, words_of
+from ray_amcl.selection.texts import text_of, turns_of
+
+SAME = 0.75  # the TF-IDF cosine from which two texts are mass duplicates
+SLOT = 2  # words: a name or a number, which is all that tells two such duplicates apart
+_SALTS = np.array([0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D, 0x27D4EB2F, 0x165667B1, 1], np.uint32)
+
+
+def originals(own: Conversations, candidates: Conversations, space: Space) -> np.ndarray:
+    """[candidates] The earliest that each duplicates, or itself. The `own` count from -len(own)."""
+    every = [*own, *candidates]
+    copies = near_copies(Side.of(map(turns_of, own), map(turns_of, candidates)))
+    links, shape = np.hstack([copies, _mass_duplicates(every, space)]), (len(every), len(every))
+    earlier = coo_array((np.ones(links.shape[1]), (links.max(0), links.min(0))), shape).tocsr()
+    found = np.arange(len(every))
+    for text in np.unique(links.max(0)[links.max(0) >= len(own)]):
+        others = earlier.indices[earlier.indptr[text] : earlier.indptr[text + 1]]
+        found[text] = found[others].min()
+    return found[len(own) :] - len(own)
+
+
+def _mass_duplicates(conversations: Conversations, space: Space) -> np.ndarray:
+    """[2, links] Variants so many that `near_copies` takes what they share for a wrapper.
+
+    By MinHash of word trigrams: each text is compared with the first in each of its buckets.
+    """
+    texts = [*map(text_of, conversations)]
+    phrases = phrases_of(space.words(texts), 3)
+    phrases = phrases.where(phrases.values != 0)
+    said = np.flatnonzero(phrases.lengths)
+    pairs = [np.zeros((2, 0), int)]
+    for salt in _SALTS if len(said) else ():
+        least = np.minimum.reduceat(phrases.values * salt, phrases.offsets[said])
+        _, firsts, groups = np.unique(least, return_index=True, return_inverse=True)
+        pairs.append(np.stack([said, said[firsts[groups]]]))
+    links = np.unique(np.hstack(pairs), axis=1)
+    links = links[:, links[0] != links[1]]
+    vectors = space.topics(texts)
+    links = links[:, (vectors[links[0]] * vectors[links[1]]).sum(1) >= SAME]
+    prompts = words_of(["\n".join(turns_of(conversations[at])[:-1]) for at in links.ravel()])
+    sides = [each.tolist() for each in prompts]
+    return links[:, np.fromiter(map(_ask_the_same, sides, sides[links.shape[1] :]), bool)]
+
+
+def _ask_the_same(one: list[int], other: list[int]) -> bool:
+    """Whether two prompts' words agree between the prefix and the suffix that they share.
+
+    That is where two questions on one passage, or in one wrapper, differ.
+    """
+    for _ in ("prefix", "suffix"):
+        shared = sum(takewhile(bool, map(eq, one, other)))
+        one, other = one[shared:][::-1], other[shared:][::-1]
+    fewer = min(len(set(one)), len(set(other)))
+    return min(len(one), len(other)) <= SLOT or len({*one} & {*other}) >= CONTAINMENT * fewer
