@@ -34,6 +34,9 @@ def waves(sweep: SweepPlan, folder: SweepFolder | None) -> Iterator[list[Trial]]
             tried.setdefault(trial.setting, []).append(trial)
         yield [trial for trial in wave if trial.config.seed in sweep.searched_seeds]
     if folder and sweep.searched_seeds != sweep.config.seeds:
+        for run in (folder.run(entry.name) for entry in folder.read().trials):
+            if run.damaged("rounds", "generations"):  # `Sweep` would refuse it before its rebuild
+                run.reopen_if_damaged(model_needed=False)
         chosen = [each.chosen.entries[0].setting for each in Sweep(folder).groups if each.chosen]
         if rest := [trial for setting in chosen for trial in tried.get(setting, [])[1:]]:
             yield rest

@@ -84,6 +84,13 @@ def test_only_a_clear_gain_takes_another_setting_to_the_other_seeds(tmp_path, ga
     assert all(group.chosen.by_seed.keys() > {0} for group in Sweep(folder).groups)
 
 
+def test_a_damaged_trial_of_a_later_seed_is_run_again(tmp_path):
+    trials = play(select("search.samples=1"), folder := SweepFolder(tmp_path))
+    run = folder.run(trials[-1].name)
+    run.write("digests", {"files": {"rounds.jsonl": "of other bytes"}})
+    assert play(select("search.samples=1"), folder) == trials and run.state == "unfinished"
+
+
 def test_the_cost_is_counted_for_a_search_that_stays_and_for_the_longest(tmp_path_factory):
     def staying(trial):
         config = trial.config
