@@ -58,9 +58,9 @@ class Search(Section):
     space: dict[str, Range | Annotated[list[Any], Field(min_length=1)]] = Field(min_length=1)
     """A run's key to a list of choices, or to `{low, high, log}`."""
     method: Literal["random", "optuna", "walk"] = "random"
-    """Independent draws, Optuna's TPE, or steps along ordered lists for as long as they help."""
+    """Independent draws, Optuna's TPE, or coordinate search along ordered lists."""
     samples: Count = 10
-    """Settings to try for each arm. A walk may end sooner."""
+    """Settings to try for each arm. A coordinate search may end sooner."""
     one_seed: bool = False
     """Try the settings on the first seed alone, and only each arm's best on the others."""
     wave: Count = 4
@@ -69,7 +69,7 @@ class Search(Section):
     @model_validator(mode="after")
     def _a_walk_has_lists(self) -> Self:
         if self.method == "walk" and any(isinstance(each, Range) for each in self.space.values()):
-            raise ValueError("a walk needs a list of values for each key, and no range")
+            raise ValueError("method=walk needs a list of values for each key, and no range")
         return self
 
 
