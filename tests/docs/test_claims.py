@@ -31,3 +31,8 @@ def test_every_claim_in_the_picture_has_three_seeds_in_the_published_tables():
         for claim in listed:
             assert {claims.estimate_of(claim, tables, each).seeds for each in metrics} == {3}
             assert f">{claim.label}<" in picture
+
+
+def test_every_published_table_is_linked_from_a_page():
+    pages = "".join(page.read_text() for page in RESULTS.parents[1].rglob("*.md"))
+    assert [each.name for each in RESULTS.glob("*.csv") if f"/{each.name})" not in pages] == []
