@@ -1,12 +1,16 @@
-# A selection from data.sources, then your own data.
+# As much of a selection from data.sources as helps, then your own data.
 base: pretrained
 data:
   history: 1000  # whole conversations, so that their replies share one pass through the model
   held_out: 0.2
 selection:
   method: likeness
+curriculum:
+  policy: auto  # the bandit, unless you fix the amount
+  reward: agreement
 model:
   learning_rate: 3.0e-5
+  warm_up: 0  # the first probe comes after five steps, which must have taught something
   decay: 0  # any pass may be the last, so `train.average` settles the weights instead
 train:
   own_epochs: 3

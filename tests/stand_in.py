@@ -12,8 +12,8 @@ from ray_amcl.config.loading import load_config
 from ray_amcl.config.models.base import ModelSettings
 from ray_amcl.curriculum.environment import CurriculumEnv
 from ray_amcl.curriculum.policies.base import start_policy
-from ray_amcl.curriculum.schedule import Timeline
 from ray_amcl.curriculum.status import Status, Validation
+from ray_amcl.curriculum.timeline import Timeline
 from ray_amcl.errors import RunError
 from ray_amcl.models.base import DialogueModel, HeldOut, Update
 

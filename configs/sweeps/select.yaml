@@ -10,7 +10,6 @@ search:
   samples: 12
   space:
     model.learning_rate: [3.0e-6, 1.0e-5, 3.0e-5, 1.0e-4, 3.0e-4, 1.0e-3, 3.0e-3]
-    train.amount: [0, 0.5, 1, 2, 4]
 seeds: [0, 1, 2, 3]
 rotate: true
 baseline: own

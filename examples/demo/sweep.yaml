@@ -1,4 +1,4 @@
-# `sweep select` for scripts/demo. The rate and the amounts are given, to save the search.
+# `sweep select` for scripts/demo. The rate is given, to save the search.
 base:
   base: select
   model.learning_rate: 0.005
@@ -6,8 +6,8 @@ base:
   decoding.examples: 0  # the model is too small to speak
 arms:
   own: {train.amount: 0}
-  random: {selection.method: random, train.amount: 4}
-  chosen: {train.amount: 1}
+  random: {selection.method: random}
+  chosen: {}
 seeds: [0, 1, 2]
 rotate: true
 baseline: own

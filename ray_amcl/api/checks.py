@@ -14,9 +14,9 @@ from ray_amcl.config.validation import validate
 from ray_amcl.corpus.corpus import corpus_from_dialogues
 from ray_amcl.curriculum.policies.base import start_policy
 from ray_amcl.curriculum.pools import Pool
-from ray_amcl.curriculum.schedule import Timeline
 from ray_amcl.curriculum.scheduler import Scheduler
 from ray_amcl.curriculum.status import Status, Validation
+from ray_amcl.curriculum.timeline import Timeline
 from ray_amcl.errors import UserError
 from ray_amcl.metrics.scorer import Scorer
 from ray_amcl.store.checkpoints import from_bytes, to_bytes

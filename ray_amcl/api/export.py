@@ -8,7 +8,7 @@ import numpy as np
 
 from ray_amcl.api.finished import reopened_config
 from ray_amcl.api.fitting import fit_to
-from ray_amcl.api.run_choice import Choice
+from ray_amcl.api.run_choice import choice_of
 from ray_amcl.config.layers import flatten, nest
 from ray_amcl.config.loading import Overrides, as_layer
 from ray_amcl.corpus.leaks import held_out_of
@@ -19,12 +19,12 @@ from ray_amcl.errors import UserError
 from ray_amcl.export.export import Export, Offer
 from ray_amcl.export.files import all_or_none
 from ray_amcl.export.forms import Form
-from ray_amcl.export.shares import take_in_proportion
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.store.sweep_folder import SweepFolder
-from ray_amcl.verdict.advice import group_to_use, worth_in_sweep, worth_of_pools
+from ray_amcl.verdict.advice import Advice
 from ray_amcl.verdict.runs import Run
 from ray_amcl.verdict.sweeps import Sweep
+from ray_amcl.verdict.worth import worth_of_pools
 
 
 @dataclass
@@ -53,7 +53,7 @@ def export_choice(
     if config.model.trained and not model["path"]:
         model = {"path": str(runs[0].folder.model)}
     export = Export(out, form, own, fit_to(**model))
-    choice = Choice(runs, dropped, config)
+    choice = choice_of(runs, dropped, config)
 
     prepared = load_prepared(config.data)
     held_out, mine = held_out_of(prepared), training_conversations(prepared, config.data)
@@ -80,8 +80,7 @@ def export_choice(
             elif offer := export.offer(placed, reply):
                 offers[pool].append((choice.favour_of(some), offer))
 
-    ranked = {pool: choice.ranked(each, all_of_them=bool(count)) for pool, each in offers.items()}
-    take_in_proportion(ranked, choice.shares, export.take, count)
+    choice.take(offers, export.take, count)
     with all_or_none(out, own):
         export.write()
     if count and (written := export.chosen.written.total()) < count:
@@ -92,9 +91,9 @@ def export_choice(
 def _runs_to_export(path: Path) -> tuple[list[Run], list[str], list[str]]:
     """Those of one setting, the pools that the report says to drop, and notes for the user."""
     if SweepFolder(path).manifest_file.exists():
-        group = group_to_use(sweep := Sweep(SweepFolder(path)))
+        group = (advice := Advice(Sweep(SweepFolder(path)))).require_use()
         runs, notes = list(group.finished.values()), [f"The verdict says to use {group.name}."]
-        advised = worth_in_sweep(sweep)
+        advised = advice.sources
     else:
         RunFolder(path).settings()  # refuses a folder that is no run
         runs, notes, advised = [Run(RunFolder(path))], [], {}

@@ -62,6 +62,7 @@ def train_here(
 def _follow(rounds: Iterable[dict[str, Any]], steps: int, progress: Progress) -> None:
     """The second round gives the pace, since the first also opens the model."""
     for number, line in enumerate(rounds):
+        steps = line.get("planned", steps)
         if number == 0:
             began, first = time.perf_counter(), line["step"]
         elif number == 1 and line["step"] < steps:

@@ -1,7 +1,7 @@
 """What a finished run made of its training pairs, as a choice among conversations."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
@@ -11,14 +11,17 @@ from ray_amcl.config.run import RunConfig
 from ray_amcl.corpus.chosen import by_source
 from ray_amcl.corpus.loading import load_prepared
 from ray_amcl.export.export import Offer
+from ray_amcl.export.shares import take_best_first, take_in_proportion
 from ray_amcl.reading.places import Place, Placed, conversations_in
 from ray_amcl.reading.sources import source_configs
 from ray_amcl.seeds import generator
 from ray_amcl.store.checkpoints import read_pairs
+from ray_amcl.training.draws import taken_of_selection
 from ray_amcl.verdict.runs import Run
 from ray_amcl.verdict.worth import Worth, worth_of_pools
 
 ALL = ""  # the one pool of a run that mixed none
+NOTHING_TO_ADD = "The run trained on your own conversations alone, so there is nothing to add."
 
 
 class Choice:
@@ -30,16 +33,15 @@ class Choice:
         self._chosen = None if chosen is None else by_source(chosen)
         self.has_sources = config.data.sources is not None
         self._is_shuffled = config.curriculum.policy == "none"
-        self._favour = np.mean([read_pairs(run.folder.path)["favour"] for run in runs], 0)
+        counts = [read_pairs(run.folder.path) for run in runs]
+        self._favour = np.mean([each["favour"] for each in counts], 0)
         self._worth = worth_of_pools(runs)
         self._dropped = dropped
-        self.shares = {name: each.share for name, each in self._worth.items()} or {ALL: 1.0}
         self._bands = _bands(self._worth, self._favour) if self._mixed_bands else {}
-        if self._bands:  # those that tie are one pool, with all their shares
-            self.shares = defaultdict(float)
-            for bands in self._bands.values():
-                parts = (self._worth[n].share * k / self._worth[n].pairs for n, k in bands.items())
-                self.shares[" ".join(bands)] += sum(parts)
+        if self._bands and "pool" in counts[0]:  # then a pair's favour need only name its band
+            self._favour, pools = counts[0]["pool"], enumerate(runs[0].inputs["pools"].items())
+            self._bands = {at: Counter({name: each["pairs"]}) for at, (name, each) in pools}
+        self._has_opinion = any(run.probed_rounds for run in runs) and bool(self._worth)
 
         train = corpus.train
         self.pairs: dict[Place, list[int]] = defaultdict(list)  # of each conversation
@@ -85,7 +87,32 @@ class Choice:
         is_even = self._worth or self._is_shuffled
         return 0.0 if is_even else float(self._favour[pairs].clip(0).mean())
 
-    def ranked(self, offers: list[tuple[float, Offer]], all_of_them: bool) -> list[Offer]:
+    def take(
+        self,
+        offers: Mapping[str, list[tuple[float, Offer]]],
+        take: Callable[[Offer], bool],
+        count: int | None,
+    ) -> None:
+        """By what the policy asked for. Its draws would mislead: at the limit on passes, a good
+        pool's share went to worse ones."""
+        ranked = {pool: self._ranked(each, bool(count)) for pool, each in offers.items()}
+        # The pairs of each source or band in each pool. Bands that tie are one pool.
+        members = {name: Counter({name: each.pairs}) for name, each in self._worth.items()}
+        if self._bands:
+            members = defaultdict(Counter)
+            for bands in self._bands.values():
+                members[" ".join(bands)] += bands
+        shares = {
+            pool: sum(self._worth[name].favour * pairs for name, pairs in each.items())
+            for pool, each in members.items()
+        }
+        if count and self._has_opinion:
+            best_first = sorted(ranked, key=lambda pool: -shares[pool] / members[pool].total())
+            take_best_first([ranked[pool] for pool in best_first], take, count)
+        else:
+            take_in_proportion(ranked, shares or {ALL: 1.0}, take, count)
+
+    def _ranked(self, offers: list[tuple[float, Offer]], all_of_them: bool) -> list[Offer]:
         """The most favoured first; by default, those that were drawn at least as often as most."""
         favours = np.array([favour for favour, _ in offers])
         order = generator(self._config.seed, "export").permutation(len(offers))
@@ -106,14 +133,49 @@ class Choice:
                 "drawn as often as a band to keep, and the run's files cannot tell them apart."
             )
         if self.has_sources and (self._worth.keys() == {OWN} or not self._corpus.sources):
-            yield "The run trained on your own conversations alone, so there is nothing to add."
+            yield NOTHING_TO_ADD
+
+
+class SinglePass(Choice):
+    """What the first seed took of the sources: of a selection, in its order of rank."""
+
+    def __init__(self, runs: list[Run], dropped: list[str], config: RunConfig) -> None:
+        super().__init__(runs[:1], dropped, config)
+        self._seen = read_pairs(runs[0].folder.path)["seen"]
+        self._taken = taken_of_selection(self._seen, self._corpus)
+        self._favour = np.where(self._seen > 0, 0.0, -1.0)
+
+    def others(self) -> Iterator[Placed]:
+        if self._chosen is None:
+            return super().others()
+        left = {name: iter(each) for name, each in self._chosen.items()}
+        in_order = [next(left[source]) for source, *_ in self._corpus.audit["chosen"]]
+        return (in_order[rank - 1] for rank in self._taken)
+
+    def pool_of(self, place: Place, pairs: list[int]) -> str | None:
+        return None if pairs and not self._seen[pairs].any() else ALL
+
+    def _ranked(self, offers: list[tuple[float, Offer]], all_of_them: bool) -> list[Offer]:
+        if self._chosen is None:
+            return super()._ranked(offers, all_of_them)
+        return [offer for _, offer in offers]
+
+    def notes(self) -> Iterator[str]:
+        if len(self._taken) or (self._chosen is None and next(self.others(), None)):
+            return super().notes()
+        return iter([NOTHING_TO_ADD])
+
+
+def choice_of(runs: list[Run], dropped: list[str], config: RunConfig) -> Choice:
+    is_single = config.train.own_epochs and config.data.sources
+    return (SinglePass if is_single else Choice)(runs, dropped, config)
 
 
 def _bands(worth: dict[str, Worth], favour: np.ndarray) -> dict[float, Counter[str]]:
     """For each value of `favour` [pairs], how many pairs of each band have it.
 
-    A run stores no pair's band, but a pair's favour is its band's mean draws, so the two come in
-    the same order. Bands that tie, as at the limit on passes, cannot be told apart.
+    Before format 4, a run stored no pair's band. A pair's favour is its band's mean draws, so the
+    two come in the same order. Bands that tie, as at the limit on passes, cannot be told apart.
     """
     names = sorted(worth, key=lambda name: -worth[name].drawn / worth[name].pairs)
     in_order = (name for name in names for _ in range(worth[name].pairs))

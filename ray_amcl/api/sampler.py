@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, SupportsFloat
 
@@ -10,27 +10,29 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from pydantic import NonNegativeInt, PositiveInt
-from torch import distributed
 
+from ray_amcl.api.sampler_feedback import finite, validation_of
 from ray_amcl.api.sampler_inputs import (
     Texts,
     alike,
     curriculum_of,
     difficulty_of,
     packed,
+    process_of,
+    ranked_supply,
     supply_of,
 )
 from ray_amcl.cache import digest
-from ray_amcl.config.curriculum import REWARDS, CurriculumConfig
-from ray_amcl.config.metrics import REPLY_METRICS
+from ray_amcl.config.curriculum import CurriculumConfig
 from ray_amcl.config.section import Section, Seed
 from ray_amcl.config.validation import validate
-from ray_amcl.curriculum.agreement import probe, values_of
+from ray_amcl.curriculum.agreement import Gradients, probe
+from ray_amcl.curriculum.bands import prior_of
 from ray_amcl.curriculum.policies.base import start_policy
 from ray_amcl.curriculum.sampler import Sampler
-from ray_amcl.curriculum.schedule import Timeline, make_stages
+from ray_amcl.curriculum.schedule import make_stages
 from ray_amcl.curriculum.scheduler import Scheduler
-from ray_amcl.curriculum.status import Validation
+from ray_amcl.curriculum.timeline import Timeline
 from ray_amcl.errors import UserError
 from ray_amcl.seeds import generator
 from ray_amcl.store import migrations
@@ -38,7 +40,8 @@ from ray_amcl.store.formats import versioned
 
 
 class _Loop(Section):
-    steps: PositiveInt
+    steps: PositiveInt | None
+    cut: NonNegativeInt
     batch_size: PositiveInt
     seed: Seed
     rank: NonNegativeInt
@@ -57,6 +60,10 @@ class CurriculumSampler(torch.utils.data.Sampler[list[int]]):
     `reward="agreement"`, call `probe` every few dozen batches, and give each item's dialogue as
     `texts`, by which a source of mismatched replies is found out.
 
+    With `ranks` [pairs], which are a selection's from 1 and are 0 for your own pairs, the policy
+    finds how many to take, starting from the first `cut`. Give no `steps`, and call `probe`
+    whenever `wants_probe`.
+
     Each of `world_size` processes gets `batch_size` indices of one draw. They never talk, so all
     must be given the same numbers. `rank` and `world_size` default to `torch.distributed`'s.
 
@@ -71,24 +78,32 @@ class CurriculumSampler(torch.utils.data.Sampler[list[int]]):
         *,
         sources: Sequence[str] | None = None,
         texts: Texts = None,
-        steps: int,
+        ranks: ArrayLike | None = None,
+        cut: int = 0,
+        steps: int | None = None,
         batch_size: int,
         seed: int = 0,
         rank: int | None = None,
         world_size: int | None = None,
         **curriculum: Any,
     ) -> None:
-        given = {"steps": steps, "batch_size": batch_size, "seed": seed}
-        self._loop = loop = validate(_Loop, given | _place(rank, world_size))
+        given = {"steps": steps, "cut": cut, "batch_size": batch_size, "seed": seed}
+        self._loop = loop = validate(_Loop, given | process_of(rank, world_size))
         if loop.rank >= loop.world_size:
             raise UserError(f"rank is {loop.rank}, but world_size is {loop.world_size}.")
-        difficulty = difficulty_of(scores) if scores is not None or sources is None else {}
-        self._pairs = len(next(iter(difficulty.values())) if sources is None else sources)
-        labels = np.array([""] * self._pairs if sources is None else sources, str)
-        config = curriculum_of(curriculum, difficulty, labels)
-        self._closing_given = "closing" in curriculum
-        self._supply = supply = supply_of(config, difficulty, labels, texts)
-        members = [pool.pairs for pool in supply.pools]
+        if (ranks is None) == (steps is None):
+            raise UserError("Give steps, or else ranks, with which the policy finds the length.")
+        if ranks is None:
+            difficulty = difficulty_of(scores) if scores is not None or sources is None else {}
+            self._pairs = len(next(iter(difficulty.values())) if sources is None else sources)
+            labels = np.array([""] * self._pairs if sources is None else sources, str)
+            config = curriculum_of(curriculum, difficulty, labels)
+            supply = supply_of(config, difficulty, labels, texts)
+        else:
+            config, supply = ranked_supply(curriculum, ranks, loop.cut)
+            self._pairs = len(supply.pairs)
+        self._supply, self._closing_given = supply, "closing" in curriculum
+        members, difficulty = [pool.pairs for pool in supply.pools], dict(supply.difficulty)
         self._sources_digest = digest(supply.own, *members)
         self._scores_digest = digest(*(difficulty[name] for name in sorted(difficulty)), *members)
         self._start(config)
@@ -96,11 +111,14 @@ class CurriculumSampler(torch.utils.data.Sampler[list[int]]):
     def _start(self, config: CurriculumConfig) -> None:
         self._config, loop, supply = config, self._loop, self._supply
         together = loop.batch_size * loop.world_size
-        timeline = Timeline.of(config, loop.steps, -(-len(supply.own) // together))
-        stages = make_stages(config, supply, together, loop.seed)
+        if loop.steps is None:
+            timeline = supply.single_pass(int(config.closing), together)
+        else:
+            timeline = Timeline.of(config, loop.steps, math.ceil(len(supply.own) / together))
+        stages, self._longest = make_stages(config, supply, timeline, together, loop.seed), timeline
         self._sampler = Sampler(stages, timeline, self._pairs, together, loop.seed)
-        sizes = [len(pool.pairs) for pool in supply.pools]
-        new_policy = partial(start_policy, config, self._sampler.names, loop.seed, sizes)
+        prior = prior_of(supply.pools, timeline.may_stop).tolist()
+        new_policy = partial(start_policy, config, self._sampler.names, loop.seed, prior)
         self._scheduler = Scheduler(config, self._sampler.names, timeline, new_policy)
         self._scheduler.act()
         # A loader draws ahead of training. These are the batches in between, each after how much
@@ -124,15 +142,35 @@ class CurriculumSampler(torch.utils.data.Sampler[list[int]]):
         """The weight of each curriculum in the policy's latest decision."""
         return dict(zip(self._sampler.names, self._scheduler.mixture.tolist(), strict=True))
 
+    @property
+    def wants_probe(self) -> bool:
+        """With `ranks`: whether to call `probe` before the next batch."""
+        probes = self._config.reward_kind.probes and self._config.learns and self._longest.may_stop
+        return probes and self._timeline().is_probed(self.trained)
+
+    @property
+    def taken(self) -> list[int]:
+        """The pairs other than your own that have been drawn."""
+        return np.setdiff1d(np.flatnonzero(self._sampler.seen), self._supply.own).tolist()
+
     def __len__(self) -> int:
-        """The batches of the whole run, also after a part of it is done."""
-        return self._loop.steps
+        """The batches of the whole run, also after a part is done. With `ranks`, the most."""
+        return self._longest.steps
+
+    def _timeline(self) -> Timeline:
+        sampler = self._sampler
+        return self._longest.under(self._scheduler.act(), sampler.step, sampler.progress.tolist())
 
     def __iter__(self) -> Iterator[list[int]]:
         """From the first batch that is not yet trained on, to the end of the run."""
         place = 0
-        while (place := max(place, self.trained)) < len(self):
+        while (place := max(place, self.trained)) < self._timeline().steps:
             if place == self.trained + len(self._waiting):
+                if self._waiting and self._longest.may_stop and place == self._longest.begin:
+                    raise UserError(
+                        "With ranks, the batches depend on a probe, so none may be drawn ahead. "
+                        "Call step() after each, and give the DataLoader num_workers=0."
+                    )
                 before = self._sampler.progress
                 batch = self._sampler.draw(self._scheduler.act())
                 self._waiting.append(((self._sampler.progress - before).tolist(), batch.tolist()))
@@ -148,11 +186,11 @@ class CurriculumSampler(torch.utils.data.Sampler[list[int]]):
             raise UserError("step() was called more often than the sampler gave a batch.")
         self._scheduler.act()
         status, drawn = self._scheduler.status, self._waiting.popleft()[0]
-        if (nats := _finite(loss)) is not None:
+        if (nats := finite(loss)) is not None:
             self._losses += 1
             mean = status.mean_loss + (nats - status.mean_loss) / self._losses
             status = status._replace(loss=nats, mean_loss=mean)
-        if (lead := _finite(margin)) is not None:
+        if (lead := finite(margin)) is not None:
             status = status._replace(margin=lead)
         progress = np.add(status.progress, drawn).tolist()
         self._scheduler.trained(
@@ -164,26 +202,29 @@ class CurriculumSampler(torch.utils.data.Sampler[list[int]]):
         loss_of: Callable[[list[int]], torch.Tensor],
         optimiser: torch.optim.Optimizer,
         target: Sequence[int] | None = None,
+        ignore: Collection[torch.Tensor] = (),
     ) -> dict[str, float]:
         """Reward the policy by each pool's agreement with `target`, by default the own pairs.
 
         `loss_of` gives your model's loss on some indices, with its graph. No weight, `.grad` or
-        random state changes. Returns the values.
+        random state changes. `ignore` are weights to leave out, such as a pretrained model's
+        embeddings. Returns the values.
         """
         wanted = self._supply.own if target is None else np.array(target)
         if not self._config.reward_kind.probes or not len(wanted):
             raise UserError('probe() needs reward="agreement", and a target or the source "own".')
-        sampler, sizes = self._sampler, (self._config.probe_pairs, self._loop.batch_size)
-        pools = [sampler.admitted(pool) for pool in range(len(sampler.pools))]
-        rng = generator(self._loop.seed, f"probe {self.trained}")
+        sampler, rng = self._sampler, generator(self._loop.seed, f"probe {self.trained}")
+        if self._longest.may_stop and target is None:
+            raise UserError("With ranks, probe() needs a target: your validation items.")
 
         def loss(indices: np.ndarray) -> torch.Tensor:
             return loss_of(indices.tolist())
 
         used = {p.device for group in optimiser.param_groups for p in group["params"] if p.is_cuda}
         with torch.random.fork_rng(used), torch.enable_grad():
-            cosines = probe(loss, pools, (loss, wanted), optimiser, sizes, rng)
-        self._scheduler.probed(values := values_of(cosines, sampler.pools), self._scheduler.mixture)
+            gradients = Gradients(loss, optimiser, self._loop.batch_size, ignore)
+            values = probe(sampler, gradients, (loss, wanted), self._config.probe_pairs, rng)
+        self._scheduler.probed(values, self._scheduler.mixture)
         self._scheduler.act()
         return dict(zip(sampler.names, values.tolist(), strict=True))
 
@@ -195,7 +236,8 @@ class CurriculumSampler(torch.utils.data.Sampler[list[int]]):
         `metrics` are at most 13 numbers from 0 to 1, of which more is better. Returns `step`,
         `reward` (0 if there is none yet), and `drawn`: how many batches each curriculum gave.
         """
-        validation, drawn = self._validation(loss, metrics or {}), self.trained + len(self._waiting)
+        validation = validation_of(self._scheduler, loss, metrics or {})
+        drawn = self.trained + len(self._waiting)
         if not self._scheduler.in_round and drawn > self._drawn_by_feedback:
             raise UserError("Batches were drawn, but none is counted. Call step() after each.")
         self._drawn_by_feedback = drawn
@@ -250,48 +292,3 @@ class CurriculumSampler(torch.utils.data.Sampler[list[int]]):
             f"The sampler was saved with other {changed}, so it cannot go on from there. "
             "Give it those that it had, or start again."
         )
-
-    def _validation(
-        self, loss: SupportsFloat | None, metrics: Mapping[str, SupportsFloat]
-    ) -> Validation:
-        reward, last = self._config.reward, self._scheduler.validation
-        given = {"loss": loss is not None} | dict.fromkeys([*REWARDS, *metrics], bool(metrics))
-        if not given.get(reward) and self._config.reward_kind.metrics:
-            needed = "a loss" if reward == "loss" else "metrics" if reward in REWARDS else reward
-            raise UserError(f"reward is {reward!r}, so feedback() needs {needed}.")
-        if (nats := 0.0 if loss is None else _finite(loss)) is None:
-            raise UserError(f"The validation loss is {loss}, which can earn no reward.")
-        values = {name: float(value) for name, value in metrics.items()}
-        for name, value in values.items():
-            if name == "loss" or not 0 <= value <= 1:
-                raise UserError(f"Metrics go from 0 to 1, more being better: not {name} = {value}.")
-        if last and (names := last.metrics.keys() - {"loss"}) != values.keys():
-            raise UserError(f"feedback() needs the same metrics each time: {sorted(names)}.")
-        return Validation(values | {"loss": nats}, _in_slots(values))
-
-
-def _in_slots(metrics: Mapping[str, float]) -> list[float]:
-    """[13] for the observation. Ours stand where a run has them, and others in the gaps."""
-    if len(metrics) > len(REPLY_METRICS):
-        raise UserError(f"feedback() takes {len(REPLY_METRICS)} metrics at most.")
-    others = (metrics[name] for name in sorted(metrics) if name not in REPLY_METRICS)
-    return [metrics[name] if name in metrics else next(others, 0.0) for name in REPLY_METRICS]
-
-
-def _finite(value: SupportsFloat | None) -> float | None:
-    """None for a loss that overflowed, as one may in fp16 without harm."""
-    if value is None:
-        return None
-    number = float(value.detach() if isinstance(value, torch.Tensor) else value)
-    return number if math.isfinite(number) else None
-
-
-def _place(rank: int | None, world_size: int | None) -> dict[str, int]:
-    joined = distributed.is_available() and distributed.is_initialized()
-    if world_size is None:
-        world_size = distributed.get_world_size() if joined else 1
-    if rank is None and world_size > 1 and not joined:
-        raise UserError(f"world_size is {world_size}, so give this process's rank too.")
-    if rank is None:
-        rank = distributed.get_rank() if world_size > 1 else 0
-    return {"rank": rank, "world_size": world_size}

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
+from torch import distributed
 
 from ray_amcl.api.scoring import Pair, ScoredPairs, as_scores
 from ray_amcl.config.curriculum import CurriculumConfig
@@ -14,6 +15,7 @@ from ray_amcl.config.data import OWN, DataConfig
 from ray_amcl.config.unused import unused_keys, warn_of_unused
 from ray_amcl.config.validation import validate
 from ray_amcl.corpus.corpus import corpus_from_dialogues
+from ray_amcl.curriculum.bands import bands_of
 from ray_amcl.curriculum.pools import Pool
 from ray_amcl.curriculum.schedule import Supply
 from ray_amcl.difficulty.attributes import as_difficulty
@@ -24,6 +26,7 @@ from ray_amcl.words.vectors import load_vectors
 
 Texts = Sequence[Any] | ScoredPairs | Literal[False] | None
 
+OWN_PASSES = 3
 ROUNDING = 0.01  # of the scores' spread: what another machine's arithmetic may move one by
 
 
@@ -98,6 +101,22 @@ def supply_of(
     return Supply(kept, own, difficulty, pools=pools)
 
 
+def ranked_supply(
+    keys: Mapping[str, Any], ranks: ArrayLike, cut: int
+) -> tuple[CurriculumConfig, Supply]:
+    """Bands of a selection, and the own pairs, as the preset `select` has them."""
+    places = np.asarray(ranks)
+    if places.ndim != 1 or places.dtype.kind not in "iu" or places.min(initial=1) != 0:
+        raise UserError("ranks needs a whole number an item: 0 for your own, and else from 1.")
+    usual = {"policy": "bandit", "reward": "agreement", "pools": "likeness", "closing": OWN_PASSES}
+    config = validate(CurriculumConfig, usual | dict(keys))
+    if config.pools != "likeness" or config.closing in (0, "auto"):
+        raise UserError("With ranks, the pools are its bands, and closing is 1 or more.")
+    own, bands = np.flatnonzero(places == 0), bands_of(places, cut)
+    pools = [*bands, Pool(OWN, own)] if bands and config.policy != "none" else []
+    return config, Supply(np.arange(len(places)), own, pools=pools)
+
+
 def _with_fit(
     pools: list[Pool], texts: Sequence[Any] | ScoredPairs | None, count: int
 ) -> list[Pool]:
@@ -124,3 +143,14 @@ def _with_fit(
         # Rounded, so that the ranks agree though their machines' arithmetic may not.
         judged.append(replace(pool, fit=round(pool_fit(pairs, corpus, vectors), 3)))
     return judged
+
+
+def process_of(rank: int | None, world_size: int | None) -> dict[str, int]:
+    joined = distributed.is_available() and distributed.is_initialized()
+    if world_size is None:
+        world_size = distributed.get_world_size() if joined else 1
+    if rank is None and world_size > 1 and not joined:
+        raise UserError(f"world_size is {world_size}, so give this process's rank too.")
+    if rank is None:
+        rank = distributed.get_rank() if world_size > 1 else 0
+    return {"rank": rank, "world_size": world_size}

@@ -14,8 +14,8 @@ from ray_amcl.cluster.resources import Resources
 from ray_amcl.cluster.shipping import unpack
 from ray_amcl.collector import collect_now
 from ray_amcl.config.run import RunConfig
-from ray_amcl.curriculum.schedule import Timeline
 from ray_amcl.curriculum.status import Status, Validation
+from ray_amcl.curriculum.timeline import Timeline
 from ray_amcl.errors import RunError, UserError
 from ray_amcl.store.checkpoints import from_bytes, to_bytes
 from ray_amcl.training.allocator import keep_freed_memory

@@ -16,7 +16,7 @@ from ray_amcl.config.metrics import metric_named
 from ray_amcl.config.run import RunConfig
 from ray_amcl.config.sweep import Asha
 from ray_amcl.store.sweep_folder import Entry, SweepFolder
-from ray_amcl.training.prepared import PreparedData, phase_ends, steps_of
+from ray_amcl.training.prepared import PreparedData, phase_ends
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ class Milestones(NamedTuple):
             if each.start != 1
         ]
         clocks = len(curricula) if prepared.curriculum.clock == "own" else 1
-        steps = steps_of(config, prepared.corpus)
+        steps = prepared.timeline(config.train).steps
         warm_up = config.model.warm_up * steps
         phased = max(phase_ends(config, prepared.corpus), default=0)
         begin = prepared.curriculum.first_step(steps)

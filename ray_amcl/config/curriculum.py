@@ -94,11 +94,12 @@ class Curriculum(Section):
 class CurriculumConfig(Section):
     policy: Name = "reinforce"
     """`none` (shuffled epochs), `random`, `fixed`, `reinforce`, `ppo`, `bandit`, or
-    `package.module:Name`."""
+    `package.module:Name`. `auto` is `bandit` where there is an amount to find, or else `none`."""
     pools: Literal["attributes", "sources", "likeness", "own"] = "attributes"
     """What the policy chooses among: a curriculum for each attribute, the sources, bands of
     likeness to the own pairs, or those alone. With `data.sources` and no `attributes`, it is
-    `sources`. A single source is cut into bands."""
+    `sources`, or for a single pass over a selection `likeness`. A single source is cut into
+    bands."""
     without: Annotated[tuple[str, ...], Listed] = ()
     """Sources that are never drawn from. They still count in the vocabulary."""
     max_passes: float = Field(4.0, ge=1, le=1e9)
@@ -114,7 +115,8 @@ class CurriculumConfig(Section):
     begin: float = Field(0.0, ge=0, lt=1)
     """The share of `train.steps` that is trained as under `none`, before the curricula begin."""
     order: Order = "easy_first"
-    """`hard_first` is the anti-curriculum; `shuffled` keeps the pace and drops the meaning."""
+    """`hard_first` is the anti-curriculum; `shuffled` keeps the pace and drops the meaning. In a
+    single pass over bands, they take the least alike first, or all at once."""
     start: Share = 0.01
     """The share of pairs admitted at first, c₀."""
     cap: Share = 1.0
@@ -143,9 +145,10 @@ class CurriculumConfig(Section):
     )
     """The last passes, over the own pairs alone, in at most a quarter of `train.steps`. Each is
     validated, for `train.select`. `auto` is 5 where the own pairs would otherwise never be
-    drawn, unless a fixed `mixture` says what to draw, and else 0."""
+    drawn, unless a fixed `mixture` says what to draw, and else 0. In a single pass it is the same
+    setting as `train.own_epochs`."""
     closing_rate: float = Field(0.1, gt=0, le=10)
-    """The learning rate of those passes, as a share of the model's."""
+    """The learning rate of those passes, as a share of the model's. A single pass ignores it."""
     learning_rate: Rate | None = None
     """The policy's learning rate, in place of its own default."""
     advantage: Literal["rank", "raw"] = "rank"

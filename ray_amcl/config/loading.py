@@ -82,11 +82,11 @@ def build_config(layers: Iterable[Layer]) -> RunConfig:
             layer = merge({"train": {"epochs": None}}, layer)
         if _section(layer, "train").keys() & {"steps", "epochs"}:
             layer = merge({"train": {"own_epochs": None}}, layer)
+        passes = _section(layer, "curriculum").get("closing", "auto")
+        if passes != "auto" and _section(values, "train").get("own_epochs"):
+            layer = merge({"train": {"own_epochs": passes}}, layer)
         values = merge(_for_new_model(values, layer), layer)
-    values = _with_absolute_paths(values)
-    data, curriculum = (_section(values, name) for name in ("data", "curriculum"))
-    if data.get("sources") and not curriculum.keys() & {"attributes", "curricula"}:
-        values = merge({"curriculum": {"pools": "sources"}}, values)
+    values = _with_curriculum_settled(_with_absolute_paths(values))
     settings = _model_settings(values["model"])
     if str(_section(values, "train").get("select")).lower() == "auto":
         values = merge(values, {"train": {"select": settings.falling}})
@@ -95,6 +95,22 @@ def build_config(layers: Iterable[Layer]) -> RunConfig:
     return validate(
         RunConfig, values | {"model": settings}, others=(*keys_of(type(settings), "model."),)
     )
+
+
+def _with_curriculum_settled(values: Layer) -> Layer:
+    """Its keys whose defaults follow from the other sections."""
+    data, selection, train, curriculum = (
+        _section(values, name) for name in ("data", "selection", "train", "curriculum")
+    )
+    passes = train.get("own_epochs")
+    if data.get("sources") and not curriculum.keys() & {"attributes", "curricula"}:
+        pools = "likeness" if selection and passes else "sources"
+        values = merge({"curriculum": {"pools": pools}}, values)
+    if str(curriculum.get("policy")).lower() == "auto":
+        amounts = train.get("amount"), selection.get("records"), selection.get("tokens")
+        is_open = passes and data.get("sources") and amounts == (None, None, None)
+        values = merge(values, {"curriculum": {"policy": "bandit" if is_open else "none"}})
+    return merge(values, {"curriculum": {"closing": passes}}) if passes else values
 
 
 def require_files(configs: Iterable[RunConfig]) -> None:

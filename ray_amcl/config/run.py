@@ -11,7 +11,7 @@ from ray_amcl.config.data import DataConfig
 from ray_amcl.config.metrics import METRICS, ROUND_METRICS, metric_key, metric_named
 from ray_amcl.config.models.base import ModelSettings
 from ray_amcl.config.section import Amount, Count, Listed, Name, Section, Seed
-from ray_amcl.config.selection import SelectionConfig
+from ray_amcl.config.selection import REACH, SelectionConfig
 from ray_amcl.errors import did_you_mean
 from ray_amcl.plugins import is_import_path
 from ray_amcl.urls import all_without_secrets
@@ -31,11 +31,11 @@ class TrainConfig(Section):
     epochs: float | None = Field(None, gt=0, le=10_000)
     """In place of `steps`: as many batches as go through all the training pairs this often."""
     own_epochs: int | None = Field(None, ge=1, le=1000)
-    """In place of both: one pass over `data.sources`, then up to this many over the own pairs.
-    Validation chooses how many, and for a pretrained model that may be no training at all."""
+    """In place of both: one pass over as much of `data.sources` as the policy takes, and then a
+    closing stage of up to this many over the own pairs, at the model's own rate."""
     amount: Amount | None = None
     """With `selection`: train on this many times what it keeps, or times 50 conversations if it
-    keeps fewer."""
+    keeps fewer. Without a number, a policy finds the amount under `own_epochs`."""
     by_conversation: bool = False
     """Shuffle whole conversations, and not pairs. A pretrained model then reads each one once for
     all its replies in a batch, if `data.history` does not cut it."""
@@ -70,7 +70,8 @@ class TrainConfig(Section):
     """Validate and keep a running average of the weights over about this many steps. It shows in
     mid-run what stopping there would give."""
     patience: Count | None = None
-    """Stop after this many rounds without a better `select`, or if that is `null` a lower loss."""
+    """Stop after this many rounds without a better `select`, or if that is `null` a lower loss.
+    Where there is a closing stage, only its rounds count."""
     checkpoint_every: Count = 5
     """Rounds between checkpoints."""
 
@@ -145,11 +146,6 @@ class RunConfig(Section):
             raise ValueError("selection needs data.sources: the heap to choose from")
         if self.train.amount is not None and not self.selection:
             raise ValueError("train.amount needs a selection, such as selection.method=likeness")
-        order = self.curriculum.policy, self.curriculum.closing, self.curriculum.without
-        if self.train.own_epochs and order != ("none", 0, ()):
-            raise ValueError(
-                "train.own_epochs needs curriculum.policy=none, and neither `closing` nor `without`"
-            )
         if (self.curriculum.decide_every or 0) > self.train.validate_every:
             raise ValueError("curriculum.decide_every cannot exceed train.validate_every")
         if self.curriculum.reward not in REWARDS:
@@ -172,6 +168,19 @@ class RunConfig(Section):
             raise ValueError(f"{key}: add relevance to train.metrics, or no run measures it.")
         if name == "reconstruction" and not self.model.latent:
             raise ValueError(f"{key}: only a model with a latent variable has a {name}.")
+
+    @property
+    def finds_amount(self) -> bool:
+        """Whether the policy says how much of the sources to take, by stopping where it likes."""
+        selection, curriculum = self.selection or SelectionConfig(), self.curriculum
+        is_open = self.train.amount is None and not (selection.records or selection.tokens)
+        has_pools = curriculum.policy != "none" and curriculum.pools in ("sources", "likeness")
+        return bool(self.train.own_epochs) and is_open and has_pools
+
+    @property
+    def shortlist(self) -> float | None:
+        """The amount of its selection that the run holds: by default, what is above the cut."""
+        return REACH if self.selection and self.finds_amount else self.train.amount
 
     @property
     def extra_metrics(self) -> dict[str, str]:

@@ -15,6 +15,9 @@ METHODS = {
     "dsir": "ray_amcl.selection.peers:DSIR",
     "embeddings": "ray_amcl.selection.embeddings:Embeddings",
 }
+# Amounts are multiples of the selection's cut, or of so many conversations if it keeps fewer.
+LEAST_CUT = 50
+REACH = 4  # the largest amount that a policy may take
 
 
 class SelectionConfig(Section):

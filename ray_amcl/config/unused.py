@@ -14,7 +14,7 @@ _OF_ATTRIBUTES = {
     "confidence",
     "clock",
     "draw",
-    *Curriculum.model_fields,
+    *Curriculum.model_fields.keys() - {"order"},
 }
 _UNREAD = {
     "none": CurriculumConfig.model_fields.keys() - {"policy", "without", "closing", "closing_rate"},

@@ -4,9 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ray_amcl.config.data import DataConfig
-from ray_amcl.config.selection import SelectionConfig
+import numpy as np
+
+from ray_amcl.config.data import OWN, DataConfig
+from ray_amcl.config.selection import LEAST_CUT, REACH, SelectionConfig
 from ray_amcl.corpus.builder import Builder
+from ray_amcl.corpus.corpus import Corpus
 from ray_amcl.corpus.leaks import held_out_of
 from ray_amcl.corpus.loading import load_prepared
 from ray_amcl.corpus.own import training_conversations
@@ -18,22 +21,20 @@ from ray_amcl.selection.choice import choose
 from ray_amcl.selection.heap import Heap
 from ray_amcl.store.run_folder import RunFolder
 
-LEAST_BASE = 50  # conversations, so that a multiple of a cut that keeps none is still worth trying
-RESERVE = 4  # up to this `train.amount`, runs take from one and the same ranking
-
 
 class Ranking(NamedTuple):
     ranked: list[Placed]
-    kept: int  # by the selection itself
+    cut: int  # how many the selection itself keeps
 
-    def take(self, amount: float | None) -> list[Placed]:
-        """By `train.amount`."""
-        count = self.kept if amount is None else round(amount * max(self.kept, LEAST_BASE))
-        return self.ranked[:count]
+    def head(self, amount: float | None) -> "Ranking":
+        """So many times the cut."""
+        count = self.cut if amount is None else round(amount * max(self.cut, LEAST_CUT))
+        return Ranking(self.ranked[:count], self.cut)
 
 
 def reserve_for(amount: float | None) -> float:
-    return 1 if amount is None else max(amount, RESERVE)
+    """Every amount up to `REACH` is taken from one and the same ranking."""
+    return 1 if amount is None else max(amount, REACH)
 
 
 def rank_for_run(data: DataConfig, config: SelectionConfig, heap: Heap, reserve: float) -> Ranking:
@@ -48,6 +49,21 @@ def stored_choice(run: RunFolder, data: DataConfig) -> list[Placed] | None:
     """What that run chose, read again, if it had a selection."""
     places = (run.read("inputs") or {}).get("audit", {}).get("chosen")
     return None if places is None else Heap(data).at([Place(*each) for each in places])
+
+
+def stored_ranking(run: RunFolder, data: DataConfig) -> Ranking | None:
+    chosen = stored_choice(run, data)
+    return None if chosen is None else Ranking(chosen, (run.read("inputs") or {})["cut"])
+
+
+def ranks_of(corpus: Corpus) -> np.ndarray:
+    """[training pairs] The rank of each one's conversation, from 1. The own pairs have 0."""
+    ranks = np.zeros(len(corpus.train), int)
+    sources = np.array([source for source, *_ in corpus.audit["chosen"]], str)
+    for name, pairs in corpus.sources.items():
+        if name != OWN:  # `by_source` has numbered its conversations in their order of rank
+            ranks[pairs] = 1 + np.flatnonzero(sources == name)[corpus.train.place[pairs, 0]]
+    return ranks
 
 
 def by_source(chosen: Iterable[Placed]) -> Mapping[str, list[Placed]]:

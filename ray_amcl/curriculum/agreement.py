@@ -1,39 +1,77 @@
-"""The reward `agreement`: would a step on this pool also lower the loss on the own pairs?"""
+"""The reward `agreement`: would a step on this pool also lower the loss on the own pairs?
 
-from collections.abc import Callable, Sequence
+It is the cosine between the two gradients, as in MultiDDS (Wang et al. 2020) and FLAD (Albalak et
+al. 2023).
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.optimize import isotonic_regression
 from torch import Tensor
 
+from ray_amcl.curriculum.bands import Band
 from ray_amcl.curriculum.pools import Pool
+from ray_amcl.curriculum.sampler import Sampler
 
 TARGET_MULTIPLE = 4  # every pool is compared with the target's gradient, so it gets more pairs
 MISMATCH_PENALTY = 3  # in standard deviations across pools: from the best of them to the worst
+WORTH_TAKING = 0.5  # of the agreement of own pairs that were not yet trained on
+# About the cosine of an unrelated pool. Where the own pairs' is no higher, a ratio would be noise,
+# so this much is added to theirs and every value shrinks towards `WORTH_TAKING`.
+CHANCE = 0.05
 
 # Pair indices, to the scalar loss of those pairs with its graph.
 LossOf = Callable[[np.ndarray], Tensor]
 
 
+class Gradients(NamedTuple):
+    """Where a probe gets them from."""
+
+    loss_of: LossOf  # of training pairs
+    optimiser: torch.optim.Optimizer
+    at_once: int  # the most pairs that fit in memory
+    ignored: Collection[Tensor] = ()  # weights that take no part
+
+
 def probe(
-    loss_of: LossOf,
-    pools: Sequence[np.ndarray],
+    sampler: Sampler,
+    gradients: Gradients,
     target: tuple[LossOf, np.ndarray],
-    optimiser: torch.optim.Optimizer,
-    sizes: tuple[int, int],
+    pairs: int,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """[pools] The cosine of each one's gradient with the target's. No weight or `.grad` changes.
+    """[pools] Each one's value, from so many of its `pairs`. No weight or `.grad` changes."""
+    pools = [sampler.admitted(pool) for pool in range(len(sampler.pools))]
+    if not sampler.timeline.may_stop:
+        return _against_each_other(cosines(gradients, pools, target, pairs, rng), sampler.pools)
+    unseen = [each[sampler.seen[each] == 0] for each in pools[:-1]]
+    own = pools[-1][sampler.seen[pools[-1]] == sampler.seen[pools[-1]].min()]
+    # A cosine grows with its sample, so the yardstick's is no smaller than any other.
+    found = cosines(gradients, [*unseen, own], target, min(pairs, len(own)), rng)
+    return _against_the_own(found, sampler.pools)
 
-    `sizes` are the pairs to take from each pool, and the most that fit in memory at once.
-    """
+
+def cosines(
+    gradients: Gradients,
+    pools: Sequence[np.ndarray],
+    target: tuple[LossOf, np.ndarray],
+    pairs: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """[pools] The cosine of each one's gradient with the target's, or NaN if it is empty."""
+    loss_of, optimiser, at_once, ignored = gradients
+    left_out = {id(each) for each in ignored}
     parameters = [p for group in optimiser.param_groups for p in group["params"] if p.requires_grad]
+    parameters = [each for each in parameters if id(each) not in left_out]
     scales = [_scale(optimiser.state.get(each, {})) for each in parameters]
 
-    def direction(loss: LossOf, pairs: np.ndarray, count: int) -> Tensor:
+    def direction(loss: LossOf, among: np.ndarray, count: int) -> Tensor:
         """[weights] of unit length."""
-        chosen, total = rng.choice(pairs, min(count, len(pairs)), replace=False), torch.zeros(())
-        for micro_batch in np.array_split(chosen, -(-len(chosen) // sizes[1])):
+        chosen, total = rng.choice(among, min(count, len(among)), replace=False), torch.zeros(())
+        for micro_batch in np.array_split(chosen, -(-len(chosen) // at_once)):
             value = loss(micro_batch)
             with torch.autocast(value.device.type, enabled=False):
                 parts = torch.autograd.grad(value, parameters, materialize_grads=True)
@@ -42,9 +80,14 @@ def probe(
             )
         return torch.nn.functional.normalize(total.float(), dim=0)
 
-    wanted = direction(*target, TARGET_MULTIPLE * sizes[0])
-    cosines = [(wanted * direction(loss_of, pairs, sizes[0])).sum() for pairs in pools]
-    return np.array(torch.stack(cosines).tolist())
+    wanted = direction(*target, TARGET_MULTIPLE * pairs)
+    found = [
+        (wanted * direction(loss_of, each, pairs)).sum()
+        if len(each)
+        else wanted.new_tensor(torch.nan)
+        for each in pools
+    ]
+    return np.array(torch.stack(found).tolist())
 
 
 def _scale(state: dict[str, Tensor]) -> Tensor | float:
@@ -53,12 +96,26 @@ def _scale(state: dict[str, Tensor]) -> Tensor | float:
     return 1.0 if second_moment is None else (second_moment.sqrt() + 1e-8).rsqrt()
 
 
-def values_of(cosines: np.ndarray, pools: Sequence[Pool]) -> np.ndarray:
-    """[pools] Standardised across the pools, less a penalty for replies that do not belong.
+def _against_each_other(found: np.ndarray, pools: Sequence[Pool]) -> np.ndarray:
+    """[pools] Standardised, for a run that has its length to fill, less the mismatch penalty.
 
     A small model's gradient is mostly about which words a reply has. So the target's own words,
     paired at random, agree as well as the real thing, and only `fit` tells them apart.
     """
-    cosines = np.nan_to_num(cosines)  # a diverged model, which its loss reports
-    standard = (cosines - cosines.mean()) / (cosines.std() or 1)
+    found = np.nan_to_num(found)  # a diverged model, which its loss reports
+    standard = (found - found.mean()) / (found.std() or 1)
     return standard - MISMATCH_PENALTY * np.array([pool.doubt for pool in pools])
+
+
+def _against_the_own(found: np.ndarray, pools: Sequence[Pool]) -> np.ndarray:
+    """[pools] As shares of the own pairs' agreement, so that all may fall short of it.
+
+    The last pool stands for stopping. Its value is the bar, as is that of a pool that has run out.
+    """
+    values = (found + WORTH_TAKING * CHANCE) / (max(found[-1], 0) + CHANCE)
+    values *= [1 - pool.doubt for pool in pools]
+    # No band is expected to be better than one above it, so any that seem so share their mean.
+    ranked = np.isfinite(values) & [isinstance(pool, Band) for pool in pools]
+    if ranked.any():
+        values[ranked] = isotonic_regression(values[ranked], increasing=False).x
+    return np.append(np.nan_to_num(values[:-1], nan=WORTH_TAKING), WORTH_TAKING)

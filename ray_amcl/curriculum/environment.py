@@ -12,6 +12,7 @@ from ray_amcl.config.run import RunConfig
 from ray_amcl.curriculum.policies.base import Policy
 from ray_amcl.curriculum.scheduler import Scheduler, as_mixture
 from ray_amcl.curriculum.status import Trains, features
+from ray_amcl.curriculum.timeline import Timeline
 
 
 class CurriculumEnv(gymnasium.Env[np.ndarray, np.ndarray]):
@@ -23,6 +24,9 @@ class CurriculumEnv(gymnasium.Env[np.ndarray, np.ndarray]):
 
     Under the reward `agreement`, every step earns its action's mean value. Each pool's own value is
     in `info["values"]` and, squashed, at the end of the observation.
+
+    Under `train.own_epochs` the last pool may be `own`, which stands for "no more". A pool that
+    weighs less is not drawn, and once the others have run out the closing stage begins.
     """
 
     def __init__(
@@ -31,32 +35,37 @@ class CurriculumEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         """With `new_policy`, `scheduler.act()` gives that policy's actions, and steps teach it."""
         self.trainer, self._new_policy = trainer, new_policy
         self._settings, self._validate_every = config.curriculum, config.train.validate_every
-        self.curricula, self.timeline = trainer.curricula(), trainer.timeline()
+        self.curricula, self._longest = trainer.curricula(), trainer.timeline()
         count, reward = len(self.curricula), self._settings.reward_kind
         self.action_space = Box(0, 1, (count,), np.float32)
         self.observation_space = Box(0, 1, (features(count, reward),), np.float32)
         self._probes = reward.probes and (new_policy is None or self._settings.learns)
         self.probe_seconds = 0.0
-        self.scheduler = Scheduler(self._settings, self.curricula, self.timeline)
+        self.scheduler = Scheduler(self._settings, self.curricula, self._longest)
+
+    @property
+    def timeline(self) -> Timeline:
+        return self.scheduler.timeline
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
         self.trainer.reset(int(self.np_random.integers(2**31)) if seed is None else seed)
-        self.scheduler = Scheduler(self._settings, self.curricula, self.timeline, self._new_policy)
+        self.scheduler = Scheduler(self._settings, self.curricula, self._longest, self._new_policy)
         return self.observation(), {}
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         scheduler, every = self.scheduler, self._validate_every
         if (done := scheduler.status.step) >= self.timeline.steps:
             raise gymnasium.error.ResetNeeded("The run is over: call reset() for another.")
-        round_end = self.timeline.round_end(done, every)
-        batches = min(self._settings.decide_every or every, round_end - done)
-        mixture = as_mixture(action, len(self.curricula))
-        scheduler.trained(status := self.trainer.train(mixture, batches))
+        scheduler.follow(mixture := as_mixture(action, len(self.curricula)))
+        timeline = self.timeline
+        round_end = timeline.round_end(done, every)
+        end = min(timeline.decision_end(done, self._settings.decide_every or every), round_end)
+        scheduler.trained(status := self.trainer.train(mixture, end - done))
         reward, info = None, {"step": status.step, "drawn": np.array(status.drawn)}
-        if self._probes and self.timeline.stage(status.step - 1) == "steered":
+        if self._probes and timeline.is_probed(status.step):
             began = time.perf_counter()
             info["values"] = values = self.trainer.probe()
             self.probe_seconds += time.perf_counter() - began
@@ -66,7 +75,7 @@ class CurriculumEnv(gymnasium.Env[np.ndarray, np.ndarray]):
             ended = scheduler.validated(validation)
             reward = ended.reward if reward is None else reward
             info |= {"metrics": validation.metrics, "round": ended._asdict()}
-        return self.observation(), reward or 0.0, status.step == self.timeline.steps, False, info
+        return self.observation(), reward or 0.0, status.step == timeline.steps, False, info
 
     def observation(self) -> np.ndarray:
         return self.scheduler.observation()

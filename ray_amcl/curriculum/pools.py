@@ -22,7 +22,7 @@ class Pool:
     @property
     def doubt(self) -> float:
         """From 0 where its replies plainly fit their contexts, to 1 where they seem random."""
-        # A small pool gets the benefit of two standard errors, its scores being even under chance.
+        # A small pool is allowed two standard errors. By chance, `fit` is uniform: variance 1/12.
         above_chance = self.fit - 0.5 + 2 / math.sqrt(12 * len(self.pairs))
         return min(max(1 - above_chance / PLAIN_FIT, 0.0), 1.0)
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ray_amcl.curriculum.schedule import SHUFFLED, Stage, StageName, Timeline
+from ray_amcl.curriculum.schedule import Stage
+from ray_amcl.curriculum.timeline import SHUFFLED, StageName, Timeline
 from ray_amcl.seeds import generator
 
 
@@ -40,8 +41,11 @@ class Sampler:
 
     def draw(self, mixture: np.ndarray) -> np.ndarray:
         """[batch_size] From pools chosen by `mixture` [pools], if this batch is the policy's."""
-        name = self.timeline.stage(self.step)
-        weights = self._within_passes(mixture) if name == "steered" else np.ones(1)
+        self.timeline = self.timeline.under(mixture, self.step, self.progress.tolist())
+        name, weights = self.timeline.stage(self.step), np.ones(1)
+        if name == "steered":
+            is_single = len(self.timeline.supply) > 1
+            weights = self._of_what_is_left(mixture) if is_single else self._within_passes(mixture)
         if self.stages[name].mixed:
             counts = self.rng.multinomial(self.batch_size, weights)
         else:
@@ -53,10 +57,21 @@ class Sampler:
         np.add.at(self.seen, batch, 1)
         return batch
 
+    def _of_what_is_left(self, mixture: np.ndarray) -> np.ndarray:
+        """In a single pass: the mixture among the pools that are wanted, or another order."""
+        left = self.timeline.wanted(mixture, self.progress)
+        weights = {
+            "easy_first": (mixture + 1e-12) * (left > 0),
+            "hard_first": np.arange(len(left)) == np.flatnonzero(left)[-1],
+            "shuffled": left,
+        }[self.stages["steered"].order]
+        return weights / weights.sum()
+
     def _within_passes(self, mixture: np.ndarray) -> np.ndarray:
         """The nearest mixture at which every pool's passes last to the end of the stage.
 
-        Agreement does not fall when a pool has been learnt by heart, so a policy would go on.
+        Agreement does not fall when a pool has been learnt by heart, so a policy would go on. A
+        pool that is at its ceiling stays there, and the others share the rest (water-filling).
         """
         if (passes := self.stages["steered"].max_passes) is None:
             return mixture
@@ -82,7 +97,9 @@ class Sampler:
             return pairs[self.rng.integers(len(pairs), size=count)]
         if stage.draw == "least_seen":
             return pairs[self._least_seen(self.seen[pairs], count)]
-        epochs, places = np.divmod(self.taken[name][pool] + np.arange(count), len(pairs))
+        # A stage that comes twice goes on where it left off.
+        done = sum(self.taken[key][pool] for key, each in self.stages.items() if each is stage)
+        epochs, places = np.divmod(done + np.arange(count), len(pairs))
         parts = [
             self._order(stage.pools[pool].name, epoch, pairs)[places[epochs == epoch]]
             for epoch in np.unique(epochs).tolist()
@@ -105,7 +122,7 @@ class Sampler:
         while (missing := count - len(places)) > 0:
             least = np.flatnonzero(seen == seen.min())
             chosen = self.rng.choice(least, min(missing, len(least)), replace=False)
-            # Back of the queue: only a pool smaller than a batch gives a pair twice.
+            # These now count as the most seen, so only a pool smaller than a batch repeats one.
             seen[chosen] = seen.max() + 1
             places = np.concatenate([places, chosen])
         return places

@@ -1,5 +1,6 @@
 """Act, draw, reward, observe: the one loop behind a run, a trial and a user's own training."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -13,8 +14,8 @@ from scipy.special import expit
 
 from ray_amcl.config.curriculum import CurriculumConfig
 from ray_amcl.curriculum.policies.base import Outcome, Policy
-from ray_amcl.curriculum.schedule import Timeline
 from ray_amcl.curriculum.status import Reward, Status, Validation, observe, unstarted
+from ray_amcl.curriculum.timeline import Timeline
 from ray_amcl.errors import UserError
 
 
@@ -31,7 +32,7 @@ class Scheduler:
     """Whoever trains asks it to `act`, and tells it what was `trained` and how that `validated`.
     Under a reward that probes, the policy learns from what was `probed` instead.
 
-    Without `new_policy` it only keeps the books, for an agent that acts from outside.
+    Without `new_policy` it only keeps the counts, for an agent that acts from outside.
     """
 
     _drawn: np.ndarray  # [pools] batches of this round
@@ -67,10 +68,17 @@ class Scheduler:
 
     def act(self) -> np.ndarray:
         """[pools] What the next batch is drawn by. The policy decides anew when it is due to."""
-        # Not at the end of a decision's last batch: a reward for it may still be coming.
-        if not self._decisions or self._decisions[-1]["batches"] == self.config.decide_every:
+        # Here, and not after a decision's last batch, whose reward may still be coming.
+        every = self.config.decide_every or math.inf
+        if not self._decisions or self._decisions[-1]["batches"] >= every:
             self._decide(self.observation())
         return self._action
+
+    def follow(self, mixture: np.ndarray) -> None:
+        """Take the next batches' action. Where a policy may stop, it says how long the run is."""
+        self.timeline = self.timeline.under(mixture, self.status.step, self.status.progress)
+        if self.policy is None:
+            self.mixture = mixture
 
     def trained(self, status: Status) -> None:
         if self._decisions:
@@ -148,8 +156,8 @@ class Scheduler:
         return dict(counts)
 
     def state_dict(self) -> dict[str, Any]:
-        """After any batch. A policy saves only between rewards, so this holds it as the last one
-        left it, with the decisions since then, which loading plays to it again."""
+        """After any batch. A policy can be saved only just after a reward, so this holds it as it
+        was then, with the observations since. Loading replays those to it."""
         assert self.policy
         return deepcopy(
             {
@@ -178,6 +186,8 @@ class Scheduler:
         for decision in state["decisions"]:
             self._decide(np.array(decision["seen"], np.float32))
             self._decisions[-1] = decision
+        # Unless the closing stage has begun, the next action will say how long the run is.
+        self.timeline = self.timeline.under(self.mixture, self.status.step, self.status.progress)
 
 
 def as_mixture(weights: ArrayLike, pools: int) -> np.ndarray:

@@ -7,9 +7,9 @@ import numpy as np
 
 from ray_amcl.config.curriculum import RewardKind
 from ray_amcl.config.metrics import REPLY_METRICS, metric_named
-from ray_amcl.curriculum.schedule import Timeline
+from ray_amcl.curriculum.timeline import Timeline
 
-RATIO_LIMIT = 10.0
+RATIO_LIMIT = 10.0  # on the reward of Eq. 3, as in Cai et al.'s released code
 
 
 class Status(NamedTuple):
@@ -65,7 +65,7 @@ def unstarted(curricula: int) -> Status:
 
 
 class Reward:
-    """Validations that are not judged leave no trace."""
+    """From each validation and those before it. One that is not `judged` is ignored."""
 
     def __init__(self, kind: RewardKind) -> None:
         self.kind = kind

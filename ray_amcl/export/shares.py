@@ -1,12 +1,20 @@
-"""Taking from several pools in proportion, however few are taken."""
+"""Taking from several pools: in proportion, however few are taken, or the best first."""
 
 from collections.abc import Callable, Mapping, Sequence
 from heapq import heapify, heappop, heappush
+from itertools import chain, islice
 from typing import TypeVar
 
 Item = TypeVar("Item")
 
 SPENT = 0.1  # by default, taking ends once pools with this much of the shares have run out
+
+
+def take_best_first(
+    pools: Sequence[Sequence[Item]], take: Callable[[Item], bool], count: int
+) -> None:
+    """All of each pool in turn, until `take` has accepted so many."""
+    list(islice(filter(take, chain(*pools)), count))
 
 
 def take_in_proportion(

@@ -111,6 +111,10 @@ class DialogueModel(nn.Module):
         """Within this, `training_loss` takes a random part of a response that it has to cut."""
         return nullcontext()
 
+    def unprobed(self) -> list[Tensor]:
+        """The weights that the reward `agreement` leaves out of its gradients."""
+        return []
+
     def training_loss(self, pairs: Pairs, step: int) -> Loss:
         """Change nothing: the trainer takes the step, or only the gradient. `step` is from 0."""
         raise NotImplementedError

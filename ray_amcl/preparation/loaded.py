@@ -3,16 +3,16 @@
 import logging
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
 from ray_amcl.config.curriculum import CurriculumConfig
 from ray_amcl.config.data import DataConfig
+from ray_amcl.corpus.chosen import Ranking
 from ray_amcl.corpus.mixing import load_with_sources
 from ray_amcl.difficulty.attributes import built_in, score_attribute
 from ray_amcl.errors import UserError
-from ray_amcl.reading.places import Placed
 from ray_amcl.training.prepared import fingerprints
 from ray_amcl.words.vectors import load_vectors
 
@@ -22,10 +22,9 @@ log = logging.getLogger(__name__)
 class LoadedData:
     """Any number of runs share one, from any number of threads."""
 
-    def __init__(
-        self, config: DataConfig, shows_tools: bool, chosen: Sequence[Placed] | None
-    ) -> None:
-        self.corpus = load_with_sources(config, shows_tools, chosen)
+    def __init__(self, config: DataConfig, shows_tools: bool, ranking: Ranking | None) -> None:
+        self.corpus = load_with_sources(config, shows_tools, ranking.ranked if ranking else None)
+        self.cut = ranking.cut if ranking else None
         self.vectors = load_vectors(self.corpus, config)
         self.fingerprints = fingerprints(self.corpus, self.vectors)
         self._lock = threading.Lock()

@@ -17,7 +17,7 @@ from ray_amcl.config.data import OWN, DataConfig
 from ray_amcl.config.models.base import ModelSettings
 from ray_amcl.config.run import RunConfig
 from ray_amcl.config.selection import SelectionConfig
-from ray_amcl.corpus.chosen import Ranking, rank_for_run, reserve_for, stored_choice
+from ray_amcl.corpus.chosen import Ranking, rank_for_run, reserve_for, stored_ranking
 from ray_amcl.corpus.corpus import Corpus
 from ray_amcl.curriculum.policies.base import read_policy
 from ray_amcl.difficulty.attributes import as_difficulty
@@ -32,15 +32,15 @@ from ray_amcl.preparation.pools import make_pools, pool_names
 from ray_amcl.preparation.references import reference_scores
 from ray_amcl.progress import Progress, quiet
 from ray_amcl.reading.files import not_read
-from ray_amcl.reading.places import Placed, about_files
+from ray_amcl.reading.places import about_files
 from ray_amcl.selection.heap import Heap
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.training.micro_batches import require_splittable
-from ray_amcl.training.prepared import PreparedData, code_fingerprints, phase_ends, steps_of
+from ray_amcl.training.prepared import PreparedData, code_fingerprints, phase_ends
 from ray_amcl.words.exemplars import find_exemplars
 from ray_amcl.words.vectors import WordVectors
 
-Loading = tuple[DataConfig, SelectionConfig | None, float | None]  # and `train.amount`
+Loading = tuple[DataConfig, SelectionConfig | None, float | None]  # and the amount of it to hold
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ class Preparation:
         self._load = lru_cache(maxsize=2)(self._read)
         self._load_chosen = lru_cache(maxsize=16)(self._read)  # small, and a search has many
         self._ranking = cache(self._rank)
-        self._chosen: dict[Loading, list[Placed] | None] = {}
+        self._chosen: dict[Loading, Ranking | None] = {}
 
     def data(self, config: RunConfig) -> tuple[Corpus, WordVectors]:
         loaded = self._loaded(config)
@@ -69,9 +69,9 @@ class Preparation:
         """`config`, held to what its folder began with: Hub commits, a heap and a selection."""
         config = at_stored_commits(config, own, *others)
         self.heaps.refuse_other(config.data, own)
-        key = config.data, config.selection, config.train.amount
+        key = config.data, config.selection, config.shortlist
         if config.selection and key not in self._chosen and own.started:
-            self._chosen[key] = stored_choice(own, config.data)
+            self._chosen[key] = stored_ranking(own, config.data)
         return config
 
     def check(self, config: RunConfig) -> CurriculumConfig:
@@ -79,7 +79,7 @@ class Preparation:
         data, model = self._loaded(config), config.model
         model_class(model).check_settings(model, data.vectors)
         require_splittable(config)
-        steps = steps_of(config, data.corpus)
+        steps = self.steps(config)
         if (ends := phase_ends(config, data.corpus)) and ends[-1] >= steps:
             raise UserError(
                 f"model.phase_epochs takes {ends[-1]:,} batches, which leaves none of the "
@@ -90,16 +90,18 @@ class Preparation:
         curriculum = data.settled(config.curriculum)
         if curriculum.reward_kind.probes and curriculum.learns:
             require_open_step(model, f"curriculum.reward={curriculum.reward}")
-        names = pool_names(curriculum, data.corpus) or [str(c.name) for c in curriculum.listed()]
+        names = pool_names(config, curriculum, data) or [str(c.name) for c in curriculum.listed()]
         if curriculum.policy_from and curriculum.policy != "none":
             read_policy(curriculum, names)
         return curriculum
 
     def steps(self, config: RunConfig) -> int:
-        """Of a whole run. Only epochs need the corpus."""
+        """Of a whole run, or about the most if a policy may stop. Only epochs need the corpus."""
         if not (config.train.epochs or config.train.own_epochs):
             return config.train.steps
-        return steps_of(config, self._loaded(config).corpus)
+        data = self._loaded(config)
+        unscored = PreparedData(data.corpus, data.vectors, config.curriculum)
+        return unscored.timeline(config.train).steps
 
     def fingerprints(self, config: RunConfig) -> dict[str, str]:
         """Of every file and function that the run is made from, by what a message calls it."""
@@ -120,10 +122,9 @@ class Preparation:
         duration = 0
         if any(each.needs_duration for each in curricula):
             duration = int(self._pilot(config, config.model, costs, train=True)["duration"])
-        reads = model_class(config.model).words_read(config.model)
         with self._lock:  # or a sweep's threads would each count the others' time
             began = time.perf_counter()
-            if pools := make_pools(curriculum, data.corpus, data.vectors, reads):
+            if pools := make_pools(config, curriculum, data):
                 costs["pools"] = time.perf_counter() - began
             # Both parse Python (a user's code, arrays' headers), which in 3.11 is not thread-safe.
             made_from = self.fingerprints(config)
@@ -134,6 +135,7 @@ class Preparation:
             difficulty={name: as_difficulty(name, each) for name, each in scores.items()},
             duration=duration,
             pools=pools,
+            cut=data.cut,
             made_from=made_from,
             heap=self.heaps.digests(config.data),
             references=references,
@@ -158,15 +160,15 @@ class Preparation:
         shows_tools = model_class(config.model).shows_tools(config.model)
         load = self._load_chosen if config.selection else self._load
         with self._lock:
-            return load((config.data, config.selection, config.train.amount), shows_tools)
+            return load((config.data, config.selection, config.shortlist), shows_tools)
 
     def _read(self, loading: Loading, shows_tools: bool) -> LoadedData:
         data, selection, amount = loading
         self.heaps.require_steady(data)
         if selection and amount == 0:
-            self._chosen[loading] = []
+            self._chosen[loading] = Ranking([], 0)
         elif selection and self._chosen.get(loading) is None:
-            self._chosen[loading] = self._ranking(data, selection, reserve_for(amount)).take(amount)
+            self._chosen[loading] = self._ranking(data, selection, reserve_for(amount)).head(amount)
         loaded = LoadedData(data, shows_tools, self._chosen.get(loading))
         audit = loaded.corpus.audit
         self.heaps.tell(not_read(audit.get("not_sources", {})))

@@ -11,8 +11,8 @@ from ray_amcl.verdict.sweeps import Sweep
 def say_what_to_add(addition: Addition, sweep: Sweep) -> str:
     if addition.answer == "add nothing":
         return (
-            "Add nothing: each arm either did best on validation with none of the heap, or gained "
-            f"less than {WORTHWHILE} nats on test."
+            "Add nothing: each arm either found nothing in the heap worth taking, or gained less "
+            f"than {WORTHWHILE} nats on test."
         )
     if addition.answer == "too few conversations":
         return (
@@ -35,6 +35,9 @@ def describe_adding(run: Run) -> str:
         method = run.settings["selection.method"]
         how = "drawn at random" if method == "random" else f"chosen by {method}"
         return f"trains once on {counted(count, 'conversation')} {how}, then on your own"
+    if run.settings.get("selection.method") and run.inputs["pools"]:
+        return "finds nothing in the heap worth taking, and trains on your own pairs alone"
     if run.inputs["audit"].get("sources"):
-        return "trains once on the sources, then on your own pairs"
+        which = "the sources that it finds worth taking" if run.inputs["pools"] else "the sources"
+        return f"trains once on {which}, then on your own pairs"
     return "trains on your own pairs alone"

@@ -63,7 +63,8 @@ def schedule(run: Run) -> Figure:
 
 
 def has_choice(runs: Sequence[Run]) -> bool:
-    return any(len(line["admitted"]) > 1 for run in runs for line in run.rounds[:1])
+    """Of a mixture that lasts. A single pass has a figure of its own."""
+    return any(len(run.curricula) > 1 and not run.is_single_pass for run in runs)
 
 
 def _by_pool(title: str, shown: Mapping[str, tuple[str, Sequence[Run]]], note: str = "") -> Figure:

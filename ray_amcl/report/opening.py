@@ -88,7 +88,7 @@ def describe(run: Run, varied: Collection[str] = ()) -> str:
     """What a run does, as a predicate. Those of the `varied` keys that it has are added."""
     asked, pools = run.inputs["curriculum"], run.inputs["pools"]
     verb = _SHARES.get(asked["policy"], f"lets a policy ({asked['policy']}) learn its mix of")
-    if run.settings.get("train.own_epochs"):
+    if run.is_single_pass:
         text = describe_adding(run)
         varied = [key for key in varied if not key.startswith(("selection", "train.amount"))]
     elif not run.has_curricula:
@@ -104,7 +104,8 @@ def describe(run: Run, varied: Collection[str] = ()) -> str:
         by = f" by {write.listing(run.curricula)}" if run.curricula and order != "shuffled" else ""
         text += f", {_ORDERS[order]}{by}"
     text += f", leaving out {write.listing(asked['without'])}" if asked.get("without") else ""
-    text += ", then fine-tunes on your own pairs" if asked.get("closing") else ""
+    closes = asked.get("closing") and not run.is_single_pass
+    text += ", then fine-tunes on your own pairs" if closes else ""
     said = ("seed", *(f"curriculum.{key}" for key in (_WORDED if run.has_curricula else [""])))
     rest = {k: v for k, v in run.settings.items() if k in varied and not k.startswith(said)}
     return text + (f", with {assignments(rest)}." if rest else ".")

@@ -93,6 +93,7 @@ def lines_plot(
     ticks: Sequence[str] = (),
     shares: bool = False,
     late: bool = False,
+    dots: bool = False,
 ) -> bytes:
     """With `ticks`, an x is an index into them. `late` leaves early highs off the scale."""
     with canvas(fitted=bool(ticks)) as figure:
@@ -101,7 +102,7 @@ def lines_plot(
         for line in (each for each in lines if any(each.seeds)):
             xs, mean, deviation = line.points()
             colour, dashes = line.stroke
-            marker = "o" if ticks or len(xs) == 1 else ""
+            marker = "o" if dots or ticks or len(xs) == 1 else ""
             axes.plot(xs, mean, color=colour, dashes=dashes, lw=1.5, marker=marker, ms=4)
             axes.fill_between(xs, mean - deviation, mean + deviation, fc=colour, alpha=0.13)
             tops.append(min((mean + deviation)[len(xs) // 5 :].max(), mean[0]))
@@ -114,7 +115,7 @@ def lines_plot(
             if max(map(len, ticks)) * len(ticks) > 30:
                 figure.autofmt_xdate()
         if shares:
-            axes.set_ylim(0, 1.1 * axes.dataLim.ymax)
+            axes.set_ylim(min(axes.dataLim.ymin, 0), 1.1 * axes.dataLim.ymax)
             axes.yaxis.set_major_formatter("{x:.0%}")
         if late and tops and (span := max(tops) - axes.dataLim.ymin) > 0:
             axes.set_ylim(axes.dataLim.ymin - 0.05 * span, max(tops) + 0.15 * span)

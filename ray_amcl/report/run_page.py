@@ -1,10 +1,11 @@
 """The report of one run."""
 
-from ray_amcl.report import corpus_tables, curves, findings, mixing, opening, score_tables
+from ray_amcl.report import corpus_tables, curves, findings, mixing, opening, score_tables, taking
 from ray_amcl.report.formatting import score
 from ray_amcl.report.page import Block, Page
 from ray_amcl.report.terms import attribute_terms, attributes_of
 from ray_amcl.verdict.runs import Run
+from ray_amcl.verdict.taking import offered_to
 from ray_amcl.verdict.worth import has_advice, worth_of_pools
 
 SELF = "this run"
@@ -16,8 +17,12 @@ def run_page(run: Run, sweeps_split: str = "", figures: bool = True) -> Page:
     steered = worth_of_pools([run]) if has_advice([run]) else {}
     caveats, facts = findings.run_caveats({SELF: [run]}), {}
     drawn = {SELF: [run]} if figures else {}
+    offered = offered_to(run) if run.inputs else {}
+    advice = f"{mixing.advice(steered)} {mixing.how_to_test(run)}".strip() if steered else ""
     if run.state == "finished":
-        caveats.append("One run cannot show that a curriculum helped: that takes a sweep.")
+        advice = taking.say_what_was_taken(run, offered) if offered else advice
+        what = "an addition" if run.is_single_pass else "a curriculum"
+        caveats.append(f"One run cannot show that {what} helped: that takes a sweep.")
         facts = {
             "Trained": [f"This run {opening.describe(run)} It took {opening.cost([run])}"],
             "Judged on": [opening.judged_on([run], split, "loss")],
@@ -25,6 +30,7 @@ def run_page(run: Run, sweeps_split: str = "", figures: bool = True) -> Page:
     if not figures:
         caveats.append("For this trial's own figures, give its folder to ray-amcl report.")
     shares, examples = mixing.worth_table(steered), mixing.examples_table(steered, [run])
+    bands = taking.bands_table(offered)
     metrics = [*curves.CURVE_METRICS[1:], *run.inputs.get("metrics", ())]
     scores = score_tables.brief_table({SELF: [run]}, split, "loss")
     draws: list[Block] = [*(curves.schedule(run) for _ in drawn), corpus_tables.draws_table(run)]
@@ -33,6 +39,8 @@ def run_page(run: Run, sweeps_split: str = "", figures: bool = True) -> Page:
         _headline(run, split),
         caveats,
         [
+            bands,
+            taking.bands_figure(offered if figures else {}),
             curves.learning_curves(drawn, ["loss"], "The loss as it trained"),
             curves.mixtures(drawn if steered else {}),
             shares,
@@ -45,9 +53,9 @@ def run_page(run: Run, sweeps_split: str = "", figures: bool = True) -> Page:
             "Data": corpus_tables.data_tables({SELF: run} if run.inputs else {}, split),
             config.name: [config.read_text("utf-8", "replace") if config.exists() else ""],
         },
-        [scores, shares, corpus_tables.brief_replies_table({SELF: run}, split)],
+        [scores, shares, bands, corpus_tables.brief_replies_table({SELF: run}, split)],
         facts,
-        f"{mixing.advice(steered)} {mixing.how_to_test(run)}".strip() if steered else "",
+        advice,
         terms=attribute_terms(attributes_of([run])),
         back="../report.html" if sweeps_split else "",
     )

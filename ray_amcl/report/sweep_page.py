@@ -2,7 +2,16 @@
 
 from dataclasses import replace
 
-from ray_amcl.report import corpus_tables, curves, findings, forest, mixing, opening, score_tables
+from ray_amcl.report import (
+    corpus_tables,
+    curves,
+    findings,
+    forest,
+    mixing,
+    opening,
+    score_tables,
+    taking,
+)
 from ray_amcl.report.formatting import heading
 from ray_amcl.report.page import Figure, Page
 from ray_amcl.report.plots import STROKES
@@ -11,6 +20,7 @@ from ray_amcl.verdict.advice import Advice
 from ray_amcl.verdict.comparison import Comparison, measured
 from ray_amcl.verdict.runs import Run
 from ray_amcl.verdict.sweeps import Group, Sweep, gather
+from ray_amcl.verdict.taking import offered_to
 from ray_amcl.verdict.worth import has_advice
 
 # Bounds on what is drawn or quoted, so that any sweep's page stays quick. Scores are never cut.
@@ -28,6 +38,11 @@ def sweep_page(sweep: Sweep, comparisons: list[Comparison]) -> Page:
     paced = [run for run in firsts.values() if run.has_curricula and not steered]
     choosing = {g.name: _drawn(g) for g in sweep.groups if curves.has_choice(g.runs)}
     learnt = {name: choosing.pop(name) for name in [*choosing] if choosing[name] == steered}
+    # Of the arms that found their own amounts, the one that took most, on the first seed.
+    finders = [name for name, run in firsts.items() if offered_to(run)]
+    finder = max(reversed(finders), key=lambda name: firsts[name].added, default="")
+    offered = offered_to(firsts[finder]) if finder else {}
+    bands = taking.bands_table(offered, f"“{finder}”, on its first seed,")
     verdict = findings.verdict_table(sweep, comparisons)
     failures = score_tables.failures_table(sweep)
     chosen = score_tables.search_table(sweep, chosen_only=True)
@@ -39,6 +54,8 @@ def sweep_page(sweep: Sweep, comparisons: list[Comparison]) -> Page:
         findings.caveats(sweep, comparisons),
         [
             _picture(sweep, comparisons),
+            bands,
+            taking.bands_figure(offered),
             curves.mixtures(learnt),
             shares,
             corpus_tables.replies_table(_answering_alike(firsts, split, MOST_QUOTED), split),
@@ -59,7 +76,7 @@ def sweep_page(sweep: Sweep, comparisons: list[Comparison]) -> Page:
             "Data": corpus_tables.data_tables(firsts, split),
             "Trials": [score_tables.search_table(sweep), score_tables.trials_table(sweep)],
         },
-        [verdict, chosen, scores, shares, failures, replies],
+        [verdict, chosen, bands, scores, shares, failures, replies],
         opening.sweep_facts(sweep, comparisons),
         _on_the_sources(advice, mixer) if mixer else "",
         sweep.note,

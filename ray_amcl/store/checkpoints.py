@@ -103,7 +103,7 @@ def write_pairs(run: Path, arrays: dict[str, np.ndarray]) -> None:
 
 
 def read_pairs(run: Path) -> dict[str, np.ndarray]:
-    """[training pairs] each: how often it was `seen`, its `favour`, and the `hash` of its words."""
+    """[training pairs] each: how often it was `seen`, its `favour`, `pool` and `hash` of words."""
     if counts := migrations.pair_counts(run, load):
         return counts
     return {name: each.numpy() for name, each in load(run / "pairs.pt").items() if name != "format"}

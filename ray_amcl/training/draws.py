@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ray_amcl.corpus.chosen import ranks_of
 from ray_amcl.corpus.corpus import Corpus
 from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.curriculum.sampler import Sampler
@@ -32,11 +33,25 @@ def describe_draws(sampler: Sampler, corpus: Corpus) -> dict[str, Any]:
             pool.name: {"drawn": taken, "examples": quote(rng.choice(pool.pairs, POOL_EXAMPLES))}
             for pool, taken in zip(sampler.pools, sampler.taken["steered"].tolist(), strict=True)
         },
+        "added": len(taken_of_selection(sampler.seen, corpus)),
         "sources": {
             name: {"pairs": len(pairs), "share": float(seen[pairs].sum() / seen.sum())}
             for name, pairs in corpus.sources.items()
         },
     }
+
+
+def taken_of_selection(seen: np.ndarray, corpus: Corpus) -> np.ndarray:
+    """The ranks of the selected conversations that a run drew, by how often it `seen` each pair.
+
+    One that gave the model no pair, as one with tools may, goes with the next above it that did.
+    """
+    if not (count := len(corpus.audit.get("chosen") or ())) or not corpus.sources:
+        return np.zeros(0, int)
+    ranks = ranks_of(corpus)
+    known = np.unique(ranks[ranks > 0])
+    above = known[(np.searchsorted(known, np.arange(1, count + 1), "right") - 1).clip(0)]
+    return 1 + np.flatnonzero(np.isin(above, ranks[seen > 0]))
 
 
 def favour(sampler: Sampler) -> np.ndarray:
@@ -46,6 +61,14 @@ def favour(sampler: Sampler) -> np.ndarray:
         seen = sampler.seen[pool.pairs]
         times[pool.pairs] = seen.mean() if sampler.stages["steered"].mixed else seen
     return times
+
+
+def pool_of(sampler: Sampler) -> np.ndarray:
+    """[pairs] The place of each one's source or band among the pools, or -1."""
+    places = np.full(len(sampler.seen), -1, np.int16)
+    for place, pool in enumerate(sampler.pools):
+        places[pool.pairs] = place
+    return places
 
 
 def pair_hashes(pairs: Pairs, words: Sequence[str]) -> np.ndarray:

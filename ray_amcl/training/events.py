@@ -28,7 +28,7 @@ class Events:
 
     def add(self, line: dict[str, Any]) -> None:
         scalars = flatten(
-            {key: value for key, value in line.items() if key not in ("format", "step")}
+            {k: v for k, v in line.items() if k not in ("format", "step", "decisions")}
         )
         values = [
             Summary.Value(tag=k.replace(".", "/", 1), simple_value=v) for k, v in scalars.items()

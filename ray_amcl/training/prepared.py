@@ -13,8 +13,10 @@ from ray_amcl.config.metrics import relevance_signature
 from ray_amcl.config.run import RunConfig, TrainConfig
 from ray_amcl.corpus.corpus import Corpus
 from ray_amcl.corpus.pairs import Pairs
+from ray_amcl.curriculum.bands import Band, prior_of
 from ray_amcl.curriculum.pools import Pool
-from ray_amcl.curriculum.schedule import Supply, Timeline
+from ray_amcl.curriculum.schedule import Supply
+from ray_amcl.curriculum.timeline import Timeline
 from ray_amcl.plugins import code_digest, is_import_path
 from ray_amcl.seeds import generator
 from ray_amcl.words.exemplars import near_copy_share
@@ -32,16 +34,24 @@ class PreparedData:
     difficulty: dict[str, np.ndarray] = field(default_factory=dict)  # [pairs] each; low is easy
     duration: int = 0  # T, where it is `auto`
     pools: Sequence[Pool] = ()  # sources or bands
+    cut: int | None = None  # the conversations that a selection keeps by itself
     exemplars: np.ndarray | None = None  # [pairs, k]
     references: dict[str, Any] = field(default_factory=dict)  # scores of random and true replies
     scoring_seconds: float = 0.0  # what difficulty and T cost when they were first computed
     made_from: dict[str, str] = field(default_factory=dict)  # fingerprints of files and code
     heap: dict[str, str] = field(default_factory=dict)  # a digest of each of the sources' files
 
-    def supply(self, own_last: bool = False) -> Supply:
+    def supply(self, train: TrainConfig) -> Supply:
         pairs = self.corpus.pairs_without(self.curriculum.without)
-        own = self.corpus.sources.get(OWN, pairs if own_last else pairs[:0])
-        return Supply(pairs, own, self.difficulty, self.duration, self.pools, own_last)
+        own = self.corpus.sources.get(OWN, pairs if train.own_epochs else pairs[:0])
+        return Supply(pairs, own, self.difficulty, self.duration, self.pools)
+
+    def timeline(self, train: TrainConfig) -> Timeline:
+        supply = self.supply(train)
+        if train.own_epochs:
+            return supply.single_pass(train.own_epochs, train.batch_size)
+        steps = train.steps_over(len(self.corpus.train))
+        return Timeline.of(self.curriculum, steps, train.batches_of(len(supply.own)))
 
     def inputs(self, config: RunConfig) -> dict[str, Any]:
         """A run's inputs.json."""
@@ -58,8 +68,10 @@ class PreparedData:
             "vectors": self.vectors.fingerprint,
             "frequencies": frequencies,
         }
+        timeline = self.timeline(config.train)
+        priors = prior_of(self.pools, timeline.may_stop).tolist()
         return {
-            "steps": steps_of(config, self.corpus),
+            "steps": timeline.steps,
             "fingerprints": fingerprints(self.corpus, self.vectors) | self.made_from,
             "heap": self.heap,
             # A metric compares only where those of these that it needs agree.
@@ -70,9 +82,10 @@ class PreparedData:
             "audit": self.corpus.audit,
             "curriculum": self.curriculum.model_dump(mode="json"),
             "pools": {
-                pool.name: {"pairs": len(pool.pairs), "fit": pool.fit, "doubt": pool.doubt}
-                for pool in self.pools
+                pool.name: _about(pool) | {"prior": prior}
+                for pool, prior in zip(self.pools, priors, strict=True)
             },
+            "cut": self.cut,
             **self._about_exemplars(),
             "duration": self.duration or None,
             "references": self.references,
@@ -83,6 +96,11 @@ class PreparedData:
         if self.exemplars is None:
             return {}
         return {"near_copies": near_copy_share(self.corpus, self.exemplars)}
+
+
+def _about(pool: Pool) -> dict[str, Any]:
+    about = {"pairs": len(pool.pairs), "fit": pool.fit, "doubt": pool.doubt}
+    return about | ({"ranks": [pool.first, pool.last]} if isinstance(pool, Band) else {})
 
 
 def fingerprints(corpus: Corpus, vectors: WordVectors) -> dict[str, str]:
@@ -109,17 +127,3 @@ def held_out_pairs(corpus: Corpus, split: str, cap: int | None, seed: int) -> Pa
 
 def phase_ends(config: RunConfig, corpus: Corpus) -> tuple[int, ...]:
     return config.model.phase_ends(len(corpus.train) / config.train.batch_size)
-
-
-def steps_of(config: RunConfig, corpus: Corpus) -> int:
-    return timeline_of(config.curriculum, config.train, corpus).steps
-
-
-def timeline_of(curriculum: CurriculumConfig, train: TrainConfig, corpus: Corpus) -> Timeline:
-    if train.own_epochs:
-        own = len(corpus.sources.get(OWN, corpus.train))
-        one_pass = train.batches_of(own)
-        closing = train.own_epochs * one_pass
-        return Timeline(train.batches_of(len(corpus.train) - own) + closing, 0, closing, one_pass)
-    own_batches = train.batches_of(len(corpus.sources.get(OWN, ())))
-    return Timeline.of(curriculum, train.steps_over(len(corpus.train)), own_batches)

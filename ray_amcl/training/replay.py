@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ray_amcl.curriculum.schedule import SHUFFLED
 from ray_amcl.curriculum.status import Status, Validation
+from ray_amcl.curriculum.timeline import SHUFFLED
 
 
 class Replay:

@@ -56,8 +56,8 @@ class TrainingLoop:
         self.branches = branches
         self.settings, self.inputs, self.folder = config.train, inputs, folder
         curriculum = validate(CurriculumConfig, inputs["curriculum"], "curriculum.")
-        sizes = [pool["pairs"] for pool in inputs["pools"].values()]
-        new_policy = partial(start_policy, curriculum, trainer.curricula(), config.seed, sizes)
+        prior = [pool["prior"] for pool in inputs["pools"].values()]
+        new_policy = partial(start_policy, curriculum, trainer.curricula(), config.seed, prior)
         self.trainer, self.env = trainer, CurriculumEnv(trainer, config, new_policy)
         self.env.reset(seed=config.seed)
         self.scheduler = self.env.scheduler
@@ -77,19 +77,23 @@ class TrainingLoop:
             is_twin = source[1] is None and curriculum.learns
             self._load(state if is_twin else self._as_if_trained_here(state, source[1]))
             self._checkpoint(self.scheduler.status.step)
-        elif self.settings.own_epochs and self.untrained:
+        elif self.env.timeline.closing and self.untrained:
             self._enter_untrained()
         folder.write_rounds(self.rounds)
 
     def _enter_untrained(self) -> None:
         """The weights that a model came with compete for the best."""
-        settings, metric = self.settings, metric_named(self.settings.select or "loss")
-        is_known = settings.validation_pairs == settings.evaluation_pairs
+        is_known = self.settings.validation_pairs == self.settings.evaluation_pairs
         scores = (
             self.untrained["untrained_validation"] if is_known else self.trainer.validate().metrics
         )
-        score = metric.direction * scores[metric.name]
-        self.best = {"round": 0, "score": score, "step": 0, "weights": self.trainer.weights()}
+        found = {"round": 0, "score": self._score(scores), "step": 0}
+        self.best = found | {"weights": self.trainer.weights()}
+
+    def _score(self, metrics: Mapping[str, float]) -> float:
+        """Higher is better."""
+        metric = metric_named(self.settings.select or "loss")
+        return metric.direction * metrics[metric.name]
 
     def _load(self, state: dict[str, Any]) -> None:
         self.trainer.load_state_dict(state["trainer"])
@@ -131,23 +135,32 @@ class TrainingLoop:
 
     def _play_round(self) -> dict[str, Any]:
         info: dict[str, Any] = {}
+        decisions = []
         while "round" not in info:
             *_, info = self.env.step(self.scheduler.act())
+            decisions.append(self._decision(info))
         assert self.scheduler.validation
         self.validations.append(self.scheduler.validation._asdict())
         reward = info["round"].pop("reward")
         earned = {"reward": reward or 0.0, "rewarded": reward is not None}
         by_pool = {key: each for key, each in info["round"].items() if each}
         line = {"step": info["step"], **by_pool, **earned, "metrics": info["metrics"]}
+        if self.env.timeline.may_stop:  # its rounds are few, and its length is not known before
+            line |= {"decisions": decisions, "planned": self.env.timeline.steps}
         return versioned(line | dict(self.scheduler.validation.details))
 
+    def _decision(self, info: Mapping[str, Any]) -> dict[str, Any]:
+        """The batches that each pool gave, and the values of a probe that followed."""
+        parts = {"drawn": info["drawn"], "agreement": info.get("values")}
+        return {"step": info["step"]} | {
+            key: dict(zip(self.env.curricula, each.tolist(), strict=True))
+            for key, each in parts.items()
+            if each is not None
+        }
+
     def _keep_if_best(self, line: dict[str, Any]) -> None:
-        metric, validation = metric_named(self.settings.select or "loss"), self.scheduler.validation
-        score = metric.direction * line["metrics"][metric.name]
-        if self.settings.own_epochs and line["step"] <= self.env.timeline.end:
-            if self.best["round"] is not None:  # patience counts from the first own pass
-                self.best["round"] = len(self.rounds)
-        elif validation and validation.judged and score > self.best["score"]:
+        score, validation = self._score(line["metrics"]), self.scheduler.validation
+        if validation and validation.judged and score > self.best["score"]:
             found = {"round": len(self.rounds), "score": score, "step": line["step"]}
             self.best = found | {"weights": self.trainer.weights()}
 
@@ -173,9 +186,12 @@ class TrainingLoop:
         self.folder.write("timing", {"rounds": self.seconds, "agreement": self.env.probe_seconds})
 
     def _is_over(self) -> bool:
-        patience, best = self.settings.patience, self.best["round"]
-        tired = patience is not None and best is not None and len(self.rounds) - best >= patience
-        return tired or self.scheduler.status.step >= self.env.timeline.steps
+        timeline, patience, best = self.env.timeline, self.settings.patience, self.best["round"]
+        waited = 0 if best is None else len(self.rounds) - best
+        if timeline.closing:  # a fall on the way there must not cost the run its own passes
+            passes = [self._score(r["metrics"]) for r in self.rounds if r["step"] > timeline.end]
+            waited = len(passes) - 1 - int(np.argmax(passes)) if passes else 0
+        return waited >= (patience or np.inf) or self.scheduler.status.step >= timeline.steps
 
     def _finish(self) -> None:
         folder, trainer, steps = self.folder, self.trainer, self.scheduler.status.step
@@ -196,7 +212,7 @@ class TrainingLoop:
         draws, pairs = trainer.draws()
         if sources := draws.pop("sources"):
             result["sources"] = sources
-        result["cut"] = draws.pop("cut")
+        result["cut"], result["added"] = draws.pop("cut"), draws.pop("added")
         folder.write("draws", draws)
         write_pairs(folder.path, pairs)
         self._write_timing()

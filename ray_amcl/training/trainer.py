@@ -14,21 +14,22 @@ from ray_amcl.config.data import OWN
 from ray_amcl.config.metrics import metric_named
 from ray_amcl.config.run import RunConfig
 from ray_amcl.corpus.pairs import Pairs
-from ray_amcl.curriculum.agreement import LossOf, probe, values_of
+from ray_amcl.curriculum.agreement import Gradients, LossOf, probe
 from ray_amcl.curriculum.sampler import Sampler
-from ray_amcl.curriculum.schedule import SHUFFLED, Timeline, make_stages
+from ray_amcl.curriculum.schedule import make_stages
 from ray_amcl.curriculum.status import Status, Validation
+from ray_amcl.curriculum.timeline import SHUFFLED, Timeline
 from ray_amcl.errors import RunError
 from ray_amcl.metrics.scorer import Scorer
 from ray_amcl.models.base import DialogueModel, Setup, Update, model_class
 from ray_amcl.seeds import derive, generator
 from ray_amcl.store.checkpoints import from_bytes, to_bytes
 from ray_amcl.training.average import WeightAverage
-from ray_amcl.training.draws import describe_draws, favour, pair_hashes
+from ray_amcl.training.draws import describe_draws, favour, pair_hashes, pool_of
 from ray_amcl.training.evaluation import Evaluator, generations
 from ray_amcl.training.hardware import Hardware
 from ray_amcl.training.micro_batches import ALONE, Worker, accumulated_step
-from ray_amcl.training.prepared import PreparedData, held_out_pairs, phase_ends, timeline_of
+from ray_amcl.training.prepared import PreparedData, held_out_pairs, phase_ends
 from ray_amcl.training.saved_model import model_files
 
 WOBBLE = 0.1  # nats by which a few steps may raise a loss without harm
@@ -46,7 +47,7 @@ class Trainer:
         needs = {need for name in config.round_metrics for need in metric_named(name).needs}
         self._round_samples = config.samples if "samples" in needs else int("reply" in needs)
         self.hardware = Hardware.of(config.train)
-        self._timeline = timeline_of(prepared.curriculum, config.train, corpus)
+        self._timeline = prepared.timeline(config.train)
         self.setup = Setup(
             vocabulary=corpus.words[: np.count_nonzero(corpus.counts)],
             words=corpus.words,
@@ -82,8 +83,8 @@ class Trainer:
                 each.synchronise = self.worker.average_gradients
         self.average = WeightAverage(self.model, self.settings.average)
         self.evaluator, self._seed = self._evaluator_of(self.model), seed
-        supply, pairs = prepared.supply(bool(self.settings.own_epochs)), prepared.corpus.train
-        stages = make_stages(prepared.curriculum, supply, size, seed)
+        supply, pairs = prepared.supply(self.settings), prepared.corpus.train
+        stages = make_stages(prepared.curriculum, supply, self._timeline, size, seed)
         dialogues = pairs.dialogue if self.settings.by_conversation else None
         self.sampler = Sampler(stages, self._timeline, len(pairs), size, seed, dialogues)
         self.step, self._total_loss = 0, 0.0
@@ -120,7 +121,8 @@ class Trainer:
         )
 
     def probe(self) -> np.ndarray:
-        """[curricula] Each one's agreement with the own pairs, or without sources with validation.
+        """[curricula] Each one's agreement with the own pairs. Those are validation's where
+        the training ones are a pool themselves.
 
         It teaches nothing and keeps no state, so a run trains the same with or without it.
         """
@@ -130,19 +132,17 @@ class Trainer:
             return lambda chosen: self.model.training_loss(pairs.take(chosen), self.step).scalar()
 
         target = loss_on(corpus.validation), np.arange(len(corpus.validation))
-        if corpus.sources:
+        if corpus.sources and not self._timeline.may_stop:
             target = loss_on(corpus.train), corpus.sources[OWN]
-        pools = [sampler.admitted(pool) for pool in range(len(sampler.pools))]
         optimiser = next(iter(self.model.optimisers.values())).optimiser
         at_once = math.ceil(settings.batch_size / settings.micro_batches)
-        sizes = self.prepared.curriculum.probe_pairs, at_once
+        gradients = Gradients(loss_on(corpus.train), optimiser, at_once, self.model.unprobed())
         rng = generator(self._seed, f"probe {self.step}")
         self.model.train()
         whole_replies = self.model.reading_anywhere(derive(self._seed, f"windows {self.step}"))
         with self.hardware.own_randomness(), self.hardware.computing(), whole_replies:
             self.hardware.seed(int(rng.integers(2**31)))
-            cosines = probe(loss_on(corpus.train), pools, target, optimiser, sizes, rng)
-        return values_of(cosines, sampler.pools)
+            return probe(sampler, gradients, target, self.prepared.curriculum.probe_pairs, rng)
 
     @property
     def phase(self) -> int:
@@ -204,7 +204,7 @@ class Trainer:
         """What was drawn and what was cut; and arrays [training pairs] for later commands."""
         corpus, sampler = self.prepared.corpus, self.sampler
         cut = {split: self.model.count_cut(getattr(corpus, split)) for split in ("train", "test")}
-        arrays = {"seen": sampler.seen, "favour": favour(sampler)}
+        arrays = {"seen": sampler.seen, "favour": favour(sampler), "pool": pool_of(sampler)}
         arrays["hash"] = pair_hashes(corpus.train, corpus.words)
         return describe_draws(sampler, corpus) | {"cut": cut}, arrays
 

@@ -106,8 +106,8 @@ class Advice:
             return None
         if not (baseline := baselines.pop()) or baseline.first.settings.get("train.amount") != 0:
             return None
-        amounts = [each.group.first.settings.get("train.amount") for each in self.comparisons]
-        return None if None in amounts else baseline
+        runs = [each.group.first for each in self.comparisons]
+        return baseline if all(run.settings.get("selection.method") for run in runs) else None
 
     @cached_property
     def mixer(self) -> Group | None:
@@ -155,11 +155,3 @@ def _margin(comparison: Comparison) -> float:
     assert comparison.ruling and comparison.ruling.estimate.interval
     low, high = comparison.ruling.estimate.interval
     return (high - low) / 2
-
-
-def group_to_use(sweep: Sweep) -> Group:
-    return Advice(sweep).require_use()
-
-
-def worth_in_sweep(sweep: Sweep) -> dict[str, Worth]:
-    return Advice(sweep).sources

@@ -100,8 +100,13 @@ class Run:
 
     @property
     def added(self) -> int:
-        """The conversations that a selection chose for it from the heap."""
-        return len(self.inputs["audit"].get("chosen") or ())
+        """The conversations that it took of a selection, or until it ends, those on offer."""
+        return self.result.get("added", len(self.inputs["audit"].get("chosen") or ()))
+
+    @property
+    def is_single_pass(self) -> bool:
+        """Whether it goes once through what it takes of the sources, and then through the own."""
+        return bool(self.settings.get("train.own_epochs"))
 
     def scores(self, split: str) -> dict[str, float]:
         return self.result.get(split, {})

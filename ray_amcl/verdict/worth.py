@@ -37,6 +37,7 @@ def worth_of_pools(runs: Sequence[Run]) -> dict[str, Worth]:
     `neutral` unless its replies do not fit their contexts.
     """
     runs = [run for run in runs if run.state == "finished" and run.inputs["pools"]]
+    runs = [run for run in runs if not run.is_single_pass]  # which `taking.py` describes
     # Seeds that rotate make their own selections, so a source may be in only some of them.
     names = dict.fromkeys(name for run in runs for name in run.inputs["pools"])
     worths = {name: _worth(name, runs) for name in names}

@@ -11,7 +11,8 @@ from ray_amcl.api.checks import check_pool
 from ray_amcl.config.curriculum import CurriculumConfig
 from ray_amcl.curriculum.pools import Pool, order_pairs, pace
 from ray_amcl.curriculum.sampler import Sampler
-from ray_amcl.curriculum.schedule import Supply, Timeline, make_stages
+from ray_amcl.curriculum.schedule import Supply, make_stages
+from ray_amcl.curriculum.timeline import Timeline
 from ray_amcl.errors import UserError
 
 ONE, EVEN = np.ones(1), np.array([0.5, 0.5])
@@ -23,10 +24,11 @@ def sampler(pairs=1000, batch_size=4, seed=0, duration=50, **settings):
     difficulty["fit"] = -(np.arange(pairs) / pairs)  # pair i scores i / pairs, and high is easy
     difficulty["gappy"] = np.where(np.arange(pairs) % 10, np.nan, np.arange(pairs))
     supply = Supply(np.arange(pairs), difficulty=difficulty, duration=duration)
-    stages = make_stages(config, supply, batch_size, seed)
+    timeline = Timeline.of(config, 100)
+    stages = make_stages(config, supply, timeline, batch_size, seed)
     for pool in stages["steered"].pools:
         check_pool(pool, pairs, 3)
-    return Sampler(stages, Timeline.of(config, 100), pairs, batch_size, seed)
+    return Sampler(stages, timeline, pairs, batch_size, seed)
 
 
 def test_the_pace_by_hand():
@@ -159,8 +161,8 @@ def mixer(sizes, steps, **settings):
     own, *members, _ = np.split(np.arange(10 + sum(sizes)), np.cumsum([10, *sizes]))
     pools = [Pool(str(i), each) for i, each in enumerate(members)]
     supply = Supply(np.arange(10 + sum(sizes)), own, pools=pools)
-    stages = make_stages(config, supply, 8, 0)
-    return Sampler(stages, Timeline.of(config, steps, 2), len(supply.pairs), 8, 0)
+    timeline = Timeline.of(config, steps, 2)
+    return Sampler(make_stages(config, supply, timeline, 8, 0), timeline, len(supply.pairs), 8, 0)
 
 
 @given(st.lists(st.integers(1, 60), min_size=1, max_size=4), st.integers(1, 30))

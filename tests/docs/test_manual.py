@@ -60,11 +60,8 @@ def desk(command, corpus_file, tmp_path, monkeypatch):
         write_lines(
             tmp_path / f"other/{name}.jsonl", [each.split("__eou__")[:-1] for each in talks]
         )
-    for name in ("pool", "wide"):
-        shutil.copytree(tmp_path / "other", tmp_path / name / "sources")
-        shutil.copy(tmp_path / "chats.jsonl", tmp_path / name / "own.jsonl")
-    (tmp_path / "benchmarks").mkdir()
-    shutil.copy(REPO / "benchmarks/steering.yaml", tmp_path / "benchmarks")
+    shutil.copytree(tmp_path / "other", tmp_path / "pool/sources")
+    shutil.copy(tmp_path / "chats.jsonl", tmp_path / "pool/own.jsonl")
     (tmp_path / "glove.6B.100d.txt").write_text(
         "".join(f"{word} {i % 3} {i % 5} {i % 7 + 1}\n" for i, word in enumerate(WORDS))
     )
@@ -95,6 +92,8 @@ def taken_for_granted(page, command):
     return {
         "dialogues": dialogues,
         "labels": [("own", "forum", "tickets")[at % 3] for at in range(len(dialogues))],
+        "ranks": [0] * 64 + [*range(1, 201)],
+        "validation_items": range(264, 300),
         "collate": list,
         "train_on": lambda batch: 1.0,
         "validation_loss": lambda: 1.0,

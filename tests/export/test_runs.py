@@ -182,13 +182,17 @@ def test_bands_that_tie_keep_their_shares_and_the_rest_their_names(command, tmp_
     favour, worth = np.array([4.0, 4, 2, 1, -1])[band], {}
     for at, name in enumerate("abcd"):
         drawn, advice = favour[band == at].sum(), "drop" if name == "d" else "keep"
-        worth[name] = Worth(np.sum(band == at), 0, drawn, drawn / 2000, 0, 0, 1, advice)
+        worth[name] = Worth(
+            np.sum(band == at), 0, drawn, drawn / 2000, 0, 4 / max(2 * at - 2, 1), 1, advice
+        )
     monkeypatch.setattr("ray_amcl.api.run_choice.read_pairs", lambda _: {"favour": favour})
     for module in ("run_choice", "export"):
         monkeypatch.setattr(f"ray_amcl.api.{module}.worth_of_pools", lambda _: worth)
-    assert "Nothing is from d" in command("export", run, "--out", "a", "--records", 100)
+    assert "Nothing is from d" in command("export", run, "--out", "a")
     records = [line["record"] for line in lines("a")]
-    assert max(records) <= 600 and sum(each <= 200 for each in records) == 50
+    assert max(records) <= 600 and sum(each <= 200 for each in records[:100]) == 50
+    command("export", run, "--out", "b", "--records", 220)  # a smaller one takes the best first
+    assert [line["record"] <= 200 for line in lines("b")] == [True] * 200 + [False] * 20
 
 
 def test_a_run_on_a_selection_exports_the_places_that_it_stored(command, tmp_path, monkeypatch):

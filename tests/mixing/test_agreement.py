@@ -9,8 +9,10 @@ from ray_amcl.cluster.search import waves
 from ray_amcl.config.curriculum import CurriculumConfig
 from ray_amcl.config.models import MODELS
 from ray_amcl.config.sweep import load_sweep
-from ray_amcl.curriculum.agreement import probe
+from ray_amcl.curriculum.agreement import Gradients, cosines
+from ray_amcl.curriculum.bands import prior_of
 from ray_amcl.curriculum.policies.base import Outcome, start_policy
+from ray_amcl.curriculum.pools import Pool
 from ray_amcl.report.writing import write_report
 from tests.api.test_sampler import stored
 from tests.tiny import numbers, tiny_config
@@ -33,7 +35,9 @@ def test_cosines_by_hand():
         return (rows[indices] @ weight).mean()
 
     target, *pools = np.arange(4)[:, None]
-    found = probe(loss_of, pools, (loss_of, target), adam, (4, 4), np.random.default_rng(0))
+    found = cosines(
+        Gradients(loss_of, adam, 4), pools, (loss_of, target), 4, np.random.default_rng(0)
+    )
     assert found == pytest.approx([0.6, -0.8, 1])
     assert weight.grad is None
 
@@ -73,7 +77,8 @@ def test_each_learner_turns_to_the_pool_of_most_value(policy, least):
 
 def test_a_policy_starts_from_the_sizes_of_the_sources():
     config = CurriculumConfig(policy="reinforce", reward="agreement")
-    learner = start_policy(config, list("ab"), 0, [300, 100])
+    pools = [Pool("a", np.arange(300)), Pool("b", np.arange(100))]
+    learner = start_policy(config, list("ab"), 0, prior_of(pools, may_stop=False))
     assert learner.act(np.zeros(learner.features, np.float32)) == pytest.approx([0.75, 0.25])
 
 

@@ -23,7 +23,7 @@ class Bandit(Policy):
     def __init__(self, config: CurriculumConfig, curricula: int, features: int, seed: int) -> None:
         super().__init__(config, curricula, features, seed)
         self._weights = np.zeros(curricula)  # logarithms
-        self._updates = 0  # a teacher's count too, or early sharing would erase what it learnt
+        self._updates = 0  # saved with the weights, or a new run's large α would erase them
         self._rewards: list[float] = []
         self._drawn = np.zeros(curricula)
 

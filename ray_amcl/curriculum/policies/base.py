@@ -14,7 +14,7 @@ from ray_amcl.seeds import generator
 from ray_amcl.store import checkpoints
 
 SHARPNESS = 2  # under `agreement`, a pool's share grows as exp(this × its value)
-WINDOW = 10
+WINDOW = 10  # the latest rewards that a new one is ranked among; a run has only tens
 FILE = "policy.pt"
 
 
@@ -27,12 +27,12 @@ class Outcome(NamedTuple):
 
 
 class Policy:
-    """`act` and `observe` alternate. State is tensors and plain values, and chance is `rng`."""
+    """`act` and `observe` alternate. State is tensors and plain values. Draw only from `rng`."""
 
     def __init__(self, config: CurriculumConfig, curricula: int, features: int, seed: int) -> None:
         self.config, self.curricula, self.features = config, curricula, features
         self.rng = generator(seed, "policy")
-        self.prior = np.zeros(curricula)  # logits to start from: of sources, their sizes
+        self.prior = np.zeros(curricula)  # logits to start from: by size, or by the cut
 
     def act(self, observation: np.ndarray) -> np.ndarray:
         """[features] to a weight for each curriculum. They are scaled to sum to 1."""
@@ -104,14 +104,14 @@ def save_policy(folder: Path, policy: Policy, curricula: list[str]) -> None:
 
 
 def start_policy(
-    config: CurriculumConfig, curricula: list[str], seed: int, sizes: Sequence[int] = ()
+    config: CurriculumConfig, curricula: list[str], seed: int, prior: Sequence[float] = ()
 ) -> Policy:
     if weights := config.weights(curricula):  # a policy knows its pools by place, not by name
         config = config.model_copy(update={"mixture": weights})
     count = len(curricula)
     policy = make_policy(config, count, features(count, config.reward_kind), seed)
-    if sizes:
-        policy.prior = np.log(np.divide(sizes, max(sizes)))
+    if len(prior):
+        policy.prior = np.array(prior)
     if config.policy_from and config.policy != "none":
         policy.adopt(read_policy(config, curricula))
     return policy

@@ -13,7 +13,7 @@ from ray_amcl.seeds import derive
 
 # Set on a stand-in task with a known best curriculum. The released 1e-4 moves nothing in a run.
 LEARNING_RATE = 3e-3
-STEPS_A_PROBE = 3
+STEPS_A_PROBE = 3  # of Adam, so that it follows the probes about as fast as the bandit does
 
 
 class Reinforce(Policy):

@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+from torch import Tensor
 
 from ray_amcl.cache import digest
 from ray_amcl.config.models.pretrained import PretrainedSettings
@@ -75,6 +76,12 @@ class Pretrained(DialogueModel):
 
     def make_optimisers(self) -> dict[str, Optimiser]:
         return {"main": self.optimiser_of(each for each in self.parameters() if each.requires_grad)}
+
+    def unprobed(self) -> list[Tensor]:
+        """The embeddings. A few steps leave most of their rows without a second moment, so Adam's
+        scaling would let chance rare tokens drown the rest."""
+        layers = self.network.get_input_embeddings(), self.network.get_output_embeddings()
+        return [each for layer in layers for each in layer.parameters()]
 
     def training_loss(self, pairs: Pairs, step: int) -> Loss:
         return Loss(*self.fit(pairs))

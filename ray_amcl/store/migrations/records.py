@@ -19,7 +19,7 @@ _ADDED_IN_2: dict[str, Record] = {
     "timing": {"agreement": 0.0},
     "draws": {"pools": {}},
 }
-_ADDED_IN_4: dict[str, Record] = {}
+_ADDED_IN_4: dict[str, Record] = {"inputs": {"cut": 0}}  # the cut was not stored
 _UNSEALED = ("rounds.jsonl", "generations.jsonl", "model/words.json")
 
 
