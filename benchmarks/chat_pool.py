@@ -28,8 +28,9 @@ def corpora_in(folder: Path) -> dict[str, Path]:
     return {path.name.partition(".")[0]: path for path in paths}
 
 
-def make(corpora: Path, target: str, folder: Path, kind: str = "needles") -> None:
-    """`target` is a corpus's name, or a file of chat JSON Lines."""
+def make(corpora: Path, target: str, folder: Path, kind: str | int = "needles") -> None:
+    """`target` is a corpus's name, or a file of chat JSON Lines. `kind` may be how many to hide."""
+    hidden = kind if isinstance(kind, int) else HIDDEN[kind]
     paths = corpora_in(corpora)
     if target not in paths:
         paths[Path(target).stem], target = Path(target), Path(target).stem
@@ -39,9 +40,9 @@ def make(corpora: Path, target: str, folder: Path, kind: str = "needles") -> Non
         if name == target:
             write_lines(folder / "own.jsonl", [group[0] for group in groups[:OWN]])
             groups = groups[OWN:]
-            if len(groups) >= HIDDEN[kind] + UNSEEN:
+            if len(groups) >= hidden + UNSEEN:
                 write_lines(folder / "unseen.jsonl", [group[0] for group in groups[-UNSEEN:]])
-        most = HIDDEN[kind] if name == target else EACH
+        most = hidden if name == target else EACH
         if records := [each for group in groups for each in group][:most]:
             write_lines(folder / "sources" / f"{name}.jsonl", records)
 

@@ -91,7 +91,7 @@ def _train(config: RunConfig, prepared: PreparedData, to_beat: float) -> Arrays:
     trainer.reset(config.seed)
     timeline, lowest, passes = trainer.timeline(), np.inf, 0
     while trainer.step < timeline.steps:
-        trainer.train(ONLY, timeline.end + (passes + 1) * timeline.one_pass - trainer.step)
+        trainer.train(ONLY, timeline.end + (passes + 1) * timeline.own_pass - trainer.step)
         if (loss := trainer.validate().metrics["loss"]) >= lowest:
             break
         lowest, passes, weights = loss, passes + 1, trainer.weights()
@@ -133,7 +133,7 @@ def _row(trial: Trial, own: Trial, ours: Trial) -> dict[str, Any]:
     return setting | {name: round(each, 4) for name, each in figures.items()}
 
 
-def _add(path: Path, row: dict[str, Any]) -> None:
+def add_row(path: Path, row: dict[str, Any]) -> None:
     with path.open("a", newline="") as file:
         writer = csv.DictWriter(file, list(row), lineterminator="\n")
         if not file.tell():
@@ -161,10 +161,10 @@ def main() -> None:
         own = heap.best_rate("likeness", 3e-5, 0)
         ours = heap.best_amount("likeness", heap.best_rate("likeness", own.rate, 1))
         for arm, trial in {"own": own, "likeness": ours}.items():
-            _add(given.out, about | {"arm": arm} | _row(trial, own, ours))
+            add_row(given.out, about | {"arm": arm} | _row(trial, own, ours))
         for arm in given.peers:
             trial = heap.best_amount(arm, heap.trial(arm, ours.rate, FIRST_AMOUNT[arm], None))
-            _add(given.out, about | {"arm": arm} | _row(trial, own, ours))
+            add_row(given.out, about | {"arm": arm} | _row(trial, own, ours))
     gains.draw(given.out, given.out.with_suffix(".svg"))
 
 
