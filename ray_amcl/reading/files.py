@@ -3,12 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from ray_amcl.errors import UserError
 from ray_amcl.plugins import is_import_path
-from ray_amcl.reading.opening import STANDARD_INPUT, unpacked_name
+from ray_amcl.reading.opening import STANDARD_INPUT, opened, unpacked_name
 from ray_amcl.reading.outputs import is_results_folder
 from ray_amcl.reading.readers import files_read_with
 from ray_amcl.reading.remote import Remote, is_pattern, listing
@@ -154,4 +155,12 @@ def _why_shunned(entry: Path) -> str:
 def _why_unread(file: Path) -> str:
     if not file.is_file():
         return "no regular file" if file.exists() else "a broken link"
-    return why_unread_name(file.name) or ("" if file.stat().st_size else "empty")
+    return why_unread_name(file.name) or ("empty" if _is_empty(file) else "")
+
+
+def _is_empty(file: Path) -> bool:
+    """Also if it is compressed, or an empty list."""
+    if file.stat().st_size < 100:
+        with suppress(UserError), opened(file) as content:
+            return content.read(100).strip() in (b"", b"[]")
+    return False

@@ -30,10 +30,14 @@ def mark_of(output: Path) -> Path:
     return output.with_name(f".{output.name}.ray-amcl")
 
 
+def _has_page(file: Path) -> bool:
+    return page_of(file).is_file() and b"<title>Selection " in page_of(file).read_bytes()
+
+
 def is_output(file: Path) -> bool:
     """Whether `select` or `export` wrote it."""
     with suppress(UserError, ValueError, OSError):  # whoever reads it says what is wrong
-        if mark_of(file).exists() or page_of(file).exists():
+        if mark_of(file).exists() or _has_page(file):
             return True
         if file.suffix.lower() in (".parquet", ".pq"):
             from pyarrow.parquet import read_schema

@@ -9,8 +9,11 @@ import pytest
 from ray_amcl.api.local import train_here
 from ray_amcl.cluster.search import waves
 from ray_amcl.cluster.sweep import run_sweep
+from ray_amcl.config.data import DataConfig
 from ray_amcl.config.sweep import load_sweep
 from ray_amcl.errors import UserError
+from ray_amcl.reading.sources import source_configs
+from ray_amcl.store import migrations
 from ray_amcl.store.manifests import manifest_with
 from ray_amcl.store.sweep_folder import SweepFolder
 from tests.mixing.conftest import pairs_of, write
@@ -65,3 +68,14 @@ def test_a_sweep_adds_no_seed_and_no_arm_on_another_heap(config, tmp_path):
     for later in (first, plan([1], "one"), plan([0, 1], "one", "two")):
         with pytest.raises(UserError, match=message):
             run_sweep(later, folder.path)
+
+
+@pytest.mark.parametrize("second", ["log-2024-01-02", "forum"])
+def test_days_that_format_3_kept_apart_stay_so(config, tmp_path, second):
+    names = sorted(["log-2024-01-01", second])
+    for name in names:
+        write(tmp_path / f"days/{name}.jsonl", pairs_of(WORDS, 2, 0))
+    stored = {"format": 3, "config": config(f"data.sources={tmp_path}/days").plain()}
+    stored["audit"] = {"sources": dict.fromkeys(["own", *names])}
+    data = DataConfig(**migrations.run_record(tmp_path, "inputs", stored)["config"]["data"])
+    assert [*source_configs(data)] == names and (data.only is None) == (second == "forum")

@@ -60,7 +60,7 @@ def test_the_own_words_are_in_a_capped_vocabulary(pool, tmp_path):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("empty.jsonl", "\n", "The source empty: "),
+        ("empty.csv", "context,response\n", "The source empty: "),
         ("broken.jsonl", '["a", "b"]\n{"context', "The source broken: .*line 2"),
         ("copy.json", json.dumps(pairs_of(WORDS, 32, 2)), "source copy holds only copies"),
         ("own.json", '[["a", "b"]]', "no source may be called own"),

@@ -128,11 +128,13 @@ PASSED_OVER = {
 
 @pytest.mark.parametrize(("folder", "pattern"), [("", ""), ("a/", ""), ("a/b/", "**/*")])
 def test_what_is_passed_over_is_named_at_any_depth(folder, pattern):
-    reasons = PASSED_OVER | {"part-1.json": "empty", "_delta_log": "marker", "run": "results"}
+    reasons = PASSED_OVER | {"part-1.json": "empty", "none.jsonl.gz": "empty"}
+    reasons |= {"_delta_log": "marker", "run": "results"}
     for name in ("part-0.json", "_delta_log/0.json", "run/generations.jsonl", "own.jsonl"):
         save(f"heap/{folder}{name}")
     for name, text in (dict.fromkeys(PASSED_OVER, "?") | {"part-1.json": ""}).items():
         save(f"heap/{folder}{name}", text)
+    save(f"heap/{folder}none.jsonl.gz", [])
     save(f"heap/{folder}run/config.yaml", "format: 1\n")
     scan = read_both_ways(f"heap/{pattern}", path=f"heap/{folder}own.jsonl")
     assert [each.place.file.rpartition("/")[2] for each in scan.best] == ["part-0.json"]

@@ -1,15 +1,22 @@
 """The JSON files of runs, sweeps and scorings."""
 
+import re
 from collections import Counter
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ray_amcl.config.data import OWN
 from ray_amcl.config.layers import read_layer
 from ray_amcl.errors import UserError
 from ray_amcl.store.formats import FORMAT, digest_of, read_record
-from ray_amcl.store.migrations.settings import IGNORED_CARDS, former_defaults, run_settings
+from ray_amcl.store.migrations.settings import (
+    IGNORED_CARDS,
+    KEPT_APART,
+    former_defaults,
+    run_settings,
+)
 
 Record = dict[str, Any]
 
@@ -20,6 +27,9 @@ _ADDED_IN_2: dict[str, Record] = {
     "draws": {"pools": {}},
 }
 _ADDED_IN_4: dict[str, Record] = {"inputs": {"cut": 0}}  # the cut was not stored
+_PART_IN_4 = re.compile(
+    r"(?i)(^\d+_)?((part|shard|chunk)[-_]?\d|\d{4}[-_.]\d\d[-_.]\d\d|[0-9a-f]{8}).*|0\d{2,}$"
+)
 _UNSEALED = ("rounds.jsonl", "generations.jsonl", "model/words.json")
 
 
@@ -41,6 +51,8 @@ def run_record(run: Path, name: str, record: Record | None) -> Record | None:
     if name == "inputs" and "config" in record:
         if "hf://" in str(record["config"].get("data")):
             record["audit"] = record["audit"] | {IGNORED_CARDS: True}
+        if names := _sources_now_joined(record["audit"]):
+            record["audit"] = record["audit"] | {KEPT_APART: names}
         record["config"] = run_settings(record["config"], record["audit"])
     return _ADDED_IN_4.get(name, {}) | record | {"format": FORMAT}
 
@@ -57,6 +69,13 @@ def _inputs_in_3(run: Path, record: Record) -> Record:
         record.setdefault("steps", record["config"].get("train", {}).get("steps"))
     curriculum = former_defaults()["curriculum"] | record["curriculum"]
     return record | {"curriculum": curriculum, "audit": _audit(record["audit"])}
+
+
+def _sources_now_joined(audit: Record) -> list[str]:
+    """All its sources, if two of them would be parts of one from format 4 on."""
+    names = [name for name in audit.get("sources", ()) if name != OWN]
+    wholes = {_PART_IN_4.sub("", name).strip("-_. ") for name in names}
+    return names if len(wholes) < len(names) else []
 
 
 def _audit(audit: Record) -> Record:

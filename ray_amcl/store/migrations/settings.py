@@ -23,6 +23,7 @@ _FIXED_IN_4: dict[str, Layer] = {
     "exemplar_wae": {"temperature": 0.1, "search": "auto"},
 }
 IGNORED_CARDS = "ignored_cards"  # put in the audit of a run that read the Hub before format 4
+KEPT_APART = "kept_apart"  # likewise: the names of sources that would now be joined
 # No pattern, and no name with a file's suffix.
 _HUB_FOLDER = re.compile(r"hf://datasets/[^/]+/[^/]+(?!.*\.[a-zA-Z]\w{0,6}$)(/[^*]*)?")
 # How corpora were read before these keys existed.
@@ -43,6 +44,8 @@ def run_settings(stored: Layer, audit: Mapping[str, Any]) -> Layer:
         stored = _settings_in_3(stored, audit)
     if audit.get(IGNORED_CARDS):
         stored = stored | {"data": _with_every_file(stored["data"])}
+    if audit.get(KEPT_APART) and isinstance(stored["data"]["sources"], str):
+        stored = merge(stored, {"data": {"only": stored["data"].get("only") or audit[KEPT_APART]}})
     return _settings_in_4(stored)
 
 
