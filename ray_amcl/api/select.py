@@ -76,7 +76,7 @@ def select(
     page = selection_page(f"Selection {out.name}", selection, taken, config, export.chosen.left_out)
     notes = load_prepared(data, hold_out=False).audit["notes"]
     page.caveats.extend(f"Your own corpus. {note}" for note in about_files(notes))
-    with all_or_none(out, export.own and export.own.path, beside):
+    with all_or_none(out, export.own.path if export.own else None, beside):
         export.write()
         if beside:
             page.write(beside)

@@ -122,9 +122,11 @@ def _grouped(files: Iterable[Path], path: Path, wanted: Collection[str]) -> dict
         if len(groups) <= MAX_SOURCES:
             break
     short = {key: _short_name(key, members, root) for key, members in groups.items()}
-    uses, named = Counter(short.values()), defaultdict(list)
+    uses = Counter(short.values())
+    named: dict[str, list[Path]] = defaultdict(list)
     for key, members in groups.items():
-        named[(uses[short[key]] > 1 and "-".join(filter(None, key))) or short[key]] += members
+        name = short[key] if uses[short[key]] == 1 else "-".join(filter(None, key))
+        named[name or short[key]] += members
     return {
         name: {
             "path": str(path) if path in entries else _folder_of(members),
