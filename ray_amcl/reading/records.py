@@ -113,7 +113,7 @@ def _read(record: Any, rows: Rows, source: Source) -> Iterator[Conversation | Me
         said, found = "history context attachment response", [pair_of(record, layout, source)]
     elif layout.is_turn:
         source.layout, source.has_rows = source.layout or f"a turn a row, in {layout.text}", True
-        name = fields.name_of(record.get(layout.dialogue), source)
+        name = fields.name_of(record.get(layout.dialogue), source).removesuffix(".0")
         if layout.dialogue and not name:
             raise BadRecord(f"{layout.dialogue!r} is empty, so the turn belongs to no dialogue.")
         messages = thread_of(record, layout, source, is_row=True)

@@ -153,7 +153,7 @@ def _row(record: Any, source: Source) -> tuple[str, int, float | None] | None:
         if layout.is_turn and layout.dialogue and not layout.turns:
             order = fields.order_of(record, layout.order)[1] if layout.order else None
             time = fields.time_of(record[layout.time]) if layout.time else None
-            name = fields.name_of(record[layout.dialogue], source)
+            name = fields.name_of(record[layout.dialogue], source).removesuffix(".0")
             return (name, 0 if order is None else 1 << int(order) % TURNS, time) if name else None
     return None
 

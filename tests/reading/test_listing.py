@@ -259,3 +259,9 @@ def test_sessions_that_pass_midnight_are_joined_by_their_uuids():
     for day, turns in zip(DAYS, [(0, 1), (2, 3)], strict=False):
         save(f"heap/{day}.jsonl", [row for turn in turns for row in rows[turn::4]])
     assert texts(read_both_ways("heap").best) == TALKS[:4]
+
+
+def test_an_id_that_pandas_wrote_with_a_point_is_the_same_id():
+    save("heap/part0.csv", rows_of(TALKS[:1], [7.0], ["turn"])[:2])
+    save("heap/part1.csv", rows_of(TALKS[:1], [7], ["turn"])[2:])
+    assert texts(read_both_ways("heap").best) == TALKS[:1]
