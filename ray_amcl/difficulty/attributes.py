@@ -7,12 +7,12 @@ import numpy as np
 from ray_amcl.config.curriculum import BUILT_IN, COLUMN, easy_end
 from ray_amcl.corpus.corpus import Corpus
 from ray_amcl.corpus.pairs import Pairs
-from ray_amcl.difficulty.fit import fit
 from ray_amcl.difficulty.relevance import relevance
 from ray_amcl.difficulty.similarity import similarity_to_response
 from ray_amcl.errors import UserError, did_you_mean
 from ray_amcl.plugins import is_import_path, number_from, resolve
 from ray_amcl.ragged import Ragged
+from ray_amcl.selection.fit import fit
 from ray_amcl.words.vectors import WordVectors
 
 
@@ -47,6 +47,12 @@ def length(corpus: Corpus, vectors: WordVectors) -> np.ndarray:
     return corpus.turns.words.lengths[corpus.train.response].astype(np.float64)
 
 
+def fit_of_pairs(corpus: Corpus, vectors: WordVectors) -> np.ndarray:
+    """How surely a response belongs to the turn that it answers. Not in the paper."""
+    sides = corpus.train.last_turn_words, corpus.train.response_words
+    return fit(*([*map(" ".join, corpus.decode(each))] for each in sides))
+
+
 ATTRIBUTES: dict[str, Callable[[Corpus, WordVectors], np.ndarray] | None] = {
     "specificity": specificity,
     "repetitiveness": repetitiveness,
@@ -54,7 +60,7 @@ ATTRIBUTES: dict[str, Callable[[Corpus, WordVectors], np.ndarray] | None] = {
     "continuity": continuity,
     "confidence": None,  # it takes a model
     "length": length,
-    "fit": fit,
+    "fit": fit_of_pairs,
     "relevance": relevance,
 }
 

@@ -8,11 +8,12 @@ import numpy as np
 from ray_amcl.errors import UserError
 from ray_amcl.reading.places import Placed
 from ray_amcl.selection.duplicates import originals
+from ray_amcl.selection.fit import cosines
 from ray_amcl.selection.heap import Scan
 from ray_amcl.selection.junk import junk, scrambled
 from ray_amcl.selection.leaks import LEAKS, LeakFilter, whole_record
 from ray_amcl.selection.method import Conversations, Review, SelectionMethod
-from ray_amcl.selection.mismatches import Mismatches
+from ray_amcl.selection.mismatches import mismatched, sides
 from ray_amcl.selection.neighbours import Neighbours
 from ray_amcl.selection.space import Space
 from ray_amcl.selection.texts import exchanges_of, text_of
@@ -52,7 +53,6 @@ class Shortlist:
         ours = [exchanges_of(each) for each in examples]
         theirs = [exchanges_of(each.conversation, each.responder) for each in candidates]
         self._space, self._ours, self._theirs = neighbours.space, ours, theirs
-        self._mismatches = Mismatches(ours, neighbours.space)
 
         if held_out:
             self._drop(held_out.leaks([*map(whole_record, candidates)]), LEAKS)
@@ -61,7 +61,7 @@ class Shortlist:
         for reason, has_it in junk(ours, theirs).items():
             self._drop(has_it, reason)
         # Of a set of copies, the one stays whose replies have most to do with its prompts.
-        coherence = self._mismatches.coherence(theirs)
+        coherence = cosines(*sides(theirs))
         left = self._left[np.argsort(-coherence[self._left], kind="stable")]
         firsts = originals(
             own, [self._conversations[at] for at in left], Space(examples, sample, wrappers=False)
@@ -116,10 +116,8 @@ class Shortlist:
             ours = [*compress(self._ours, self._kinds == kind)]
             theirs = [self._theirs[each] for each in these]
             self._drop(these[scrambled(ours, theirs, self._space)], SCRAMBLED)
-            self._drop(these[self._mismatches.among(ours, theirs)], MISMATCHES)
-        # A small kind has too few conversations to tell by itself.
-        theirs = [self._theirs[each] for each in alike]
-        self._drop(alike[self._mismatches.plain(self._ours, theirs)], MISMATCHES)
+        theirs, clusters = [self._theirs[at] for at in alike], self._kinds[self.nearest[alike]]
+        self._drop(alike[mismatched(self._ours, self._kinds, theirs, clusters)], MISMATCHES)
 
     def _in_turns(self, best_first: np.ndarray, is_sure: np.ndarray) -> np.ndarray:
         """Each kind gets its share of any prefix. Within a kind, each own conversation gets a sure

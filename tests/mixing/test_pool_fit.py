@@ -16,15 +16,14 @@ def drops(folder, **sources):
 
 
 @pytest.mark.parametrize(("matched", "dropped"), [(True, set()), (False, {"rare"})])
-def test_a_language_that_is_rare_in_the_heap_is_judged_by_its_own_words(
-    tmp_path, monkeypatch, matched, dropped
-):
-    # The heap's common words are all of the large source, and word vectors have nothing to say.
-    for module in ("association", "pool_fit"):
-        monkeypatch.setattr(f"ray_amcl.difficulty.{module}.COMMON_WORDS", 17, raising=False)
-    monkeypatch.setattr("ray_amcl.difficulty.association.EDGE_WORDS", 17)
-    monkeypatch.setattr("ray_amcl.difficulty.fit.similarity_to_response", lambda t, *_: 0.0 * t)
-    assert drops(tmp_path, rare=pairs_of(FOREIGN, 500, 2, matched)) == dropped
+def test_a_language_that_is_rare_in_the_heap_is_judged_by_its_own_words(tmp_path, matched, dropped):
+    # A reply shares no word with its prompt, so which words go together has to be learnt.
+    other = {word: f"z{n}" for n, word in enumerate(FOREIGN)}
+    rare = [
+        each | {"response": " ".join(other[word] for word in each["response"].split())}
+        for each in pairs_of(FOREIGN, 500, 2, matched)
+    ]
+    assert drops(tmp_path, rare=rare) == dropped
 
 
 def test_words_that_never_recur_condemn_replies_but_not_a_whole_source(tmp_path):
