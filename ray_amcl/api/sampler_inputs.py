@@ -22,7 +22,6 @@ from ray_amcl.difficulty.attributes import as_difficulty
 from ray_amcl.difficulty.pool_fit import FIT_PAIRS, pool_fit
 from ray_amcl.errors import UserError, did_you_mean
 from ray_amcl.seeds import generator
-from ray_amcl.words.vectors import load_vectors
 
 Texts = Sequence[Any] | ScoredPairs | Literal[False] | None
 
@@ -129,19 +128,20 @@ def _with_fit(
         raise UserError(f"sources has {count:,} labels, but texts has {len(texts):,} items.")
     rng = generator(0, "fit of a pool")
     samples = [rng.permutation(pool.pairs)[:FIT_PAIRS] for pool in pools]
-    items, settings = np.sort(np.concatenate(samples)), DataConfig(history=1)
+    items = np.sort(np.concatenate(samples))
     records = (texts[item] for item in items.tolist())
     corpus = corpus_from_dialogues(
-        (each.messages if isinstance(each, Pair) else each for each in records), settings
+        (each.messages if isinstance(each, Pair) else each for each in records),
+        DataConfig(history=1),
     )
-    vectors, item_of = load_vectors(corpus, settings), items[corpus.train.record - 1]
+    item_of = items[corpus.train.record - 1]
     judged = []
     for pool in pools:
         pairs = np.flatnonzero(np.isin(item_of, pool.pairs))
         if not len(pairs):
             raise UserError(f"texts has no context with a reply among the items of {pool.name}.")
         # Rounded, so that the ranks agree though their machines' arithmetic may not.
-        judged.append(replace(pool, fit=round(pool_fit(pairs, corpus, vectors), 3)))
+        judged.append(replace(pool, fit=round(pool_fit(pairs, corpus), 3)))
     return judged
 
 

@@ -16,9 +16,7 @@ STRICTNESS = 1.2  # for that reason too, what a continuation falls short of 1 co
 RECURRING = 3  # prompts that have a word. Where most words are rarer, nothing can be learnt
 
 
-def pool_fit(
-    pairs: np.ndarray, corpus: Corpus, vectors: object, words_read: int | None = None
-) -> float:
+def pool_fit(pairs: np.ndarray, corpus: Corpus, words_read: int | None = None) -> float:
     """The mean `fit` of these training pairs, at the place in their responses where it is lowest.
 
     It is measured within the pool: across sources, any two turns on one topic would seem to go

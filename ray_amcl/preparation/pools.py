@@ -110,7 +110,7 @@ def _by_percentile(config: CurriculumConfig, data: LoadedData) -> list[np.ndarra
 
 def _with_fit(pools: list[Pool], run: RunConfig, data: LoadedData) -> list[Pool]:
     words_read = model_class(run.model).words_read(run.model)
-    mean_fit = partial(pool_fit, corpus=data.corpus, vectors=data.vectors)
+    mean_fit = partial(pool_fit, corpus=data.corpus)
     own = data.corpus.sources[OWN]
     if mean_fit(own, words_read=words_read) < mean_fit(own) - STOCK_TEXT:
         words_read = None  # the user wants such text, and the gradients tell theirs from others
