@@ -93,6 +93,7 @@ def _runs_to_export(path: Path) -> tuple[list[Run], list[str], list[str]]:
     if SweepFolder(path).manifest_file.exists():
         group = (advice := Advice(Sweep(SweepFolder(path)))).require_use()
         runs, notes = list(group.finished.values()), [f"The verdict says to use {group.name}."]
+        runs.sort(key=lambda run: run is not group.first_to_add)
         advised = advice.sources
     else:
         RunFolder(path).settings()  # refuses a folder that is no run

@@ -184,7 +184,7 @@ class CurriculumSampler(torch.utils.data.Sampler[list[int]]):
         """
         if not self._waiting:
             raise UserError("step() was called more often than the sampler gave a batch.")
-        self._scheduler.act()
+        self._scheduler.follow(self._scheduler.act())
         status, drawn = self._scheduler.status, self._waiting.popleft()[0]
         if (nats := finite(loss)) is not None:
             self._losses += 1

@@ -181,6 +181,7 @@ class _Watcher(tune.Callback):
         if "cause" in result:
             self.failures[name] = result["cause"]
         elif "step" in result:
+            self._steps[name] = result.get("planned", self._steps[name])
             if self._steps_in_a_row:
                 log.info(forecast(result["pace"] * self._steps_in_a_row))
                 self._steps_in_a_row = 0

@@ -71,7 +71,8 @@ class CurriculumTrial(tune.Trainable):
                 )
                 for line in run:
                     pace = run.seconds[-1] / line["step"]
-                    yield {"step": line["step"], "metrics": line["metrics"], "pace": pace}
+                    told = {key: line[key] for key in ("step", "metrics", "planned") if key in line}
+                    yield told | {"pace": pace}
         except ray.exceptions.RayError:
             raise  # a lost actor or node, for which Tune starts the trial again
         except Exception as error:

@@ -83,7 +83,7 @@ def build_config(layers: Iterable[Layer]) -> RunConfig:
         if _section(layer, "train").keys() & {"steps", "epochs"}:
             layer = merge({"train": {"own_epochs": None}}, layer)
         passes = _section(layer, "curriculum").get("closing", "auto")
-        if passes != "auto" and _section(values, "train").get("own_epochs"):
+        if passes not in ("auto", 0) and _section(values, "train").get("own_epochs"):
             layer = merge({"train": {"own_epochs": passes}}, layer)
         values = merge(_for_new_model(values, layer), layer)
     values = _with_curriculum_settled(_with_absolute_paths(values))

@@ -49,7 +49,7 @@ class Corpus:
 
     def pairs_without(self, sources: Iterable[str]) -> np.ndarray:
         """The training pairs of every source but these."""
-        left_out = [pair for name in sources for pair in self.sources[name]]
+        left_out = [pair for name in sources for pair in self.sources.get(name, ())]
         return np.setdiff1d(np.arange(len(self.train)), left_out)
 
     def decode(self, rows: Ragged) -> list[list[str]]:

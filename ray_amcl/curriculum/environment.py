@@ -26,7 +26,8 @@ class CurriculumEnv(gymnasium.Env[np.ndarray, np.ndarray]):
     in `info["values"]` and, squashed, at the end of the observation.
 
     Under `train.own_epochs` the last pool may be `own`, which stands for "no more". A pool that
-    weighs less is not drawn, and once the others have run out the closing stage begins.
+    weighs less is not drawn, and once the others have run out the closing stage begins. Only a
+    few early steps are then probed, and the others earn 0.
     """
 
     def __init__(

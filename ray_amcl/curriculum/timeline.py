@@ -43,7 +43,7 @@ class Timeline:
     ) -> "Timeline":
         """At its longest. `supply` is of the pools other than the own pairs."""
         # Half of the own pairs stay unseen, to be the yardstick of the probes.
-        begin = min(OPENING, own_batches // 2) if may_stop else 0
+        begin = min(OPENING, max(own_batches // 2, 1), own_passes * own_batches - 1) * may_stop
         # The opening is the start of the first own pass. So a run that takes nothing trains on the
         # very batches of one that was offered nothing, and gains no advantage over it.
         closing = own_passes * own_batches - begin

@@ -18,6 +18,7 @@ from ray_amcl.difficulty.pool_fit import pool_fit
 from ray_amcl.errors import UserError, did_you_mean
 from ray_amcl.models.base import model_class
 from ray_amcl.preparation.loaded import LoadedData
+from ray_amcl.reading.sources import source_configs
 
 PERCENTILES = (0, 5, 12, 20, 30, 45, 70, 100)  # the bands of a heap that has no cut, likest first
 STOCK_TEXT = 0.2  # a fall in fit that shows a stock passage in the replies, such as a disclaimer
@@ -26,9 +27,11 @@ STOCK_TEXT = 0.2  # a fall in fit that shows a stock passage in the replies, suc
 def pool_names(run: RunConfig, config: CurriculumConfig, data: LoadedData) -> list[str]:
     """Of the pools that are no attribute's. It refuses settings that the corpus cannot meet."""
     others = [name for name in data.corpus.sources if name != OWN]
+    # A selection may have kept nothing of a source.
+    known = [*source_configs(run.data)] if run.selection and config.without else others
     for name in config.without:
-        if name not in others:
-            hint = did_you_mean(name, others) if others else "Set data.sources."
+        if name not in known:
+            hint = did_you_mean(name, known) if known else "Set data.sources."
             raise UserError(f"curriculum.without: there is no source {name!r}. {hint}")
     has_pools = config.policy != "none" and config.pools != "attributes"
     if run.train.own_epochs and not (others and has_pools):

@@ -91,6 +91,8 @@ class Preparation:
         if curriculum.reward_kind.probes and curriculum.learns:
             require_open_step(model, f"curriculum.reward={curriculum.reward}")
         names = pool_names(config, curriculum, data) or [str(c.name) for c in curriculum.listed()]
+        if config.train.own_epochs and not names:  # nothing is on offer, so nothing is decided
+            return curriculum.model_copy(update={"policy": "none"})
         if curriculum.policy_from and curriculum.policy != "none":
             read_policy(curriculum, names)
         return curriculum

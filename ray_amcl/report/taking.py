@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping
 from itertools import cycle
 
-from ray_amcl.config.selection import REACH
+from ray_amcl.config.selection import LEAST_CUT, REACH
 from ray_amcl.report.cells import Cell, Number
 from ray_amcl.report.formatting import counted, listing
 from ray_amcl.report.page import Figure
@@ -13,6 +13,7 @@ from ray_amcl.report.tables import Table
 from ray_amcl.verdict.runs import Run
 from ray_amcl.verdict.taking import Offered
 
+PLAINLY_WORTH_TAKING = 0.6  # the bandit takes any band that agrees so well, and others may not
 AGREEMENT = (
     "Agreement is how well a step on a band would suit your validation conversations, as a share "
     "of how well a step on more of your own would. A band is worth taking at about 50%."
@@ -38,11 +39,11 @@ def _why_it_stopped(run: Run, offered: Mapping[str, Offered]) -> str:
     left = {name: each for name, each in offered.items() if each.taken < 1}
     if not left:
         shortlist = len(run.inputs["audit"].get("chosen") or ())
-        may_be_more = shortlist >= REACH * (run.inputs["cut"] or 1)
+        may_be_more = shortlist >= REACH * max(run.inputs["cut"] or 0, LEAST_CUT)
         more = f" To try more, set train.amount={2 * REACH}." * may_be_more
         return f"It stopped because it had taken all that was on offer.{more}"
     name, best = max(left.items(), key=lambda item: item[1].mean_agreement or 0)
-    if best.mean_agreement is None:
+    if best.mean_agreement is None or best.mean_agreement > PLAINLY_WORTH_TAKING:
         return "It stopped because its policy gave the rest less weight than your own."
     which = "ranks {:,} to {:,}".format(*best.ranks) if best.ranks else name
     return (

@@ -74,7 +74,7 @@ class TrainingLoop:
         if own:
             self._load(own)
         elif source and state:
-            is_twin = source[1] is None and curriculum.learns
+            is_twin = source[1] is None and (curriculum.learns or self.env.timeline.may_stop)
             self._load(state if is_twin else self._as_if_trained_here(state, source[1]))
             self._checkpoint(self.scheduler.status.step)
         elif self.env.timeline.closing and self.untrained:

@@ -81,9 +81,9 @@ class Advice:
         if not (baseline := self._baseline_that_adds_nothing()):
             return None
         own = sum(baseline.first.inputs["audit"]["dialogues"].values())
-        adding = [each for each in self.comparisons if each.group.first.added]
+        adding = [each for each in self.comparisons if each.group.first_to_add.added]
         if winner := next((each for each in adding if each.group is self.use), None):
-            run, arm = winner.group.first, winner.group.name
+            run, arm = winner.group.first_to_add, winner.group.name
             trial, method = run.folder.path.name, run.settings["selection.method"]
             return Addition("add", arm, own, run.added, trial, method, _gain(winner))
         # An equivalence test: "add nothing" takes intervals that all rule out a worthwhile gain.

@@ -40,6 +40,11 @@ class Group:
         return next(iter(self.finished.values()))
 
     @property
+    def first_to_add(self) -> Run:
+        """The same, but one that took something from the heap, if any did."""
+        return next((run for run in self.finished.values() if run.added), self.first)
+
+    @property
     def failed(self) -> int:
         """How many seeds of the chosen setting failed. A search passes over other failures."""
         return sum(run.state == "failed" for run in self.runs)

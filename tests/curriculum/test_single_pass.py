@@ -143,6 +143,16 @@ def test_the_policies_that_do_not_learn_take_all_or_what_they_are_told():
     assert loop(0, 100, policy="fixed", mixture={"band 2": 1})[0] == list(range(51, 101))
 
 
+def test_a_policy_that_learns_from_the_loss_hears_nothing_of_the_closing_stage():
+    ranks = np.r_[np.zeros(OWN, int), 1:201]
+    sampler = CurriculumSampler(ranks=ranks, batch_size=4, policy="reinforce", reward="loss")
+    own = 0
+    for _ in sampler:
+        sampler.step()
+        own += sampler.feedback(1 / sampler.trained)["drawn"]["own"]
+    assert (own, sampler.taken) == (30, [])
+
+
 def test_a_loader_that_draws_ahead_of_the_first_probe_is_refused():
     with pytest.raises(UserError, match="num_workers=0"):
         list(CurriculumSampler(ranks=np.arange(60) // 20, batch_size=4))

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from ray_amcl import load_config
+from ray_amcl import load_config, prepare
 from ray_amcl.api.local import train_here
 from ray_amcl.report.writing import write_report
+from ray_amcl.store.migrations.settings import run_settings
 from tests.selection.talk import record, talks
 from tests.tiny import numbers
 from tests.training.test_run import interrupt
@@ -86,6 +87,17 @@ def test_the_preset_finds_the_amount_unless_it_is_given(keys, policy, finds, pas
     assert (config.curriculum.policy, config.finds_amount) == (policy, finds)
     assert config.train.own_epochs == passes
     assert load_config(config.plain()) == config
+
+
+def test_settings_that_held_the_own_passes_in_one_key_are_the_same_today():
+    today = load_config("select", ["data.path=.", "data.sources=.", "train.amount=1"]).plain()
+    stored = today | {"curriculum": today["curriculum"] | {"closing": 0}}
+    assert run_settings(stored, {}) == today == load_config(stored).plain()
+
+
+def test_a_policy_s_keys_do_no_harm_where_nothing_is_on_offer(selecting):
+    keys = ["curriculum.policy=fixed", "curriculum.mixture={band 1: 1}", "curriculum.without=other"]
+    assert prepare(selecting(*keys, "train.amount=0")).curriculum.policy == "none"
 
 
 def test_a_given_amount_is_taken_whole_under_any_policy(selecting, tmp_path):

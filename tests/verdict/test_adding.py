@@ -1,5 +1,7 @@
 """The three answers of `sweep select`."""
 
+import json
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -81,3 +83,12 @@ def test_the_first_seed_chooses_and_its_validation_never_judges(tmp_path):
     sweep.add("chosen", [run(s, 1, 9 if s else 2) for s in range(4)], search={"rate": 2})
     arm = Judged(sweep).arms["chosen"]
     assert (arm["sampled"], arm["difference"], arm["conversations"]) == ({"rate": 2}, 0, 3)
+
+
+def test_an_arm_adds_though_its_first_seed_took_nothing(tmp_path):
+    sweep = SweepBuilder(tmp_path).add("own", OWN.tolist(), **taking(0))
+    sweep.add("chosen", (OWN + NEAR - 0.05).tolist(), **taking(75))
+    first = next(tmp_path.glob("setting1-seed0")) / "result.json"
+    first.write_text(json.dumps(json.loads(first.read_text()) | {"added": 0}))
+    added = Judged(sweep).record["add"]
+    assert (added["answer"], added["conversations"], added["trial"][-1]) == ("add", 75, "1")

@@ -60,6 +60,8 @@ def _with_every_file(value: Any) -> Any:
 def _settings_in_4(stored: Layer) -> Layer:
     """Today's settings pass through this too, and must come out as they are."""
     stored = _without_fixed_keys(stored)
+    if passes := flatten(stored).get("train.own_epochs"):  # they were two settings, and are one
+        stored = merge(stored, {"curriculum": {"closing": passes}})
     added = {name: keys for name, keys in nest(_ADDED_IN_4).items() if stored.get(name)}
     return merge(merge(stored, added), stored)
 
