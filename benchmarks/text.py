@@ -11,17 +11,15 @@ from rank_bm25 import BM25Okapi
 from benchmarks.timing import Figures, alternate, in_new_process, peak_gb, seconds
 from ray_amcl.config.curriculum import TEXT_ATTRIBUTES
 from ray_amcl.config.data import DataConfig
-from ray_amcl.corpus.corpus import Corpus, corpus_from_dialogues, load_corpus
+from ray_amcl.corpus.corpus import load_corpus
 from ray_amcl.difficulty.attributes import score_attribute
 from ray_amcl.metrics.scorer import Scorer
-from ray_amcl.words.exemplars import NO_EXEMPLAR, find_exemplars, search_terms, searcher
+from ray_amcl.words.exemplars import find_exemplars, search_terms
 from ray_amcl.words.vectors import load_vectors
 from tests.plain.metrics import PlainScorer
 
 EXEMPLARS = 4
 SAMPLED_QUERIES = 100  # `get_scores` would take hours over all of them
-RECALL_QUERIES = 2000
-KEPT_WORDS, SWAPPED_WITHIN = 100, 200  # ranks in frequency
 
 
 def metrics(path: Path) -> Figures:
@@ -61,33 +59,7 @@ def bm25(path: Path) -> Figures:
         "bm25_memory_gb": memory,
         "bm25_speedup": plain / SAMPLED_QUERIES * len(documents) / ours,
         "bm25_speedup_over_bm25s": seconds(through_bm25s) / ours,
-        **_bm25_growth(_tenfold(corpus), ours),
     }
-
-
-def _bm25_growth(tenfold: Corpus, once: float) -> Figures:
-    """The time at ten times the pairs, and the share of the exact exemplars that are found."""
-    found = []
-    growth = seconds(lambda: found.append(find_exemplars(tenfold, EXEMPLARS))) / once
-    sample = np.random.default_rng(0).choice(len(tenfold.train), RECALL_QUERIES, replace=False)
-    best = searcher(tenfold, exact=True)(sample, EXEMPLARS)
-    is_found = (best[:, :, None] == found[0][sample, None]).any(axis=2)
-    return {"bm25_growth_10x": growth, "bm25_recall_10x": is_found[best != NO_EXEMPLAR].mean()}
-
-
-def _tenfold(corpus: Corpus) -> Corpus:
-    """Each repeat swaps the rarer words about, or a pair's repeats would be its best matches."""
-    rng, ranks, pairs = np.random.default_rng(0), np.arange(len(corpus.words)), corpus.train
-    dialogues = []
-    for _ in range(10):
-        shifts = SWAPPED_WITHIN * rng.random(len(ranks)) * (ranks >= KEPT_WORDS)
-        swapped = np.argsort(ranks + shifts)
-        asked, answered = (
-            map(" ".join, corpus.decode(side.with_values(swapped[side.values])))
-            for side in (pairs.last_turn_words, pairs.response_words)
-        )
-        dialogues += zip(asked, answered, strict=True)
-    return corpus_from_dialogues(dialogues, DataConfig())
 
 
 def prepare(path: Path) -> Figures:

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from ray_amcl.export.export import Fit
+from ray_amcl.export.export import TemplateFitter
 from ray_amcl.export.forms import LeftOut
 from ray_amcl.reading.chat import ChatMessage
 
 
-def fit_to(path: str | None, revision: str | None = None) -> Fit | None:
+def fit_to(path: str | None, revision: str | None = None) -> TemplateFitter | None:
     if not path:
         return None
     from ray_amcl.models.pretrained.template import Unfit, open_template

@@ -25,7 +25,7 @@ from ray_amcl.reading.places import Placed
 from ray_amcl.selection.shingles import letters, plain
 
 # Messages and tools, to those messages as a model's template takes them. It may raise `LeftOut`.
-Fit = Callable[[list[ChatMessage], list[Any] | None], list[ChatMessage]]
+TemplateFitter = Callable[[list[ChatMessage], list[Any] | None], list[ChatMessage]]
 
 REPEATS = "conversations that repeat another, or one of your own"
 
@@ -50,7 +50,9 @@ class Output:
 class Export:
     """Lines wait on disk, so a heap need not fit in memory. Offer the own conversations first."""
 
-    def __init__(self, out: Path, form: Form, own: Path | None, fit: Fit | None = None) -> None:
+    def __init__(
+        self, out: Path, form: Form, own: Path | None, fit: TemplateFitter | None = None
+    ) -> None:
         files.check_free(out, "--out")
         if own:
             files.check_free(own, "--own")

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ray_amcl.cache import digest
+from ray_amcl.selection.bm25 import K1, term_weights
 from ray_amcl.selection.method import Conversations, Review, SelectionMethod
 from ray_amcl.selection.terms import COLUMNS, counts_of, phrases_of, words_of
 from ray_amcl.selection.texts import text_of
@@ -46,9 +47,10 @@ class DSIR(SelectionMethod):
 
 
 class BM25(SelectionMethod):
-    """Each own conversation is a query, and in turn takes its best match that is left."""
+    """Each of the user's conversations is a query, and in turn takes its best remaining match.
 
-    K1, B = 1.5, 0.75
+    The IDF is Lucene's, which is never negative, and comes from the sample of the heap.
+    """
 
     def __init__(self, own: Conversations, sample: Conversations, seed: int) -> None:
         heap, queries = self._counts(sample), self._counts(own)
@@ -56,8 +58,8 @@ class BM25(SelectionMethod):
         queries.data *= np.log1p((len(sample) - holders + 0.5) / (holders + 0.5))
         self._usual_length = max(float(heap.sum()) / len(sample), 1)
         self._queries = queries.T.tocsr()  # [COLUMNS, own]
-        # A long query scores higher with everything, so the scan counts from its usual best.
-        self._usual_best = np.quantile(self._matches(sample), 0.99, axis=0).clip(1)
+        # A long query scores higher with every text, so the scan divides by its 99th percentile.
+        self._usual_best = np.quantile(self._matches(sample), 0.99, axis=0).clip(K1 + 1)
         self.key = digest("bm25", queries.data, queries.indices, self._usual_best)
 
     def score(self, conversations: Conversations) -> np.ndarray:
@@ -68,10 +70,8 @@ class BM25(SelectionMethod):
 
     def _matches(self, conversations: Conversations) -> np.ndarray:
         """[conversations, own]"""
-        counts = self._counts(conversations)
-        lengths = np.repeat(counts.sum(1), np.diff(counts.indptr)) / self._usual_length
-        counts.data /= counts.data + self.K1 * (1 - self.B + self.B * lengths)
-        return (counts @ self._queries).toarray()
+        weights = term_weights(self._counts(conversations), self._usual_length)
+        return (weights @ self._queries).toarray()
 
     @staticmethod
     def _counts(conversations: Conversations) -> csr_array:
@@ -79,7 +79,10 @@ class BM25(SelectionMethod):
 
 
 def in_turns(matches: np.ndarray) -> np.ndarray:
-    """[candidates] from [candidates, own]: minus the turn at which an own conversation takes it."""
+    """[candidates] Scores from a round-robin draft over `matches` [candidates, own].
+
+    Each of the own in turn takes its best remaining candidate, and earlier picks score higher.
+    """
     left, scores = matches.T.astype(np.float32, order="C"), np.zeros(len(matches))
     for turn in range(len(matches)):
         best = left[turn % len(left)].argmax()

@@ -5,9 +5,6 @@ of queries is scored roughly, in float32, against every document. The few docume
 be among the best are then scored exactly as `get_scores` would, so ties fall the same way.
 """
 
-from collections.abc import Callable
-from functools import partial
-
 import numpy as np
 from rank_bm25 import BM25Okapi
 from scipy.linalg.blas import sgemm
@@ -17,12 +14,11 @@ from ray_amcl.corpus.copies import copy_ids
 from ray_amcl.corpus.corpus import Corpus
 from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.ragged import Ragged
-from ray_amcl.words.rare_words import NO_EXEMPLAR, search_by_rare_words, word_counts
+from ray_amcl.selection.bm25 import K1, B, term_weights
 from ray_amcl.words.tokeniser import is_punctuation
 
-K1, B = 1.5, 0.75
+NO_EXEMPLAR = -1
 LEAST_IDF = 0.01
-MOST_EXACT = 250_000  # pairs. The exact search takes time with their square
 NEAR_COPY = 0.6
 
 BLOCK_CELLS = 2**22  # queries × documents scored at once; a block also has a fixed cost
@@ -35,12 +31,18 @@ def find_exemplars(corpus: Corpus, count: int, *, near_copies: bool = True) -> n
 
     A match has a positive score, and of equal scores the lower index wins. A pair's own dialogue
     and its copies are left out, since they would hand the model its answer. Without `near_copies`,
-    so are the pairs whose response is nearly its own. The search is exact up to MOST_EXACT pairs.
+    so are the pairs whose response is nearly its own.
     """
     exemplars = np.full((len(corpus.train), count), NO_EXEMPLAR, np.int32)
-    if count == 0 or len(search_terms(corpus).values) == 0:
+    if count == 0 or len((documents := search_terms(corpus)).values) == 0:
         return exemplars
-    search = searcher(corpus, len(exemplars) <= MOST_EXACT)
+    index = _Index(_weights(documents, len(corpus.words)))
+    groups = [_group(labels) for labels in (corpus.train.dialogue, copy_ids(corpus.train))]
+
+    def search(pairs: np.ndarray, depth: int) -> np.ndarray:
+        kin = [(group_of[pairs], members) for group_of, members in groups]
+        return index.best(documents.take(pairs), depth, kin)
+
     wanting = np.arange(len(exemplars))
     if near_copies:
         return search(wanting, count)
@@ -56,14 +58,6 @@ def find_exemplars(corpus: Corpus, count: int, *, near_copies: bool = True) -> n
     return exemplars
 
 
-def searcher(corpus: Corpus, exact: bool) -> Callable[[np.ndarray, int], np.ndarray]:
-    """A function from some training pairs, and a count, to their exemplars."""
-    documents = search_terms(corpus)
-    weights = _weights(documents, len(corpus.words))
-    kinships = [corpus.train.dialogue, copy_ids(corpus.train)]
-    return partial(_search_all if exact else search_by_rare_words, documents, weights, kinships)
-
-
 def near_copy_share(corpus: Corpus, exemplars: np.ndarray) -> float:
     """Of the `exemplars` that were found, those whose response is nearly their pair's own."""
     copies = _are_near_copies(corpus, np.arange(len(exemplars)), exemplars)
@@ -73,19 +67,11 @@ def near_copy_share(corpus: Corpus, exemplars: np.ndarray) -> float:
 def _are_near_copies(corpus: Corpus, pairs: np.ndarray, exemplars: np.ndarray) -> np.ndarray:
     """[pairs, count] Whether two responses share NEAR_COPY of the distinct words in either."""
     responses = _without_punctuation(corpus.train.response_words, corpus)
-    has = word_counts(responses, len(corpus.words)).minimum(1)  # [training pairs, words]
+    has = _word_counts(responses, len(corpus.words)).minimum(1)  # [training pairs, words]
     own, sizes = has[pairs], np.diff(has.indptr)
     shared = np.stack([own.multiply(has[others]).sum(axis=1) for others in exemplars.T], axis=1)
     either = sizes[pairs, None] + sizes[exemplars] - shared
     return (shared / np.maximum(either, 1) >= NEAR_COPY) & (exemplars != NO_EXEMPLAR)
-
-
-def _search_all(
-    documents: Ragged, weights: csr_array, kinships: list[np.ndarray], pairs: np.ndarray, count: int
-) -> np.ndarray:
-    """[pairs, count] Each of `pairs` against every document that is not its kin."""
-    groups = [_group(labels) for labels in kinships]
-    return _Index(weights).best(documents.take(pairs), count, [(of[pairs], m) for of, m in groups])
 
 
 def retrieve(corpus: Corpus, pairs: Pairs, count: int) -> np.ndarray:
@@ -182,12 +168,15 @@ def _weights(documents: Ragged, words: int) -> csr_array:
     # rank-bm25 leaves a word in half of the documents worth nothing, and in a tiny corpus less.
     idf[idf <= 0] = LEAST_IDF
 
-    weights = word_counts(documents, words)
-    frequency = weights.data
-    length = np.repeat(bm25.doc_len, np.diff(weights.indptr))
-    saturation = frequency * (K1 + 1) / (frequency + K1 * (1 - B + B * length / bm25.avgdl))
-    weights.data = idf[weights.indices] * saturation
+    weights = term_weights(_word_counts(documents, words), bm25.avgdl)
+    weights.data *= idf[weights.indices]
     return weights
+
+
+def _word_counts(texts: Ragged, words: int) -> csr_array:
+    """[texts, words]"""
+    places = (texts.rows.astype(np.int32), texts.values)
+    return csr_array((np.ones(len(texts.values)), places), shape=(len(texts), words))
 
 
 def _group(labels: np.ndarray) -> tuple[np.ndarray, Ragged]:

@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from rank_bm25 import BM25Okapi
 from sklearn.kernel_ridge import KernelRidge
 
 from ray_amcl.reading.conversation import Conversation, Message
 from ray_amcl.selection.likeness import PENALTY, Ridge
-from ray_amcl.selection.peers import in_turns
+from ray_amcl.selection.peers import BM25, in_turns
 from ray_amcl.selection.space import Space, inner_products
 from ray_amcl.selection.terms import counts_of, phrases_of, words_of
 from tests.selection.talk import talks
@@ -72,6 +73,15 @@ def test_a_held_out_score_is_that_of_a_fit_without_the_example(texts):
         rest = np.arange(30) != row
         fit = KernelRidge(PENALTY, kernel="precomputed").fit(kernel[rest][:, rest], labels[rest])
         assert found[row] == pytest.approx(fit.predict(kernel[[row]][:, rest]), abs=1e-3)
+
+
+def test_the_method_bm25_scores_as_rank_bm25_does_with_lucenes_idf(texts):
+    every = [Conversation([Message("user", text)]) for text in texts]
+    words = [re.findall(r"\w+|\.", text) for text in texts]
+    okapi, holders = BM25Okapi(words[5:]), Counter(w for each in words[5:] for w in set(each))
+    okapi.idf = {word: np.log1p((25 - n + 0.5) / (n + 0.5)) for word, n in holders.items()}
+    expected = np.stack([okapi.get_scores(query) for query in words[:5]], 1)
+    assert BM25(every[:5], every[5:], 0)._matches(every[5:]) == pytest.approx(expected, rel=1e-4)
 
 
 def test_queries_take_turns():

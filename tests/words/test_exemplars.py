@@ -6,7 +6,7 @@ from rank_bm25 import BM25Okapi
 
 from ray_amcl.config.data import DataConfig
 from ray_amcl.corpus.corpus import corpus_from_dialogues, load_corpus
-from ray_amcl.words import exemplars, rare_words
+from ray_amcl.words import exemplars
 from ray_amcl.words.exemplars import find_exemplars, near_copy_share
 from ray_amcl.words.tokeniser import is_punctuation
 
@@ -115,16 +115,3 @@ def test_leaving_out_near_copies_equals_a_filter_on_the_whole_ranking(dialogues,
     near = [is_near(pair, other) for pair, row in enumerate(rows) for other in row[:count]]
     share = near_copy_share(corpus, find_exemplars(corpus, count))
     assert share == pytest.approx(sum(near) / max(len(near), 1))
-
-
-def test_the_search_by_rare_words_finds_nearly_all_of_the_best(monkeypatch):
-    monkeypatch.setattr(rare_words, "BUDGET", 150)
-    monkeypatch.setattr(rare_words, "MOST_UNDER_A_WORD", 150)
-    words = np.random.default_rng(0).zipf(1.3, (500, 3, 6)) % 200
-    corpus = corpus_of([[" ".join(f"w{word}" for word in turn) for turn in talk] for talk in words])
-    best = find_exemplars(corpus, 4)
-    monkeypatch.setattr(exemplars, "MOST_EXACT", 0)
-    found = find_exemplars(corpus, 4)
-    assert (best[:, :, None] == found[:, None]).any(axis=2).mean() > 0.95
-    assert all(len(set(row)) == 4 for row in found.tolist())
-    assert (corpus.train.dialogue[found] != corpus.train.dialogue[:, None]).all()

@@ -18,7 +18,7 @@ from ray_amcl.models.base import DialogueModel, HeldOut, Loss, Setup
 from ray_amcl.models.noise import Noise
 from ray_amcl.models.word.decoding import State, decode
 from ray_amcl.models.word.encoding import SPECIALS, Encoding, Targets
-from ray_amcl.models.word.layers.output import Fit
+from ray_amcl.models.word.layers.output import WordFit
 from ray_amcl.words.vectors import WordVectors
 
 
@@ -61,7 +61,7 @@ class WordModel(DialogueModel):
     def reading_anywhere(self, seed: int) -> AbstractContextManager[None]:
         return self.encoding.anywhere(seed)
 
-    def fit(self, pairs: Pairs, noise: Noise) -> Fit:
+    def fit(self, pairs: Pairs, noise: Noise) -> WordFit:
         """Predict each response from its context alone."""
         raise NotImplementedError
 
@@ -109,5 +109,5 @@ class WordModel(DialogueModel):
         return {"pairs": len(pairs), "responses": responses, "contexts": int(cut.sum())}
 
 
-def loss_of(fit: Fit, objective: Tensor | None = None, **more: Any) -> Loss:
+def loss_of(fit: WordFit, objective: Tensor | None = None, **more: Any) -> Loss:
     return Loss(fit.nats, fit.tokens, fit.margins, objective, **more)

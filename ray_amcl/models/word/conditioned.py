@@ -10,7 +10,7 @@ from ray_amcl.models.noise import Noise
 from ray_amcl.models.word.base import WordModel
 from ray_amcl.models.word.decoding import State
 from ray_amcl.models.word.encoding import Targets
-from ray_amcl.models.word.layers.output import Fit, WordOutput
+from ray_amcl.models.word.layers.output import WordFit, WordOutput
 from ray_amcl.models.word.layers.products import Linear
 from ray_amcl.models.word.layers.recurrent import Recurrent
 
@@ -45,10 +45,10 @@ class ConditionedModel(WordModel):
         inputs = self.embedding(targets.inputs) + targets.packing.spread(hint)
         return self.decoder(inputs, targets.packing, state)
 
-    def fit_given(self, condition: Tensor, targets: Targets) -> Fit:
+    def fit_given(self, condition: Tensor, targets: Targets) -> WordFit:
         return self.output.fit(self.decoded(condition, targets), targets.outputs, targets.packing)
 
-    def fit(self, pairs: Pairs, noise: Noise) -> Fit:
+    def fit(self, pairs: Pairs, noise: Noise) -> WordFit:
         return self.fit_given(self.condition(pairs, noise), self.responses(pairs))
 
     def start(self, condition: Tensor) -> State:

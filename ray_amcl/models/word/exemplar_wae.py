@@ -15,7 +15,7 @@ from ray_amcl.models.noise import Noise
 from ray_amcl.models.tensors import upload
 from ray_amcl.models.word.base import loss_of
 from ray_amcl.models.word.layers.gaussian import Mixture
-from ray_amcl.models.word.layers.output import Fit
+from ray_amcl.models.word.layers.output import WordFit
 from ray_amcl.models.word.wae import Wae, in_fp32
 
 
@@ -67,14 +67,14 @@ class ExemplarWae(Wae):
         posterior = partial(self.from_exemplars, fixed, noise)
         return loss_of(fit, extra_steps=lambda: self.play(fixed.context, posterior, noise, step))
 
-    def first_phase(self, pairs: Pairs, noise: Noise) -> Fit:
+    def first_phase(self, pairs: Pairs, noise: Noise) -> WordFit:
         """Eq. 5: the gold response, from its own Gaussian."""
         context, response = self.encode(pairs)
         with in_fp32(context):
             z = self.q(self.recognition(context, response).components(noise)[:, 0])
         return self.reconstruct(context, z, self.responses(pairs))
 
-    def second_phase(self, indices: np.ndarray, noise: Noise) -> Fit:
+    def second_phase(self, indices: np.ndarray, noise: Noise) -> WordFit:
         """Eq. 6: each exemplar's response, from its own Gaussian and the true context."""
         evidence, k = self.evidence(indices), self.settings.exemplars
         with in_fp32(evidence.contexts):
@@ -87,7 +87,7 @@ class ExemplarWae(Wae):
         # Detached, or the loss could be lowered by moving weight to the gold component.
         weights = posterior.logits.softmax(1)[:, 1:].detach()
         nats, margins, tokens = ((weights * each.view(-1, k)).sum(1) for each in fit)
-        return Fit(nats, margins, tokens.clamp_min(1e-6))  # a pair may have no exemplar at all
+        return WordFit(nats, margins, tokens.clamp_min(1e-6))  # a pair may have no exemplar at all
 
     def with_exemplars(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """[pairs, n] Each pair and its exemplars, with itself for any it lacks; and `found`."""

@@ -11,7 +11,7 @@ from ray_amcl.models.word.base import WordModel
 from ray_amcl.models.word.decoding import State
 from ray_amcl.models.word.encoding import Targets
 from ray_amcl.models.word.layers.attention import Attention, attend_once, for_attention
-from ray_amcl.models.word.layers.output import Fit, WordOutput
+from ray_amcl.models.word.layers.output import WordFit, WordOutput
 from ray_amcl.models.word.layers.packing import Packing
 from ray_amcl.models.word.layers.products import Linear
 from ray_amcl.models.word.layers.recurrent import Recurrent
@@ -34,10 +34,10 @@ class Seq2Seq(WordModel):
         self.combine = Linear(2 * hidden, hidden)
         self.output = WordOutput(hidden, self.encoding.size)
 
-    def fit(self, pairs: Pairs, noise: Noise) -> Fit:
+    def fit(self, pairs: Pairs, noise: Noise) -> WordFit:
         return self.fit_to(self.responses(pairs), *self.encode(pairs))
 
-    def fit_to(self, targets: Targets, memory: Tensor, context: Packing, state: Tensor) -> Fit:
+    def fit_to(self, targets: Targets, memory: Tensor, context: Packing, state: Tensor) -> WordFit:
         """Predict any responses from what `encode` gave."""
         inputs, outputs, response = targets
         decoded = self.decoder(self.embedding(inputs), response, state)

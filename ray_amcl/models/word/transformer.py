@@ -12,7 +12,7 @@ from ray_amcl.models.word.base import WordModel
 from ray_amcl.models.word.decoding import State
 from ray_amcl.models.word.layers.attention import Attention, for_attention
 from ray_amcl.models.word.layers.blocks import DecoderBlock, EncoderBlock, sinusoids
-from ray_amcl.models.word.layers.output import Fit, WordOutput
+from ray_amcl.models.word.layers.output import WordFit, WordOutput
 from ray_amcl.models.word.layers.packing import Packing
 from ray_amcl.models.word.layers.products import Linear
 
@@ -33,7 +33,7 @@ class Transformer(WordModel):
         self.encoder_norm, self.decoder_norm = nn.LayerNorm(hidden), nn.LayerNorm(hidden)
         self.output = WordOutput(hidden, self.encoding.size)
 
-    def fit(self, pairs: Pairs, noise: Noise) -> Fit:
+    def fit(self, pairs: Pairs, noise: Noise) -> WordFit:
         encoded, context = self._encode(pairs)
         inputs, outputs, response = self.responses(pairs)
         own, cross = Attention(response, response, causal=True), Attention(response, context)

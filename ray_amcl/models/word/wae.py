@@ -17,7 +17,7 @@ from ray_amcl.models.word.conditioned import ConditionedModel
 from ray_amcl.models.word.encoding import Targets
 from ray_amcl.models.word.layers.gaussian import MixtureNetwork
 from ray_amcl.models.word.layers.hierarchy import HierarchicalEncoder
-from ray_amcl.models.word.layers.output import Fit
+from ray_amcl.models.word.layers.output import WordFit
 
 
 class Wae(ConditionedModel):
@@ -73,7 +73,7 @@ class Wae(ConditionedModel):
         context, _ = self.encode(pairs, responses=False)
         return torch.cat([context, self.from_prior(context, noise)], -1)
 
-    def reconstruct(self, context: Tensor, z: Tensor, targets: Targets) -> Fit:
+    def reconstruct(self, context: Tensor, z: Tensor, targets: Targets) -> WordFit:
         return self.fit_given(torch.cat([context, z], -1), targets)
 
     def held_out(self, pairs: Pairs, noise: Noise) -> HeldOut:

@@ -11,7 +11,7 @@ from ray_amcl.models.word.layers.packing import Packing
 from ray_amcl.models.word.layers.products import lowered, steadied
 
 
-class Fit(NamedTuple):
+class WordFit(NamedTuple):
     """How well each response was predicted. All are [pairs], summed over its tokens."""
 
     nats: Tensor
@@ -39,6 +39,6 @@ class WordOutput(nn.Linear):
         nats, margins = WordLoss.apply(states, weight, bias, targets, torch.is_grad_enabled())
         return nats[:tokens], margins[:tokens]
 
-    def fit(self, states: Tensor, targets: Tensor, packing: Packing) -> Fit:
+    def fit(self, states: Tensor, targets: Tensor, packing: Packing) -> WordFit:
         nats, margins = self.token_losses(states, targets)
-        return Fit(packing.sum(nats), packing.sum(margins), packing.counts)
+        return WordFit(packing.sum(nats), packing.sum(margins), packing.counts)
