@@ -19,7 +19,6 @@ from ray_amcl.reading.conversation import Conversation
 from ray_amcl.reading.opening import file_digest
 from ray_amcl.reading.places import conversations_in
 from ray_amcl.selection.choice import choose
-from ray_amcl.selection.duplicates import originals
 from ray_amcl.selection.heap import Heap
 from ray_amcl.selection.peers import in_turns
 from ray_amcl.selection.texts import text_of
@@ -45,19 +44,11 @@ def measure(corpora: Path, target: str) -> Row:
         absent = choose(own, Heap(data), SelectionConfig(), None, 0)
     ours = [each.place.number if each.place.source == target else -1 for each in needles.ranked]
     firsts, is_hidden = {"likeness": np.array(ours[: len(hidden)])} | firsts, np.array(ours) >= 0
-    groups = originals(own, hidden, needles.neighbours.space)
-
-    def distinct(numbers: np.ndarray) -> int:
-        """Near-copies count once, and those of an own conversation not at all."""
-        return int((np.unique(groups[numbers[numbers >= 0]]) >= 0).sum())
-
     return {
         "target": target,
         "tuned_on": int(target in TUNED_ON),
         "hidden": len(hidden),
         **{name: int((numbers >= 0).sum()) for name, numbers in firsts.items()},
-        "hidden_distinct": distinct(np.arange(len(hidden))),
-        **{f"{name}_distinct": distinct(numbers) for name, numbers in firsts.items()},
         "found_at_cut": int(is_hidden[: needles.amount].sum()),
         "others_at_cut": int((~is_hidden[: needles.amount]).sum()),
         "absent_heap": sum(absent.scan.read.values()),

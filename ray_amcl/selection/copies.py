@@ -78,7 +78,10 @@ class Side:
 class Originals:
     """Some conversations of a side, indexed so that their copies can be found."""
 
-    def __init__(self, side: Side, which: Iterable[int], parts: Collection[Part]) -> None:
+    def __init__(
+        self, side: Side, which: Iterable[int], parts: Collection[Part], least: float = CONTAINMENT
+    ) -> None:
+        self._least = least
         found = [(at, *each) for at in which for each in _excerpts(side, at, parts)]
         self._record = np.array([record for record, _, _ in found], int)  # [excerpts]
         self._part = np.array([part for _, part, _ in found], int)
@@ -112,7 +115,7 @@ class Originals:
     def _links(self, searched: Iterable[tuple[list[Text], csr_array]]) -> np.ndarray:
         found, are_twins, first = [Matches(*np.zeros((4, 0), int))], [], 0
         for batch, has in searched:
-            matches = self._excerpts.matches(has, CONTAINMENT)
+            matches = self._excerpts.matches(has, self._least)
             found.append(matches._replace(text=matches.text + first))
             are_twins += map(self._is_twin, (batch[at] for at in matches.text), *matches[1:3])
             first += len(batch)
@@ -145,13 +148,13 @@ class Originals:
         )
 
 
-def near_copies(side: Side, parts: Collection[Part] = ()) -> np.ndarray:
+def near_copies(side: Side, parts: Collection[Part] = (), least: float = CONTAINMENT) -> np.ndarray:
     """[2, links] A conversation, above another that it copies as a whole or in one of `parts`."""
     firsts: dict[bytes, int] = {}
     said = (letters(b"".join(each.turns)) for each in side.texts)
     first = np.array([firsts.setdefault(e, at) if e else at for at, e in enumerate(said)], int)
     is_repeat = first != np.arange(len(first))
-    links = Originals(side, np.flatnonzero(~is_repeat).tolist(), parts).copies_within()
+    links = Originals(side, np.flatnonzero(~is_repeat).tolist(), parts, least).copies_within()
     repeats = np.stack([np.flatnonzero(is_repeat), first[is_repeat]])
     return np.hstack([repeats, links[:, ~is_repeat[links[0]]]])
 

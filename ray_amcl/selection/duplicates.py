@@ -12,6 +12,10 @@ from ray_amcl.selection.space import Space
 from ray_amcl.selection.terms import phrases_of, words_of
 from ray_amcl.selection.texts import text_of, turns_of
 
+# A missed duplicate costs less than a missed leak, so it takes a higher containment. At 0.6, 29 of
+# the 300 conversations that `benchmarks.finding` hides of `toolformer` were lost, at 0.8 it was 9,
+# and at this it is 2.
+DUPLICATE = 0.9
 SAME = 0.75  # the TF-IDF cosine from which two texts are mass duplicates
 SLOT = 2  # words: a name or a number, which is all that tells two such duplicates apart
 _SALTS = np.array([0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D, 0x27D4EB2F, 0x165667B1, 1], np.uint32)
@@ -20,7 +24,7 @@ _SALTS = np.array([0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D, 0x27D4EB2F, 0x165667B1, 1
 def originals(own: Conversations, candidates: Conversations, space: Space) -> np.ndarray:
     """[candidates] The earliest that each duplicates, or itself. The `own` count from -len(own)."""
     every = [*own, *candidates]
-    copies = near_copies(Side.of(map(turns_of, own), map(turns_of, candidates)))
+    copies = near_copies(Side.of(map(turns_of, own), map(turns_of, candidates)), least=DUPLICATE)
     links, shape = np.hstack([copies, _mass_duplicates(every, space)]), (len(every), len(every))
     earlier = coo_array((np.ones(links.shape[1]), (links.max(0), links.min(0))), shape).tocsr()
     found = np.arange(len(every))

@@ -1,7 +1,11 @@
 """The phrases that the ranking must not see, because they come from a template or a wrapper.
 
 A classifier would tell the user's conversations from the heap's by these alone, whatever either is
-about. They are found once, as hashes, so that a scan can take them out of each text by itself.
+about. They are found once, as hashes, so that a scan can cut them out of each text by itself.
+
+Shared phrases are also the house style by which like conversations are known, so as few are cut as
+will do. Cutting all that five texts of one side share lost 12 of the 300 that `benchmarks.finding`
+hides of `code`. The shares below are otherwise judgements.
 """
 
 from collections.abc import Sequence
@@ -9,20 +13,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from ray_amcl.ragged import Ragged
-from ray_amcl.selection.terms import STOPS, held_by, phrases_of, words_of
+from ray_amcl.selection.terms import STOPS, counts_of, held_by, phrases_of, words_of
 from ray_amcl.selection.wrappers import MANY, PHRASE, within_wrappers
 
-# The shares here are judgements. Lower ones also take out the house style by which like
-# conversations are known, which shows in `benchmarks.finding`.
-# By length in words: the share of the user's conversations from which a phrase is a template's.
-OWN_SHARES = {2: 0.9, PHRASE: 0.15}
-FEWEST = 8  # conversations, for any of those shares
-# A word or a pair is one side's label or signature if that side has it in MOST of its
+# A phrase is a template's if this share of the user's conversations has it, and a bigram likewise.
+PHRASE_SHARE, BIGRAM_SHARE = 0.15, 0.9
+FEWEST = 8  # conversations, for any share
+# A word or a bigram is one side's label or signature if that side has it in MOST of its
 # conversations, and the other in NEXT_TO_NONE.
 MOST, NEXT_TO_NONE = 0.75, 0.05
-# Likewise for one of several short wrappers: a trigram at a turn's edge, in this share.
-SHORT, SHORT_SHARE = 3, 0.1
-LIKEST = 30  # of the shortlist, in which a label is sought
+LIKEST = 30  # of the shortlist, in which such a label is sought
+SHORT, SHORT_SHARE = 3, 0.1  # a short wrapper is a trigram at the edge of so many turns
+ALIKE = 0.25  # the quantile of the user's conversations that a like one reaches
 
 Templates = dict[int, np.ndarray]  # the hashes of phrases, by their length in words
 Conversations = Sequence[Sequence[str]]  # each as its turns
@@ -33,26 +35,26 @@ def templates_of(
 ) -> Templates:
     """`best` is the top of the shortlist, if there is one yet."""
     ours, theirs, top = (words_of([*map("\n".join, each)]) for each in (own, sample, best))
-    found: dict[int, list[np.ndarray]] = {1: [], 2: [], SHORT: [], PHRASE: []}
-    found[PHRASE].append(_repeated(ours, PHRASE, max(OWN_SHARES[PHRASE] * len(own), FEWEST)))
-    for one, other in ((own, top if best else theirs), (best or sample, ours)):
-        if wrappers and one and len(other):
-            turns = words_of([*dict.fromkeys(turn for each in one for turn in each)])
-            for size, least in ((PHRASE, MANY), (SHORT, max(SHORT_SHARE * len(one), FEWEST))):
-                phrases = _repeated(turns, size, least)
-                found[size].append(np.setdiff1d(phrases, _common(other, size, 0, 2)))
+    found = {PHRASE: _repeated(ours, PHRASE, max(PHRASE_SHARE * len(own), FEWEST))}
+    if wrappers and (best or sample):
+        heap = top if best else theirs
+        several = _wrappers(own, heap)
+        if np.mean(without(ours, several).lengths < ours.lengths) >= 0.5:
+            found = _joined(found, several)
+        in_heap = _wrappers(best or sample, ours)
+        found = _joined(found, _round_like_texts(in_heap, without(ours, found), heap))
 
     # What is in a wrapper says nothing of whether the rest of a side has a word.
     sides = ours, theirs, top.take(np.arange(min(len(top), LIKEST)))
-    ours, theirs, top = (without(each, _joined(found)) for each in sides)
-    found[2].append(_common(ours, 2, OWN_SHARES[2]))
+    ours, theirs, top = (without(each, found) for each in sides)
+    found = _joined(found, {2: _common(ours, 2, BIGRAM_SHARE)})
     for side, other in ((theirs, ours), (top, ours), (ours, top)):
         for size in (1, 2) if len(other) else ():
             terms = np.setdiff1d(_common(side, size, MOST), _common(other, size, NEXT_TO_NONE, 2))
-            found[size].append(terms)
-            if size == 1:  # or its pairs would take its neighbours with them
+            found = _joined(found, {size: terms})
+            if size == 1:  # or its bigrams would take its neighbours with them
                 side = without(side, {1: terms})
-    return _joined(found)
+    return found
 
 
 def without(words: Ragged, templates: Templates, stems: Ragged | None = None) -> Ragged:
@@ -70,8 +72,45 @@ def without(words: Ragged, templates: Templates, stems: Ragged | None = None) ->
     return Ragged((words if stems is None else stems).values[~is_cut], offsets)
 
 
-def _joined(found: dict[int, list[np.ndarray]]) -> Templates:
-    joined = {size: np.unique(np.concatenate(each)) for size, each in found.items() if each}
+def _wrappers(side: Conversations, other: Ragged) -> Templates:
+    """What several different turns of one side share, and the `other` side lacks."""
+    turns = words_of([*dict.fromkeys(turn for each in side for turn in each)])
+    fewest = {PHRASE: MANY, SHORT: max(SHORT_SHARE * len(side), FEWEST)}
+    return {
+        size: np.setdiff1d(_repeated(turns, size, least), _common(other, size, 0, 2))
+        for size, least in fewest.items()
+    }
+
+
+def _round_like_texts(wrappers: Templates, own: Ragged, heap: Ragged) -> Templates:
+    """Those of the heap's `wrappers` that hide texts like the user's, or that most of it has.
+
+    A text is alike by Rocchio's classifier: it lies towards the user's centroid from the heap's.
+    """
+    words = Ragged.joined([own, without(heap, wrappers)])
+    has = counts_of(words).sign()
+    has.data *= np.log(len(words) / np.bincount(has.indices)[has.indices])
+    has.data /= np.repeat(np.sqrt((has * has).sum(1)).clip(1e-9), np.diff(has.indptr))
+    scores = has @ (has[: len(own)].mean(0) - has[len(own) :].mean(0))
+    held_out = scores[: len(own)] - 1 / len(own)  # less each one's own part in the centroid
+    alike = heap.take(np.flatnonzero(scores[len(own) :] >= np.quantile(held_out, ALIKE)))
+    found = {}
+    for size, phrases in wrappers.items():
+        in_all, in_alike = (_holders(each, size, phrases) for each in (heap, alike))
+        found[size] = phrases[(in_alike >= np.minimum(in_all / 2, MANY)) | (2 * in_all > len(heap))]
+    return found
+
+
+def _holders(words: Ragged, size: int, phrases: np.ndarray) -> np.ndarray:
+    """[phrases] How many of the texts have each of these sorted phrases."""
+    every = phrases_of(words, size)
+    known, holders = held_by(every.where(np.isin(every.values, phrases)), 1)
+    return np.bincount(np.searchsorted(phrases, known), holders, len(phrases))
+
+
+def _joined(one: Templates, other: Templates) -> Templates:
+    none = np.zeros(0, np.uint32)
+    joined = {size: np.union1d(one.get(size, none), other.get(size, none)) for size in one | other}
     return {size: each for size, each in joined.items() if len(each)}
 
 
@@ -81,7 +120,7 @@ def _common(words: Ragged, size: int, share: float, fewest: int = FEWEST) -> np.
 
 
 def _repeated(words: Ragged, size: int, least: float) -> np.ndarray:
-    """The phrases of the wrappers that so many texts have."""
+    """The phrases of the wrappers that so many texts have. Short ones count only at an edge."""
     phrases = phrases_of(words, size)
     phrases.values[np.isin(words.values, STOPS)] = 0  # that ends the sentence before a wrapper
     if size < PHRASE:
