@@ -18,6 +18,15 @@ from ray_amcl.selection.containment import Excerpts, Matches
 from ray_amcl.selection.shingles import batches, letters, plain, size_of
 from ray_amcl.selection.wrappers import CUT, MANY, Turns, Unwrapped, unwrapped
 
+# Lengths are in letters. The thresholds are judgements between missing edited copies and dropping
+# conversations that are only alike. docs/findings/selection.md has both rates.
+CONTAINMENT = 0.6  # of an excerpt, in a copy
+SURE = 64  # rare letters, about 15 words. A shorter match may be what anyone might have said
+CLOSE = 0.9  # the containment that such a short match needs
+TWIN = 0.7  # or this, if it is of a whole conversation, in a text that has no more turns
+TINY = 12  # below this, any long turn may contain a whole conversation by chance
+MOST_HOLDERS = 32  # records with an indexed shingle, which keeps the search from being quadratic
+
 
 class Part(IntEnum):
     """The kinds of excerpt."""
@@ -26,27 +35,13 @@ class Part(IntEnum):
     PROMPT = 1  # the opening one, so that a question counts with any reply
     EXCHANGE = 2  # two turns in a row
     TURN = 3
-    VERBATIM = 4  # two turns in a row, wrappers and all
+    VERBATIM = 4  # two turns in a row with their wrappers, which a copy must contain in full
 
 
-# These are judgements between missing edited copies and dropping conversations that are only alike.
-# docs/findings/selection.md has both rates. A shingle is rare if fewer than MANY records have it.
-CONTAINMENT, SURE = 0.6, 64  # a copy: this share of an excerpt, with this many rare letters
-# A shorter match must be closer, and have this many rare letters.
-CLOSE, FEWEST = (
-    0.9,
-    {Part.WHOLE: 18, Part.PROMPT: 18, Part.EXCHANGE: 32, Part.TURN: SURE, Part.VERBATIM: SURE},
-)
-HOLDERS = {
-    Part.WHOLE: MANY - 1,
-    Part.PROMPT: MANY - 1,
-    Part.EXCHANGE: 2,
-    Part.TURN: 1,
-    Part.VERBATIM: 2,
-}
-TWIN = 0.7  # the containment of a whole conversation in one that has no more turns
-TINY = 12  # letters, below which any long turn may contain a conversation by chance
-MOST_HOLDERS = 32  # of an indexed shingle, which keeps the search from growing quadratically
+# By part: the shortest match that counts, and the most records that may have a rare shingle. The
+# smaller a part, the likelier it is to be a canned line.
+FEWEST = np.array([18, 18, 32, SURE, SURE])
+HOLDERS = np.array([MANY - 1, MANY - 1, 2, 1, 2])
 
 
 class Text(NamedTuple):
@@ -81,13 +76,13 @@ class Originals:
     def __init__(
         self, side: Side, which: Iterable[int], parts: Collection[Part], least: float = CONTAINMENT
     ) -> None:
+        """A copy has the `least` containment of a whole conversation, or of one of `parts`."""
         self._least = least
         found = [(at, *each) for at in which for each in _excerpts(side, at, parts)]
         self._record = np.array([record for record, _, _ in found], int)  # [excerpts]
         self._part = np.array([part for _, part, _ in found], int)
         self._excerpts = excerpts = Excerpts([excerpt for _, _, excerpt in found])
-        self._side = [*self._searched(side.texts)]
-        self._texts = side.texts
+        self._texts, self._side = side.texts, [*self._searched(side.texts)]
 
         has = vstack([excerpts.shingles_in([]), *(has for _, has in self._side)])
         holders = _holders(side.texts, has)[excerpts.shingles.values]
@@ -95,8 +90,7 @@ class Originals:
         np.minimum.at(fewest, rows, holders)
         # A conversation that is all stock phrases is looked up by the rarest of them.
         self._is_stock = fewest >= MANY
-        most = np.array([*HOLDERS.values()])[self._part]
-        most = np.where(self._is_stock & (self._part == Part.WHOLE), fewest, most)
+        most = np.where(self._is_stock & (self._part == Part.WHOLE), fewest, HOLDERS[self._part])
         excerpts.index(holders <= most[rows])
 
     def copies_among(self, texts: Iterable[Text]) -> np.ndarray:
@@ -134,12 +128,12 @@ class Originals:
         return all(letters(turn) in said for turn in text.turns)
 
     def _are_copies(self, matches: Matches, is_twin: np.ndarray) -> np.ndarray:
-        """[matches]"""
+        """[matches] Which are more than chance or a stock phrase."""
         _, at, containment, rare = matches
         part, is_copy = self._part[at], (rare >= SURE) | is_twin
         # A short match counts only if few texts have it. Otherwise anyone might have said it.
         size = np.where(part == Part.WHOLE, self._excerpts.letters[at], rare)
-        is_unusual = (containment >= CLOSE) & (size >= np.array([*FEWEST.values()])[part])
+        is_unusual = (containment >= CLOSE) & (size >= FEWEST[part])
         is_unusual &= np.bincount(at[is_unusual], minlength=len(self._part))[at] < MANY
         return np.select(
             [part == Part.VERBATIM, self._is_stock[at]],
