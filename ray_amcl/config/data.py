@@ -37,7 +37,7 @@ class DataConfig(Section):
     """Keep copies and near-copies from standing both in training and in validation or test."""
     deduplicate: bool | Literal["own"] = False
     """Keep one of each set of training pairs with the same last turn and response. `own` leaves
-    the sources as they are."""
+    the sources as they are, as runs of formats 1 and 2 did."""
     copies: Literal["near", "exact"] = "near"
     """What counts as a copy of a held-out conversation: any text that contains most of it, or only
     a pair with exactly its words."""

@@ -1,4 +1,4 @@
-"""Which turns, and which pairs, say the same thing."""
+"""Exact repeats: turns, and pairs, with the same words. `selection.copies` finds near-copies."""
 
 import numpy as np
 

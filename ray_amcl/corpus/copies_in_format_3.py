@@ -20,7 +20,7 @@ SHARE = 0.6
 
 
 def near_copies(texts: Iterable[str]) -> np.ndarray:
-    """[2, links] A conversation, above another that has most of its shingles."""
+    """[2, links] In each column, a conversation and another that has most of its shingles."""
     every = _shingles(map(plain, texts))
     sizes = np.diff(every.indptr)
     sums = every @ np.random.default_rng(0).integers(2**62, size=every.shape[1])  # a hash of each

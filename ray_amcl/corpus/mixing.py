@@ -22,8 +22,10 @@ from ray_amcl.ragged import Ragged
 from ray_amcl.reading.places import Placed
 from ray_amcl.reading.sources import list_sources, source_configs
 
-TERM_DIALOGUES = 3  # of the own corpus, whose responses use a word
-STOCK_WORDS = 12  # the most in an exchange that anyone might say, punctuation included
+# Both are judgements. A word is one of the user's terms if the responses of this many of their
+# dialogues use it. Fewer would keep names and typing errors in a capped vocabulary.
+TERM_DIALOGUES = 3
+STOCK_WORDS = 12  # the longest exchange that anyone might say, marks included
 
 
 def load_with_sources(
@@ -79,11 +81,12 @@ def _join(own: Corpus, sources: dict[str, Corpus], spare_stock: bool, are_chosen
     train = _shared_pairs(corpora, turns, firsts)
     source = np.repeat(np.arange(len(corpora)), [len(each.train) for each in corpora])
 
-    # A copy of a held-out pair would flatter the scores, and one of an own pair agree with itself.
+    # Exact repeats of the user's pairs go. One of a held-out pair would flatter the scores, and one
+    # of a training pair would make its source seem useful. This is all that `copies=exact` does.
     copies, held = np.split(_copy_ids([train, *held_out]), [len(train)])
     owned = np.append(held, copies[source == 0])
     is_copy = (source > 0) & np.isin(copies, owned)
-    if are_chosen:  # each conversation was checked as a whole, and is trained on as one
+    if are_chosen:  # a selection has already dropped conversations that copy the user's
         is_copy &= np.isin(train.dialogue, train.dialogue[~is_copy]) & np.isin(copies, held)
     if spare_stock:
         is_copy &= ~_are_stock(train, is_copy, copies, owned)
@@ -119,7 +122,7 @@ def _join(own: Corpus, sources: dict[str, Corpus], spare_stock: bool, are_chosen
 def _are_stock(
     train: Pairs, is_copy: np.ndarray, copies: np.ndarray, owned: np.ndarray
 ) -> np.ndarray:
-    """[pairs] Short, and said in another conversation, or said often in the user's own."""
+    """[pairs] Short exchanges in an otherwise new conversation, or that the user's have often."""
     lengths = train.turns.words.lengths
     is_short = lengths[train.last_turn] + lengths[train.response] <= STOCK_WORDS
     in_other_talk = np.isin(train.dialogue, train.dialogue[~is_copy])
@@ -142,9 +145,9 @@ def _account(corpus: Corpus, kept: int, leaked: int, doubled: int) -> dict[str, 
 def _shared_words(corpora: list[Corpus]) -> tuple[list[str], np.ndarray, list[np.ndarray]]:
     """The words, their counts, and each corpus's ids among them.
 
-    In their order, the own corpus weighs as much as all the others together, or a capped vocabulary
-    would lack the user's own terms. Its rarest words get no such help: with none of them unknown,
-    training on the own pairs would teach that no word ever is.
+    Words are ordered by count, with the user's corpus weighing as much as all the sources together.
+    Otherwise a capped vocabulary would lack the user's terms. Their rarest words are not weighted
+    up, so that some stay unknown, and the model learns from the user's pairs that such words occur.
     """
     spelt = sorted({word for each in corpora for word in each.words})
     place = {word: index for index, word in enumerate(spelt)}

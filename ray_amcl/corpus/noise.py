@@ -11,7 +11,7 @@ from ray_amcl.seeds import generator
 
 
 def mismatch(pairs: Pairs, share: float, seed: int) -> Pairs:
-    """Pass the responses of `share` of the pairs round a random cycle, so that none keeps its own.
+    """Permute the responses of `share` of the pairs in one cycle, so that none keeps its own.
 
     The set of responses is unchanged, and the column `mismatched` says which pairs were hit.
     The result's table of turns extends the old one.

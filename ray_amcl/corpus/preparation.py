@@ -62,7 +62,7 @@ def prepare_files(
     formats: dict[Path, tuple[str, str]] = {}
     for split in SPLITS:
         paths = [path for path in files if files[path] == split]
-        before, strangers, peers = len(builder.splits), [], Peers(paths, config)
+        before, unreadable, peers = len(builder.splits), [], Peers(paths, config)
         for path in paths:
             builder.files.append(name := path.relative_to(folder).as_posix())
             try:
@@ -71,11 +71,11 @@ def prepare_files(
             except UserError as error:
                 if not isinstance(error.__cause__, NoDialogues):
                     raise
-                strangers.append(error)
+                unreadable.append(error)
                 builder.files.pop()
                 audit.note(f"Not read: {name}{str(error).removeprefix(str(path))}")
         if paths and len(builder.splits) == before:
-            raise strangers[0] if strangers else no_pairs(str(paths[0]), audit)
+            raise unreadable[0] if unreadable else no_pairs(str(paths[0]), audit)
     kinds, layouts = (
         sorted(set(filter(None, each))) for each in zip(*formats.values(), strict=True)
     )
@@ -173,7 +173,7 @@ def prepare(builder: Builder, config: DataConfig, format_name: str, hold_out: bo
 def _without_leaks(splits: np.ndarray, alike: np.ndarray, pairs: Pairs) -> np.ndarray:
     """[records] Training loses what `alike` [2, links] joins to a held-out conversation.
 
-    A held-out conversation whose every pair stands in training is left out itself, as overlap.
+    If every pair of the held-out one is in training too, `finish` drops those as overlap instead.
     """
     links = np.hstack([alike, alike[::-1]])
     training, held = links[:, (splits[links[0]] == TRAIN) & (splits[links[1]] > TRAIN)]

@@ -16,8 +16,8 @@ from ray_amcl.reading.layout import SPLITS
 from ray_amcl.seeds import generator
 
 TRAIN = SPLITS.index("train")
-LEFT_OUT = -1  # in place of a split, for a near-copy of a held-out conversation
-DEFAULT_SHARE, DEFAULT_MOST = 0.1, 5_000
+LEFT_OUT = -1  # in place of a split, for a leak: a copy of a held-out conversation
+DEFAULT_SHARE, DEFAULT_MOST = 0.1, 5_000  # of the dialogues, for each split that is drawn
 
 
 def dialogue_ids(
@@ -49,7 +49,7 @@ def conversation_turns(
 
 
 def _continuations(turns: Turns, responses: np.ndarray, turn_counts: np.ndarray) -> np.ndarray:
-    """[2, links] Pairs, above the pair that each continues.
+    """[2, links] In each column, a pair and the pair that it continues.
 
     It reads a record's last four turns, whatever `data.history` is, so that the splits are the
     same under any.

@@ -38,7 +38,7 @@ def selection_page(
         taken[at] for at in np.unique(np.linspace(0, len(taken) - 1, SHOWN, dtype=int)) if taken
     ]
     later = np.arange(max([selection.amount - 1, *taken]) + 1, len(selection.ranked))
-    misses = later[np.argsort(-selection.review.shortlist[later], kind="stable")[:SHOWN]]
+    misses = later[np.argsort(-selection.review.shortlist[later], cluster="stable")[:SHOWN]]
     shown: list[Block] = [
         sources,
         _scores_figure(selection),
@@ -50,7 +50,7 @@ def selection_page(
             misses.tolist(),
         ),
         _left_out_table(selection, left_out),
-        _kinds_table(selection, taken, unmatched),
+        _clusters_table(selection, taken, unmatched),
         _unmatched_table(selection, unmatched if taken else unmatched[:0]),
     ]
     share = OutOf(len(unmatched), len(selection.own))
@@ -155,18 +155,18 @@ def _left_out_table(selection: Selection, left_out: Mapping[str, int]) -> Table:
     return Table("Left out", ["Reason", "An example", "Count"], rows, note, "left_out", prose=True)
 
 
-def _kinds_table(selection: Selection, taken: Sequence[int], unmatched: np.ndarray) -> Table:
-    kinds = selection.neighbours.kinds
+def _clusters_table(selection: Selection, taken: Sequence[int], unmatched: np.ndarray) -> Table:
+    clusters = selection.neighbours.clusters
     counts = [
-        np.bincount(kinds[each], minlength=kinds.max() + 1).tolist()
+        np.bincount(clusters[each], minlength=clusters.max() + 1).tolist()
         for each in (slice(None), selection.nearest[[*taken]], unmatched)
     ]
     rows: list[list[Cell]] = [
-        [_excerpt(selection.own[np.argmax(kinds == kind)]), *figures]
-        for kind, figures in enumerate(zip(*counts, strict=True))
+        [_excerpt(selection.own[np.argmax(clusters == cluster)]), *figures]
+        for cluster, figures in enumerate(zip(*counts, strict=True))
     ]
     columns = ["An example", "Yours", "Kept", "Yours with no match"]
-    return Table("Your kinds", columns, rows if rows[1:] else [], name="kinds", prose=True)
+    return Table("Your clusters", columns, rows if rows[1:] else [], name="clusters", prose=True)
 
 
 def _unmatched_table(selection: Selection, unmatched: np.ndarray) -> Table:

@@ -26,10 +26,12 @@ from ray_amcl.selection.texts import text_of
 
 log = logging.getLogger(__name__)
 
-FEWEST_OWN, MOST_OWN = 10, 1500  # that it learns from
-SAMPLE = 1500
-SPARE, MARGIN = 1.5, 1500  # a shortlist has so many times those that are wanted, and so many more
-LONGEST = 30_000  # shortlist, unless more are asked for
+# The fit takes time with the cube of its examples, which sets the upper limits here.
+FEWEST_OWN, MOST_OWN = 10, 1500  # of the user's conversations, that the method learns from
+SAMPLE = 1500  # of the heap, likewise
+# A shortlist has SPARE times as many as are wanted, plus MARGIN, since some will be junk or copies.
+SPARE, MARGIN = 1.5, 1500
+LONGEST = 30_000  # the most in a shortlist, which is held in memory, unless more are asked for
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def choose(
     seed: int,
     reserve: float = 1,
 ) -> Selection:
-    """The ranking reaches `reserve` times the amount, and as many times the user's own count."""
+    """The ranking is `reserve` times as long as the amount, or as `own` if that is longer."""
     kind = method_class(config.method)
     examples = _examples(own, seed)
     sample = [each.conversation for each in heap.sample(SAMPLE)]
@@ -109,7 +111,7 @@ def tokens_in(conversations: Conversations) -> np.ndarray:
 
 
 def _examples(own: Conversations, seed: int) -> list[Conversation]:
-    """Without copies, since a conversation is not held out while its copy is learnt from."""
+    """Those to learn from. A duplicate would inflate its twin's leave-one-out score."""
     said = sorted((each for each in own if text_of(each).strip()), key=text_of)
     drawn = [said[each] for each in generator(seed, "own").permutation(len(said))[: 2 * MOST_OWN]]
     if drawn:

@@ -94,7 +94,7 @@ class Originals:
         excerpts.index(holders <= most[rows])
 
     def copies_among(self, texts: Iterable[Text]) -> np.ndarray:
-        """[2, links] The index of a text, above that of a conversation which it copies."""
+        """[2, links] In each column, a text and a conversation that it copies."""
         return self._links(self._searched(texts))
 
     def copies_within(self) -> np.ndarray:
@@ -143,7 +143,7 @@ class Originals:
 
 
 def near_copies(side: Side, parts: Collection[Part] = (), least: float = CONTAINMENT) -> np.ndarray:
-    """[2, links] A conversation, above another that it copies as a whole or in one of `parts`."""
+    """[2, links] In each column, a conversation and another that it copies."""
     firsts: dict[bytes, int] = {}
     said = (letters(b"".join(each.turns)) for each in side.texts)
     first = np.array([firsts.setdefault(e, at) if e else at for at, e in enumerate(said)], int)

@@ -14,7 +14,7 @@ MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 class Embeddings(Likeness):
-    """Each own conversation in turn takes the nearest that is left, by how the two open."""
+    """Each of the user's conversations in turn takes the nearest one left, by their openings."""
 
     def __init__(self, own: Conversations, sample: Conversations, seed: int) -> None:
         _encoder()  # fails now, and not after the scan

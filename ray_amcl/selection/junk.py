@@ -13,9 +13,10 @@ from ray_amcl.selection.space import Space
 from ray_amcl.selection.terms import counts_of, phrases_of
 from ray_amcl.selection.texts import Exchanges
 
+# These are judgements, checked for false alarms on the 16 corpora of `benchmarks.finding`.
 USUAL = 0.05  # where this share of the user's conversations has a mark of junk, it is their style
-ORDERLY = 1.25  # an `_order` that shuffled words seldom reach
-CANNED = 5  # conversations that have the same replies and no others
+ORDERLY = 1.25  # a ratio of known bigrams, forwards to backwards, that shuffled words seldom reach
+CANNED = 5  # a reply is canned if it follows this many unrelated prompts
 
 _PLACEHOLDERS = "n/?a|null|nan|undefined|todo|deleted|removed|object object"
 _BLANK = re.compile(rf"[\W_]*+({_PLACEHOLDERS})?\W*+", re.IGNORECASE)
@@ -23,7 +24,7 @@ _GARBLED = re.compile(r"\ufffd|[\x00-\x08\x0e-\x1a]|Ã[\x80-\xbf]|â€")
 
 
 def _is_blank(exchanges: Exchanges) -> bool:
-    """Small talk has a ":)" or a "..." now and then."""
+    """Half of the replies must be blank, since small talk has a ":)" or a "..." now and then."""
     blanks = sum(bool(_BLANK.fullmatch(reply)) for _, reply in exchanges)
     return blanks >= max(len(exchanges) / 2, 1)
 
@@ -37,7 +38,7 @@ def _echoes(exchanges: Exchanges) -> bool:
 
 
 def _loops(exchanges: Exchanges) -> bool:
-    """Prose packs to about half its size, and a loop to next to nothing."""
+    """By compression: zlib packs prose to about half its size, and a loop to far less."""
     replies = [reply for _, reply in exchanges]
     if len(replies) > 2 and len(set(replies)) == 1:
         return True
@@ -56,7 +57,7 @@ MARKS: dict[str, Callable[[Exchanges], bool]] = {
 
 
 def junk(own: Sequence[Exchanges], candidates: Sequence[Exchanges]) -> dict[str, np.ndarray]:
-    """Each mark of junk that the user's conversations lack, to the candidates [bool] with it."""
+    """For each mark of junk that the user's conversations lack, which candidates have it."""
     marks = {name: has for name, has in MARKS.items() if np.mean([*map(has, own)]) < USUAL}
     found = {name: np.array([*map(has, candidates)], bool) for name, has in marks.items()}
     if _is_canned(own).mean() < USUAL:
@@ -65,7 +66,7 @@ def junk(own: Sequence[Exchanges], candidates: Sequence[Exchanges]) -> dict[str,
 
 
 def _is_canned(conversations: Sequence[Exchanges]) -> np.ndarray:
-    """As a refusal, an error or an advertisement is: the same after prompts that differ."""
+    """[conversations] The same reply follows unrelated prompts, as a refusal or an error does."""
     replies = [letters(plain(" ".join(reply for _, reply in each))) for each in conversations]
     prompts = [frozenset(plain(each[0][0]).split() if each else ()) for each in conversations]
     first: dict[bytes, frozenset[bytes]] = {}
@@ -79,8 +80,8 @@ def _is_canned(conversations: Sequence[Exchanges]) -> np.ndarray:
 def scrambled(
     own: Sequence[Exchanges], candidates: Sequence[Exchanges], space: Space
 ) -> np.ndarray:
-    """[candidates] Replies with no word order, where they are of the same kind as `own`."""
-    # The space has learnt from the own conversations, so each must find its pairs in another.
+    """[candidates] Replies with no word order, if they are of the same cluster as `own`."""
+    # The features have counted the user's own bigrams, so there a second text must have each.
     real = _order(own, space, space.is_known(2))
     if np.isfinite(real).sum() < 10:
         return np.zeros(len(candidates), bool)
@@ -89,7 +90,7 @@ def scrambled(
 
 
 def _order(conversations: Sequence[Exchanges], space: Space, is_known: np.ndarray) -> np.ndarray:
-    """[conversations] The replies' known pairs of words, over those when they are read backwards.
+    """[conversations] The replies' known bigrams, divided by those when they are read backwards.
 
     It is infinite where they are too short to tell.
     """

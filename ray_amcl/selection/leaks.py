@@ -24,7 +24,7 @@ class LeakFilter:
         self._own, self._held_out = own, Originals(own, held_out, list(Part))
 
     def within(self) -> np.ndarray:
-        """[2, links] One of the user's conversations, above a held-out one that it leaks."""
+        """[2, links] In each column, a conversation of the user's and a held-out one it leaks."""
         return self._held_out.copies_within()
 
     def leaks(self, texts: Sequence[Text]) -> np.ndarray:

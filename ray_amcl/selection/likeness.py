@@ -1,8 +1,8 @@
-"""The default method: a classifier that tells the user's conversations from the heap.
+"""The default method: positive-unlabelled learning with a leave-one-out ridge regression.
 
-It is a ridge regression, since that gives each conversation's score as if it had been left out,
-exactly and from one fit. So the user's conversations and the heap's are scored on equal terms, and
-the user's say where to cut.
+The user's conversations are the positives. The heap is unlabelled: it is mostly negatives, but it
+also holds what is sought. Ridge regression gives every example's leave-one-out score exactly, from
+one fit. So both sides are scored as if they were new, and the user's scores can place the cut.
 """
 
 from itertools import chain, repeat
@@ -12,48 +12,57 @@ from scipy.linalg import lapack
 from scipy.sparse import csr_array
 
 from ray_amcl.cache import digest
-from ray_amcl.selection.kinds import kinds_of
+from ray_amcl.selection.clusters import clusters_of
 from ray_amcl.selection.method import Conversations, Review, SelectionMethod
 from ray_amcl.selection.space import Space, inner_products
 from ray_amcl.selection.texts import text_of
 
 VERSION = "2"  # raise it when the same weights would give other scores
-PENALTY = 0.5  # against a mean squared length of 1
-COPY = 0.5  # the cosine from which one example of the heap would give another's label away
-BEST, SPREAD = 800, 600  # the shortlist's examples: its first, and some from all the rest
-LIKEST = 300  # of the shortlist, in which a template is sought
-FOLDS = 10
-ROUNDS = 2  # of taking the heap's likest for the user's own
-TAKEN_FOR_OWN = 0.4  # the share of the own conversations that one of those outscores
-MISSED, FEWEST = 0.35, 8  # a kind that scores so low beside the rest, and has so many, is set apart
-CUT_BETWEEN = 0.02, 0.5  # the share of the own conversations that fall below the cut
-# The cost of keeping an unlike conversation, where a like one gains 1. It is higher for a kind that
-# is set apart, whose few examples tell less.
-STRANGER = 0.75, 2
-GAP = 5  # times as many above a stretch of scores, and below it, as within
-LEAST_CUT = 0.1  # where the heap's label is 0, and the user's 1
+# These were tuned together, on the four corpora that `benchmarks.finding` names. None has a
+# measurement of its own, so each comment says what it trades off.
+PENALTY = 0.5  # the L2 penalty, for features of mean squared length 1. Less fits single examples
+COPY = 0.5  # from this cosine, an example is left out, or it would reveal its neighbour's label
+# The second fit takes the shortlist's first BEST, and SPREAD from the rest. Its time is cubic.
+BEST, SPREAD = 800, 600
+LIKEST = 300  # of the shortlist, in which wrappers are sought
+FOLDS = 10  # of the positives, when the heap's examples are given pseudo-labels
+ROUNDS = 2  # of self-training
+# An unlabelled example becomes a positive above this quantile of the positives' scores. Lower, and
+# more negatives do too.
+PSEUDO_LABEL = 0.4
+# A cluster of FEWEST or more gets its own classifier if its median score is below MISSED times the
+# median of all. Each further classifier lets more negatives through.
+MISSED, FEWEST = 0.35, 8
+CUT_BETWEEN = 0.02, 0.5  # the least and the greatest share of the positives below the cut
+# The cost of keeping a negative, where keeping a positive gains 1. The second is for a cluster with
+# its own classifier, which has learnt from fewer examples.
+NEGATIVE_COST = 0.75, 2
+GAP = 5  # a range of scores is a gap if it has this many times fewer texts than lie on each side
+LEAST_CUT = 0.1  # on the scale of the labels, where the heap's is 0 and the user's 1
 
 
 class Likeness(SelectionMethod):
     def __init__(self, own: Conversations, sample: Conversations, seed: int) -> None:
         self._space = space = Space(own, sample)
         vectors = space.vectors([*map(text_of, (*own, *sample))])
-        self._kinds = kinds = kinds_of(vectors[: len(own)], vectors[len(own) :])
+        self._clusters = clusters = clusters_of(vectors[: len(own)], vectors[len(own) :])
         ridge = Ridge(vectors, len(own))
-        labels, held_out = _learn(ridge, kinds, rounds=1)
-        # One weight for each term, under which the usual conversation of every kind scores 1.
-        usual = np.array([np.median(each) for each in _by_kind(held_out, kinds)]).clip(LEAST_CUT)
+        labels, held_out = _learn(ridge, clusters, rounds=1)
+        # The scan needs one linear model: the sum of the clusters', each scaled to a median of 1.
+        usual = np.array([np.median(each) for each in _by_cluster(held_out, clusters)]).clip(
+            LEAST_CUT
+        )
         weights, self._bias = ridge.weights(labels @ (1 / usual))
-        self._weights = (weights * np.sqrt(space.rarity)).astype(np.float32)
+        self._weights = (weights * np.sqrt(space.idf)).astype(np.float32)
         self.cut = float(np.quantile(held_out[: len(own)] @ (1 / usual), 0.1))
-        known = (self._weights, space.rarity, *space.templates.values())
+        known = (self._weights, space.idf, *space.templates.values())
         self.key = digest(VERSION, repr(self._bias), *known)
 
     def score(self, conversations: Conversations) -> np.ndarray:
         return self._space.products([*map(text_of, conversations)], self._weights) + self._bias
 
     def review(self, own: Conversations, sample: Conversations, shortlist: Conversations) -> Review:
-        """Learn again with the shortlist as examples, and put the cut at 1."""
+        """Fit again with the shortlist as hard examples, and scale the scores so the cut is 1."""
         texts = [*map(text_of, (*own, *shortlist, *sample))]
         first, last = len(own), len(own) + len(shortlist)
         vectors = Space(own, sample, shortlist[:LIKEST]).vectors(texts)
@@ -61,18 +70,18 @@ class Likeness(SelectionMethod):
         listed = first + np.union1d(np.arange(BEST), spread)
         examples = np.r_[:first, listed[listed < last], last : vectors.shape[0]]
         ridge = Ridge(vectors[examples], first)
-        kinds = _set_apart(ridge, self._kinds)
-        labels, held_out = _learn(ridge, kinds, ROUNDS)
+        clusters = _own_classifiers(ridge, self._clusters)
+        labels, held_out = _learn(ridge, clusters, ROUNDS)
         scores = np.stack([vectors @ w + bias for w, bias in map(ridge.weights, labels.T)], 1)
         scores[examples[ridge.rows]] = held_out
-        costs = chain(STRANGER[:1], repeat(STRANGER[1]))
-        cuts = map(_cut, _by_kind(scores, kinds), scores[first:last].T, costs)
+        costs = chain(NEGATIVE_COST[:1], repeat(NEGATIVE_COST[1]))
+        cuts = map(_cut, _by_cluster(scores, clusters), scores[first:last].T, costs)
         best = (scores / np.fromiter(cuts, float)).max(1)
         return Review(best[first:last], 1.0, best[:first], best[last:])
 
 
 class Ridge:
-    """Of any labels on fixed examples, of which the first `own` are the user's."""
+    """Kernel ridge regression on fixed examples, for any labels. The first `own` are positives."""
 
     def __init__(self, vectors: csr_array, own: int) -> None:
         kernel = inner_products(vectors, vectors)
@@ -88,7 +97,7 @@ class Ridge:
         self._diagonal = np.square(self._root).sum(0)
 
     def held_out(self, labels: np.ndarray) -> np.ndarray:
-        """[rows, kinds] Each example's scores under a fit to the labels of all the others."""
+        """[rows, clusters] Leave-one-out scores: each from a fit to all the other examples."""
         return labels - self._solved(labels) / self._diagonal[:, None]
 
     def weights(self, labels: np.ndarray) -> tuple[np.ndarray, float]:
@@ -100,61 +109,65 @@ class Ridge:
         return self._root.T @ (self._root @ labels.astype(np.float32))
 
 
-def _learn(ridge: Ridge, kinds: np.ndarray, rounds: int) -> tuple[np.ndarray, np.ndarray]:
-    """Labels and held-out scores, both [rows, kinds].
+def _learn(ridge: Ridge, clusters: np.ndarray, rounds: int) -> tuple[np.ndarray, np.ndarray]:
+    """Self-training. Gives the labels and the leave-one-out scores, both [rows, clusters].
 
-    The heap's examples hold what is sought. As examples of the opposite they would teach the
-    classifier to tell like from like, so those that score as the user's do change sides. Each own
-    conversation is scored in a fold in which it is one of the heap, or it would turn its
-    neighbours, and they would vouch for it.
+    Labelled as negatives, the heap's like conversations would teach the classifier to tell like
+    from like. So in each round, those that score as the positives do get a positive pseudo-label.
+
+    Each positive is scored in a fold in which it is unlabelled itself. Otherwise it would earn its
+    neighbours their pseudo-labels, and those would raise its score and with it the cut.
     """
-    own, folds = np.arange(len(kinds)), np.argsort(np.argsort(kinds, kind="stable")) % FOLDS
-    known = np.zeros((len(ridge.rows), kinds.max() + 1, FOLDS), bool)
-    known[own, kinds] = folds[:, None] != np.arange(FOLDS)
+    own, folds = np.arange(len(clusters)), np.argsort(np.argsort(clusters, kind="stable")) % FOLDS
+    known = np.zeros((len(ridge.rows), clusters.max() + 1, FOLDS), bool)
+    known[own, clusters] = folds[:, None] != np.arange(FOLDS)
     labels = known
     for left in range(rounds, -1, -1):
         scores = ridge.held_out(labels.reshape(len(labels), -1)).reshape(labels.shape)
         held_out = np.r_[scores[own, :, folds], scores[len(own) :].mean(2)]
         if left:
-            bars = [np.quantile(each, TAKEN_FOR_OWN) for each in _by_kind(held_out, kinds)]
+            bars = [np.quantile(each, PSEUDO_LABEL) for each in _by_cluster(held_out, clusters)]
             labels = known | (scores >= np.maximum(bars, 0)[:, None])
     return labels.mean(2), held_out
 
 
-def _set_apart(ridge: Ridge, kinds: np.ndarray) -> np.ndarray:
-    """[own] 0 for all that one classifier serves, and a number for each kind that it misses.
-
-    A classifier for every kind would let more strangers through.
-    """
-    scores = _learn(ridge, np.zeros_like(kinds), rounds=0)[1][: len(kinds), 0]
-    usual = np.array([np.median(scores[kinds == kind]) for kind in range(kinds.max() + 1)])
-    is_missed = (usual < MISSED * np.median(scores)) & (np.bincount(kinds) >= FEWEST)
+def _own_classifiers(ridge: Ridge, clusters: np.ndarray) -> np.ndarray:
+    """[own] Each one's classifier: 0 for the shared one, or another for a cluster it misses."""
+    scores = _learn(ridge, np.zeros_like(clusters), rounds=0)[1][: len(clusters), 0]
+    usual = np.array(
+        [np.median(scores[clusters == cluster]) for cluster in range(clusters.max() + 1)]
+    )
+    is_missed = (usual < MISSED * np.median(scores)) & (np.bincount(clusters) >= FEWEST)
     is_missed[usual.argmax()] = False
-    return (np.cumsum(is_missed) * is_missed)[kinds]
+    return (np.cumsum(is_missed) * is_missed)[clusters]
 
 
-def _by_kind(scores: np.ndarray, kinds: np.ndarray) -> list[np.ndarray]:
-    """For each kind, what its classifier gives the own conversations of that kind."""
-    return [scores[np.flatnonzero(kinds == kind), kind] for kind in range(scores.shape[1])]
+def _by_cluster(scores: np.ndarray, clusters: np.ndarray) -> list[np.ndarray]:
+    """For each cluster, the scores that its classifier gives its own positives."""
+    return [
+        scores[np.flatnonzero(clusters == cluster), cluster] for cluster in range(scores.shape[1])
+    ]
 
 
-def _cut(own: np.ndarray, heap: np.ndarray, stranger: float) -> float:
-    """As low among the own scores as the heap's are still mostly of like conversations.
+def _cut(own: np.ndarray, heap: np.ndarray, negative_cost: float) -> float:
+    """The score to cut at: the one with the most positives above it, less the negatives' cost.
 
-    Like ones score as the own do, and few strangers score high. So if 30 of the heap are among the
-    best three tenths of the own, it holds about 100 like ones. The rest are strangers.
+    The heap's positives are counted as in positive-unlabelled learning: they score as the user's
+    do, and few negatives score high. If 30 of the heap reach the best 30% of the user's, it holds
+    about 100 positives. The least of three such estimates is taken, each plus its sampling error.
     """
     shares = np.array([0.3, 0.5, 0.7])
     counts = (heap >= np.quantile(own, 1 - shares)[:, None]).sum(1)
-    luck = np.sqrt((1 - shares) / shares / len(own)) + 1 / np.sqrt(counts + 1)
-    like = (counts / shares * (1 + luck)).min()
+    error = np.sqrt((1 - shares) / shares / len(own)) + 1 / np.sqrt(counts + 1)
+    like = (counts / shares * (1 + error)).min()
 
     below = np.linspace(*CUT_BETWEEN[::-1], 40)
     cuts = np.quantile(own, below, method="weibull").clip(LEAST_CUT)
     kept = (heap >= cuts[:, None]).sum(1)
-    # Strangers thin out upwards, so none is above a gap. Where the shortlist ends, there is no gap.
+    # Negatives get rarer as the score rises. So if few texts score just below a cut, all above it
+    # count as positives. There must be many further down, or the shortlist has merely ended.
     far_below = (heap < cuts[:, None] / 2).sum(1)
     just_below = len(heap) - kept - far_below
     is_gap = GAP * just_below < np.minimum(kept, far_below)
     found = np.where(is_gap, kept, np.minimum(like * (1 - below), kept))
-    return float(cuts[np.argmax(found - stranger * (kept - found))])
+    return float(cuts[np.argmax(found - negative_cost * (kept - found))])

@@ -12,7 +12,7 @@ Conversations = Sequence[Conversation]
 
 
 class Review(NamedTuple):
-    """The scores that count in the end, all on one scale."""
+    """The final scores, all on one scale."""
 
     shortlist: np.ndarray
     cut: float | None = None  # the least that is kept. Without one, as many as the user has

@@ -1,49 +1,53 @@
-"""The user's conversations as landmarks: which is nearest to another, and which have no match."""
+"""Nearest neighbours among the user's conversations, and which of those the heap cannot match."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from ray_amcl.selection.kinds import kinds_of
+from ray_amcl.selection.clusters import clusters_of
 from ray_amcl.selection.method import Conversations
 from ray_amcl.selection.shingles import BATCH
 from ray_amcl.selection.space import Space, inner_products
 from ray_amcl.selection.texts import text_of
 
-FELLOWS = 10  # own conversations that are nearer to one than any chosen is, where it has no match
-SCARCE = 0.4  # matches for each own conversation of a kind
+# Judgements, which change only the page's list of conversations that found no match.
+FELLOWS = 10  # one has no match if this many of the user's are nearer to it than any chosen one
+SCARCE = 0.4  # a cluster is short of matches below this many for each of its conversations
 
 
 class Neighbours:
     def __init__(self, own: Conversations, sample: Conversations) -> None:
         self.space, texts = Space(own, sample), [[*map(text_of, each)] for each in (own, sample)]
-        self.kinds = kinds_of(*map(self.space.vectors, texts))  # [own]
+        self.clusters = clusters_of(*map(self.space.vectors, texts))  # [own]
         self._own = self.space.topics(texts[0])
         among = inner_products(self._own, self._own)
         np.fill_diagonal(among, 0)
         among = -np.sort(-among, 1)  # [own, own] cosines with the others, the nearest first
-        sizes = np.bincount(self.kinds)
-        usual = [np.quantile(among[self.kinds == kind, 0], 0.25) for kind in range(len(sizes))]
-        self._usual = np.array(usual)[self.kinds]
-        self._farther = among[np.arange(len(own)), np.minimum(sizes[self.kinds] // 2, FELLOWS)]
+        sizes = np.bincount(self.clusters)
+        usual = [
+            np.quantile(among[self.clusters == cluster, 0], 0.25) for cluster in range(len(sizes))
+        ]
+        self._usual = np.array(usual)[self.clusters]
+        self._farther = among[np.arange(len(own)), np.minimum(sizes[self.clusters] // 2, FELLOWS)]
 
     def nearest(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-        """[texts] The nearest own conversation, and whether it is as near as its kind's are."""
+        """[texts] The nearest of the user's conversations, and whether the cosine reaches the
+        lower quartile of those between nearest neighbours in its cluster."""
         cosines = self._cosines(texts)
         nearest = cosines.argmax(1)
         return nearest, cosines.max(1) >= self._usual[nearest]
 
     def unmatched(self, texts: Sequence[str]) -> np.ndarray:
-        """The own conversations that are nearer to many of their fellows than to any of `texts`;
-        and, of a kind that has few of those, all that are the nearest of none."""
+        """The user's conversations that are no text's nearest, and are either far from all `texts`
+        or in a cluster that is short of matches."""
         cosines = self._cosines(texts)
-        matches = np.bincount(cosines.argmax(1), minlength=len(self.kinds))
-        is_scarce = np.bincount(self.kinds, matches) < SCARCE * np.bincount(self.kinds)
-        is_far = (cosines.max(0, initial=0) <= self._farther) | is_scarce[self.kinds]
+        matches = np.bincount(cosines.argmax(1), minlength=len(self.clusters))
+        is_scarce = np.bincount(self.clusters, matches) < SCARCE * np.bincount(self.clusters)
+        is_far = (cosines.max(0, initial=0) <= self._farther) | is_scarce[self.clusters]
         return np.flatnonzero(is_far & (matches == 0))
 
     def _cosines(self, texts: Sequence[str]) -> np.ndarray:
         """[texts, own]"""
         batches = (self.space.topics(texts[at : at + BATCH]) for at in range(0, len(texts), BATCH))
         cosines = [inner_products(each, self._own) for each in batches]
-        return np.concatenate([np.zeros((0, len(self.kinds)), np.float32), *cosines])
+        return np.concatenate([np.zeros((0, len(self.clusters)), np.float32), *cosines])

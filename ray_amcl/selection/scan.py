@@ -22,7 +22,7 @@ BATCH = 512  # conversations that are scored at once
 
 
 def draw_lots(shard: Shard) -> Arrays:
-    """A lot for each item, by its content alone. The lowest lots of a heap are an even sample."""
+    """A hash, or lot, of each item's content. A heap's lowest lots are a uniform sample of it."""
     numbers, lots = array("q"), array("Q")
     with _reading(shard) as reader:
         for number, item in enumerate(reader.items(), 1):
@@ -32,7 +32,7 @@ def draw_lots(shard: Shard) -> Arrays:
             if content:
                 numbers.append(number)
                 lots.append(zlib.crc32(content) << 32 | len(content))
-    # A checksum is no hash: those of like texts are related until they are mixed.
+    # CRCs of similar texts are correlated, so their bits are mixed again.
     mixed = np.asarray(lots) * np.uint64(0x9E3779B97F4A7C15)
     return {"number": np.asarray(numbers), "lot": (mixed ^ mixed >> np.uint64(31)) * _ODD}
 
@@ -53,14 +53,14 @@ def score_shard(shard: Shard, score: Score) -> Arrays:
         "number": np.asarray(numbers),
         "score": np.concatenate(scores),
         "digest": np.frombuffer(digests, np.uint64),
-        # How far the file's numbering moves on, where its shards each count from 1.
+        # Where a file is several shards, each counts from 1, so later ones need this offset.
         "items": np.array((next(counter) - 2) * reader.is_divided),
         "broken": np.array(json.dumps([(source.unit, *each) for each in source.broken])),
     }
 
 
 def count_items(shard: Shard) -> int:
-    """How far the file's numbering moves on in it."""
+    """Its lines or rows, by which the file's later shards are offset."""
     with _reading(shard) as reader:
         return sum(1 for _ in reader.items()) if reader.is_divided else 0
 

@@ -1,4 +1,4 @@
-"""The best of a scan: cleaned, scored again, and put in an order that covers the user's kinds."""
+"""The best of a scan: cleaned, scored again, and ordered so as to cover the user's clusters."""
 
 from collections.abc import Sequence
 from itertools import compress
@@ -26,11 +26,13 @@ TRUNCATED = "conversations whose last reply stops in the middle"
 SCRAMBLED = "conversations whose replies are words in no order"
 MISMATCHES = "conversations whose replies seem to answer some other prompt"
 
-DOUBTFUL = 0.25  # the share of the own conversations that any sure match outscores
+# A match is sure above this quantile of the user's scores. It is a judgement: a lower one covers
+# more of the user's conversations early, with weaker matches.
+SURE = 0.25
 
 
 class Shortlist:
-    """Candidates are known by their places in the scan's order."""
+    """A candidate's index is its rank in the scan."""
 
     def __init__(
         self,
@@ -41,10 +43,10 @@ class Shortlist:
         neighbours: Neighbours,
         held_out: LeakFilter | None,
     ) -> None:
-        """`examples` are those of `own` that `neighbours` knows."""
+        """`examples` are those of `own` that `neighbours` was made from."""
         self._candidates = candidates
         self._conversations = [each.conversation for each in candidates]
-        self._examples, self._kinds = examples, neighbours.kinds
+        self._examples, self._clusters = examples, neighbours.clusters
         self._reasons = np.full(len(candidates), "", object)  # for which each is left out
         self.order = np.zeros(0, int)
 
@@ -70,7 +72,7 @@ class Shortlist:
         self._drop(left[firsts != np.arange(len(left))], COPIES)
 
     def reviewed(self, method: SelectionMethod, sample: Conversations, scan: Scan) -> Review:
-        """Settle `order`, and give the scores in that order."""
+        """Score the clean candidates again, set `order`, and give the scores in that order."""
         left, scores = self._left, np.full(len(self._reasons), np.nan)
         review = method.review(self._examples, sample, [self._conversations[at] for at in left])
         review = review or Review(scan.best_scores[left], method.cut, sample=scan.scores)
@@ -84,7 +86,7 @@ class Shortlist:
         left = self._left[np.isfinite(scores[self._left])]
         left = left[np.argsort(-scores[left], kind="stable")]
         above, below = left[is_above[left]], left[~is_above[left]]
-        sure = -np.inf if review.own is None else np.quantile(review.own, DOUBTFUL)
+        sure = -np.inf if review.own is None else np.quantile(review.own, SURE)
         self.order = np.r_[self._in_turns(above, scores[above] >= sure), below]
         return review._replace(shortlist=scores[self.order])
 
@@ -105,32 +107,32 @@ class Shortlist:
         self._reasons[which] = np.where(self._reasons[which] == "", reason, self._reasons[which])
 
     def _drop_false_replies(self, alike: np.ndarray) -> None:
-        """The user's conversations say what to expect only of those that are like them."""
+        """These tests are calibrated on the user's replies, so they apply only to the `alike`."""
         replies = [each[-1][1] for each in self._ours if each]
         last = [self._theirs[at][-1][1] if self._theirs[at] else "" for at in alike]
         sources = np.array([self._candidates[at].place.source for at in alike], str)
         if replies:
             self._drop(alike[truncated(replies, last, sources)], TRUNCATED)
-        for kind in range(self._kinds.max() + 1):
-            these = alike[self._kinds[self.nearest[alike]] == kind]
-            ours = [*compress(self._ours, self._kinds == kind)]
+        for cluster in range(self._clusters.max() + 1):
+            these = alike[self._clusters[self.nearest[alike]] == cluster]
+            ours = [*compress(self._ours, self._clusters == cluster)]
             theirs = [self._theirs[each] for each in these]
             self._drop(these[scrambled(ours, theirs, self._space)], SCRAMBLED)
-        theirs, clusters = [self._theirs[at] for at in alike], self._kinds[self.nearest[alike]]
-        self._drop(alike[mismatched(self._ours, self._kinds, theirs, clusters)], MISMATCHES)
+        theirs, clusters = [self._theirs[at] for at in alike], self._clusters[self.nearest[alike]]
+        self._drop(alike[mismatched(self._ours, self._clusters, theirs, clusters)], MISMATCHES)
 
     def _in_turns(self, best_first: np.ndarray, is_sure: np.ndarray) -> np.ndarray:
-        """Each kind gets its share of any prefix. Within a kind, each own conversation gets a sure
-        match before any gets a second, and the doubtful ones come last."""
+        """A stratified order: any prefix has each cluster in proportion. Within a cluster, each of
+        the user's conversations gets a sure match before any gets a second, and the rest follow."""
         turns = np.where(is_sure, _earlier_alike(self.nearest[best_first]), len(best_first))
         order = best_first[np.argsort(turns, kind="stable")]
-        kinds = self._kinds[self.nearest[order]]
-        due = _earlier_alike(kinds) / np.bincount(self._kinds)[kinds]
+        clusters = self._clusters[self.nearest[order]]
+        due = _earlier_alike(clusters) / np.bincount(self._clusters)[clusters]
         return order[np.argsort(due, kind="stable")]
 
 
 def _earlier_alike(labels: np.ndarray) -> np.ndarray:
-    """[labels] How many before each one are the same."""
+    """[labels] How many earlier labels equal each one."""
     order, counts = np.argsort(labels, kind="stable"), np.zeros(len(labels), int)
     counts[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
     return counts

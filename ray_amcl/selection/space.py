@@ -1,4 +1,4 @@
-"""Texts as vectors in which neither a template nor a length counts."""
+"""TF-IDF features, made so that neither a template nor a text's length changes a score."""
 
 from collections.abc import Sequence
 
@@ -11,14 +11,16 @@ from ray_amcl.selection.templates import templates_of, without
 from ray_amcl.selection.terms import COLUMNS, counts_of, phrases_of, words_of
 from ray_amcl.selection.texts import text_of, turns_of
 
+# These were tuned with the rest of the method, as `likeness.py` says.
 WINDOW = 128  # words. A text is the mean of its windows, so a long one scores as its parts do
-# Against the length of the user's long texts, how much of any is read; against that of their short
-# ones, down to where a text is made up for having fewer words to score with.
-LONGEST, SHORTEST = 1.5, 0.25
+LONGEST = 1.5  # a text is read up to this many times the 90th percentile of the user's lengths
+# A text below their 10th percentile has fewer terms to score with, so its vector is scaled up by
+# the square root of the ratio of lengths. That ratio counts as no less than this.
+SHORTEST = 0.25
 
 
 class Space:
-    """TF-IDF of words and pairs of words, with the square root of both factors."""
+    """Hashed words and bigrams, weighted by the square roots of their counts and of their IDF."""
 
     def __init__(
         self,
@@ -27,7 +29,8 @@ class Space:
         best: Conversations = (),
         wrappers: bool = True,
     ) -> None:
-        """`best` is the top of the shortlist, which may have a template of its own."""
+        """`best` is the top of the shortlist. Without `wrappers`, only the commonest templates are
+        cut, so that what mass duplicates share stays in."""
         turns = [[*map(turns_of, each)] for each in (own, sample, best)]
         self.templates = templates_of(turns[0], turns[1], turns[2], wrappers)
         words = self.words([*map(text_of, (*own, *sample))])
@@ -35,10 +38,10 @@ class Space:
         self._short = float(np.clip(np.quantile(lengths, 0.1), 1, WINDOW))
         self._longest = int(LONGEST * np.quantile(lengths, 0.9)) + 1
         holders = np.bincount(counts_of(words, phrases_of(words, 2)).indices, minlength=COLUMNS)
-        self.rarity = (1 + np.log((1 + len(words)) / (1 + holders))).astype(np.float32)
+        self.idf = (1 + np.log((1 + len(words)) / (1 + holders))).astype(np.float32)
 
     def words(self, texts: Sequence[str], stem: int | None = None) -> Ragged:
-        """[texts] Less the words of the templates."""
+        """[texts] Their words, without those of the templates."""
         words = words_of(texts, stem)
         if not self.templates:
             return words
@@ -47,27 +50,27 @@ class Space:
     def vectors(self, texts: Sequence[str]) -> csr_array:
         """[texts, COLUMNS]"""
         windows, means = self._windows(texts)
-        windows.data *= np.sqrt(self.rarity[windows.indices])
+        windows.data *= np.sqrt(self.idf[windows.indices])
         return means @ windows
 
     def products(self, texts: Sequence[str], weights: np.ndarray) -> np.ndarray:
-        """[texts] `vectors(texts) @ w`, faster, where `weights` is `w * sqrt(rarity)`."""
+        """[texts] `vectors(texts) @ w`, faster, where `weights` is `w * sqrt(idf)`."""
         windows, means = self._windows(texts)
         return means @ (windows @ weights)
 
     def topics(self, texts: Sequence[str]) -> csr_array:
-        """[texts, COLUMNS] Whole, of length 1 and heavier on rare terms: to compare two."""
+        """[texts, COLUMNS] Unit vectors of whole texts with the full IDF, for cosines."""
         words = self.words(texts)
         counts = counts_of(words, phrases_of(words, 2))
-        counts.data = np.sqrt(counts.data) * self.rarity[counts.indices]
+        counts.data = np.sqrt(counts.data) * self.idf[counts.indices]
         return unit(counts)
 
     def is_known(self, holders: int) -> np.ndarray:
         """[COLUMNS] Whether at least so many of the own texts and the sample have the term."""
-        return self.rarity < self.rarity.max() - np.log(holders + 0.5)
+        return self.idf < self.idf.max() - np.log(holders + 0.5)
 
     def _windows(self, texts: Sequence[str]) -> tuple[csr_array, csr_array]:
-        """Roots of counts [windows, COLUMNS], and their weights in texts [texts, windows]."""
+        """Square roots of counts [windows, COLUMNS], and what averages them [texts, windows]."""
         words = self.words(texts)
         if words.lengths.max(initial=0) > self._longest:
             words = words.head(self._longest)
@@ -77,7 +80,7 @@ class Space:
         starts = words.offsets[text] + words.lengths[text] * each.positions // parts[text]
         words = Ragged(words.values, np.append(starts, len(words.values)))
         counts = counts_of(words, phrases_of(words, 2))
-        norms = np.sqrt(np.maximum(counts @ self.rarity, 1))
+        norms = np.sqrt(np.maximum(counts @ self.idf, 1))
         norms *= np.sqrt(np.clip(words.lengths / self._short, SHORTEST, 1))
         np.sqrt(counts.data, out=counts.data)
         shares = (1 / (norms * parts[text])).astype(np.float32)

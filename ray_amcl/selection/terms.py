@@ -1,4 +1,4 @@
-"""Texts as hashed words and pairs of words, a batch at a time and with no loop over words."""
+"""Texts as hashed words and n-grams, a batch at a time and with no loop over words."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -20,7 +20,7 @@ _KINDS = bytes(
 ) + bytes([_MARK + 1] * 32)
 _FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 _MIX = np.uint64(0x9E3779B97F4A7C15), np.uint32(0x85EBCA6B), np.uint32(0xC2B2AE35)
-# Which of these a file has says what it was typed on, and no more.
+# Curly and straight quotes depend on the keyboard, so they must not tell two sources apart.
 _TYPOGRAPHY = {"’": "'", "‘": "'", "“": '"', "”": '"', "\xa0": " "}
 
 
@@ -91,7 +91,7 @@ def held_by(phrases: Ragged, least: float) -> tuple[np.ndarray, np.ndarray]:
 def counts_of(*terms: Ragged) -> csr_array:
     """[texts, COLUMNS] How often each text has each term. All `terms` have the same shape."""
     texts = len(terms[0])
-    # The row above the column, so that one sort counts all. It is twice as fast in 32 bits.
+    # Row in the high bits, column in the low: one sort counts all. It is twice as fast in 32 bits.
     kind: Any = np.uint32 if texts < 1 << 32 - BITS else np.uint64
     firsts = np.arange(texts + 1, dtype=kind) << kind(BITS)
     rows = np.repeat(firsts[:-1], terms[0].lengths)

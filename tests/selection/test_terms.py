@@ -58,8 +58,8 @@ def space_of(texts):
 
 def test_the_scans_quick_product_is_that_of_the_vectors(texts):
     space = space_of(texts)
-    weights = np.random.default_rng(0).standard_normal(len(space.rarity))
-    quick = space.products(texts, weights * np.sqrt(space.rarity))
+    weights = np.random.default_rng(0).standard_normal(len(space.idf))
+    quick = space.products(texts, weights * np.sqrt(space.idf))
     assert quick == pytest.approx(space.vectors(texts) @ weights, abs=1e-4)
 
 

@@ -1,4 +1,4 @@
-"""The kinds among the user's conversations: groups that have little in common but the language."""
+"""Clusters of the user's conversations, by a spectral embedding and Ward's linkage."""
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
@@ -7,27 +7,29 @@ from scipy.sparse import csr_array
 
 from ray_amcl.selection.space import inner_products, unit
 
-MOST_KINDS = 12
+# These were tuned with the rest of the method, as `likeness.py` says. More or smaller clusters give
+# a rare subject its share of the choice, but leave each too few examples to judge by.
+MOST_CLUSTERS = 12
 SMALLEST = 5  # conversations
-ALIKE = 0.5  # the cosine of two groups' centres, seen from the heap's, from which they are one kind
+ALIKE = 0.5  # two clusters merge from this cosine of their centroids, less the heap's centroid
 
 
-def kinds_of(own: csr_array, sample: csr_array) -> np.ndarray:
-    """[own] Each one's kind, the commonest being 0. Both arguments are `Space.vectors`."""
+def clusters_of(own: csr_array, sample: csr_array) -> np.ndarray:
+    """[own] Each one's cluster, the largest being 0. Both arguments are `Space.vectors`."""
     own, count = unit(own), own.shape[0]
     centre = unit(sample).mean(0)
     towards = own @ centre
     alike = inner_products(own, own) - towards - towards[:, None] + centre @ centre
-    np.fill_diagonal(alike, 0)  # so that a small group seems no tighter than a large one
+    np.fill_diagonal(alike, 0)  # or self-similarity would make small clusters seem tighter
 
-    # Too many groups first, which are then joined.
-    most = int(np.clip(count // SMALLEST, 1, MOST_KINDS))
+    # Cut into too many clusters, and then merge those that are alike or too small.
+    most = int(np.clip(count // SMALLEST, 1, MOST_CLUSTERS))
     values, vectors = eigh(alike, subset_by_index=(count - most, count - 1))
     points = vectors * np.sqrt(values.clip(0))
     points /= np.linalg.norm(points, axis=1, keepdims=True).clip(1e-9)
     labels = fcluster(linkage(points, "ward"), most, "maxclust")
     while len(names := np.unique(labels)) > 1:
-        members = (labels == names[:, None]).astype(float)  # [groups, own]
+        members = (labels == names[:, None]).astype(float)  # [clusters, own]
         sizes = members.sum(1)
         means = members @ alike @ members.T / (np.outer(sizes, sizes) - np.diag(sizes)).clip(1)
         lengths = np.sqrt(means.diagonal().clip(1e-6))
