@@ -19,17 +19,19 @@ from ray_amcl.reading.places import Place, Placed
 from ray_amcl.reading.source import Audit, Source
 from ray_amcl.selection.choice import choose
 from ray_amcl.selection.heap import Heap
+from ray_amcl.selection.leaks import LEAKS
 from ray_amcl.store.run_folder import RunFolder
 
 
 class Ranking(NamedTuple):
     ranked: list[Placed]
     cut: int  # how many the selection itself keeps
+    leaks: int = 0  # conversations that it left out as copies of held-out ones
 
     def head(self, amount: float | None) -> "Ranking":
         """So many times the cut."""
         count = self.cut if amount is None else round(amount * max(self.cut, LEAST_CUT))
-        return Ranking(self.ranked[:count], self.cut)
+        return self._replace(ranked=self.ranked[:count])
 
 
 def reserve_for(amount: float | None) -> float:
@@ -42,7 +44,7 @@ def rank_for_run(data: DataConfig, config: SelectionConfig, heap: Heap, reserve:
     own = load_prepared(data)
     conversations = [each.conversation for each in training_conversations(own, data)]
     selection = choose(conversations, heap, config, held_out_of(own), data.seed, reserve)
-    return Ranking(selection.ranked, selection.amount)
+    return Ranking(selection.ranked, selection.amount, len(selection.refused.get(LEAKS, ())))
 
 
 def stored_choice(run: RunFolder, data: DataConfig) -> list[Placed] | None:
@@ -52,8 +54,8 @@ def stored_choice(run: RunFolder, data: DataConfig) -> list[Placed] | None:
 
 
 def stored_ranking(run: RunFolder, data: DataConfig) -> Ranking | None:
-    chosen = stored_choice(run, data)
-    return None if chosen is None else Ranking(chosen, (run.read("inputs") or {})["cut"])
+    chosen, inputs = stored_choice(run, data), run.read("inputs") or {}
+    return None if chosen is None else Ranking(chosen, inputs["cut"], inputs["leaks"])
 
 
 def ranks_of(corpus: Corpus) -> np.ndarray:

@@ -138,6 +138,7 @@ class Preparation:
             duration=duration,
             pools=pools,
             cut=data.cut,
+            leaks=data.leaks,
             made_from=made_from,
             heap=self.heaps.digests(config.data),
             references=references,

@@ -1,9 +1,11 @@
 """Tables that quote the corpus or describe it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ray_amcl.corpus.corpus import NEAR_COPIES
 from ray_amcl.report.cells import Number
+from ray_amcl.report.formatting import counted, listing
 from ray_amcl.report.tables import Table
 from ray_amcl.verdict.runs import Run
 from ray_amcl.verdict.sweeps import gather
@@ -103,6 +105,27 @@ def audit_table(audits: Mapping[str, Mapping[str, Any]]) -> Table:
         note += f" {OVERLAP_KEPT}"
     columns = ["Split", "Dialogues", "Pairs", "Also in training", "Share", "Pairs used"]
     return Table("Overlap with training", columns, rows, note, "overlap")
+
+
+def leak_notes(runs: Sequence[Run]) -> list[str]:
+    """How many copies of held-out conversations were kept out of training."""
+    audits = [run.inputs["audit"] for run in runs]
+    accounts = [audit.get("sources", {}).values() for audit in audits]
+    own = [audit.get("dropped", {}).get(NEAR_COPIES, 0) for audit in audits]
+    in_all = [sum(each["copies_of_held_out"] for each in some) for some in accounts]
+    counts = {
+        ("conversation", "the heap"): [run.inputs.get("leaks", 0) for run in runs],
+        # Where there are accounts, the first is of the user's own corpus.
+        ("pair", "the sources"): [max(a - b, 0) for a, b in zip(in_all, own, strict=True)],
+        ("pair", "your training data"): own,
+    }
+    taken = [
+        f"{'up to ' * (len({*found} - {0}) > 1)}{counted(max(found), unit)} of {place}"
+        for (unit, place), found in counts.items()
+        if any(found)
+    ]
+    notes = [f"Kept out of training, as copies of held-out conversations: {listing(taken)}."]
+    return notes if taken else []
 
 
 def keeps_overlap(audit: Mapping[str, Any]) -> bool:

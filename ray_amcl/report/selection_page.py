@@ -38,7 +38,7 @@ def selection_page(
         taken[at] for at in np.unique(np.linspace(0, len(taken) - 1, SHOWN, dtype=int)) if taken
     ]
     later = np.arange(max([selection.amount - 1, *taken]) + 1, len(selection.ranked))
-    misses = later[np.argsort(-selection.review.shortlist[later], cluster="stable")[:SHOWN]]
+    misses = later[np.argsort(-selection.review.shortlist[later], kind="stable")[:SHOWN]]
     shown: list[Block] = [
         sources,
         _scores_figure(selection),

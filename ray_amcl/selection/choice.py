@@ -14,6 +14,7 @@ from ray_amcl.plugins import is_import_path, resolve
 from ray_amcl.reading.conversation import Conversation
 from ray_amcl.reading.places import Placed
 from ray_amcl.seeds import generator
+from ray_amcl.selection.copies import CONTAINMENT
 from ray_amcl.selection.duplicates import originals
 from ray_amcl.selection.heap import Heap, Scan
 from ray_amcl.selection.leaks import LeakFilter
@@ -117,7 +118,9 @@ def _examples(own: Conversations, seed: int) -> list[Conversation]:
     if drawn:
         drawn = [
             drawn[each]
-            for each in np.unique(originals([], drawn, Space(drawn, [], wrappers=False)))
+            for each in np.unique(
+                originals([], drawn, Space(drawn, [], wrappers=False), CONTAINMENT)
+            )
         ]
     if len(drawn) < FEWEST_OWN:
         raise UserError(

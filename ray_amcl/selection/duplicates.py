@@ -21,10 +21,12 @@ SLOT = 2  # words: a name or a number, which is all that tells two such duplicat
 _SALTS = np.array([0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D, 0x27D4EB2F, 0x165667B1, 1], np.uint32)
 
 
-def originals(own: Conversations, candidates: Conversations, space: Space) -> np.ndarray:
+def originals(
+    own: Conversations, candidates: Conversations, space: Space, least: float = DUPLICATE
+) -> np.ndarray:
     """[candidates] The earliest that each duplicates, or itself. The `own` count from -len(own)."""
     every = [*own, *candidates]
-    copies = near_copies(Side.of(map(turns_of, own), map(turns_of, candidates)), least=DUPLICATE)
+    copies = near_copies(Side.of(map(turns_of, own), map(turns_of, candidates)), least=least)
     links, shape = np.hstack([copies, _mass_duplicates(every, space)]), (len(every), len(every))
     earlier = coo_array((np.ones(links.shape[1]), (links.max(0), links.min(0))), shape).tocsr()
     found = np.arange(len(every))

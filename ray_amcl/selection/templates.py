@@ -24,6 +24,7 @@ FEWEST = 8  # conversations, for any share
 MOST, NEXT_TO_NONE = 0.75, 0.05
 LIKEST = 30  # of the shortlist, in which such a label is sought
 SHORT, SHORT_SHARE = 3, 0.1  # a short wrapper is a trigram at the edge of so many turns
+NEARLY_ALL = 0.9  # of the user's conversations must have one of several wrappers, for any to count
 ALIKE = 0.25  # the quantile of the user's conversations that a like one reaches
 
 Templates = dict[int, np.ndarray]  # the hashes of phrases, by their length in words
@@ -38,9 +39,10 @@ def templates_of(
     found = {PHRASE: _repeated(ours, PHRASE, max(PHRASE_SHARE * len(own), FEWEST))}
     if wrappers and (best or sample):
         heap = top if best else theirs
-        several = _wrappers(own, heap)
-        if np.mean(without(ours, several).lengths < ours.lengths) >= 0.5:
-            found = _joined(found, several)
+        for size, phrases in _wrappers(own, heap).items():
+            more = _joined(found, {size: phrases})
+            if np.mean(without(ours, more).lengths < ours.lengths) >= NEARLY_ALL:
+                found = more
         in_heap = _wrappers(best or sample, ours)
         found = _joined(found, _round_like_texts(in_heap, without(ours, found), heap))
 

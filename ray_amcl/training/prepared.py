@@ -35,6 +35,7 @@ class PreparedData:
     duration: int = 0  # T, where it is `auto`
     pools: Sequence[Pool] = ()  # sources or bands
     cut: int | None = None  # the conversations that a selection keeps by itself
+    leaks: int = 0  # and those that it left out as copies of held-out ones
     exemplars: np.ndarray | None = None  # [pairs, k]
     references: dict[str, Any] = field(default_factory=dict)  # scores of random and true replies
     scoring_seconds: float = 0.0  # what difficulty and T cost when they were first computed
@@ -86,6 +87,7 @@ class PreparedData:
                 for pool, prior in zip(self.pools, priors, strict=True)
             },
             "cut": self.cut,
+            "leaks": self.leaks,
             **self._about_exemplars(),
             "duration": self.duration or None,
             "references": self.references,

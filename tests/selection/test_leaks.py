@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from ray_amcl.api.local import train_here
 from ray_amcl.api.select import select
 from ray_amcl.config.data import DataConfig
+from ray_amcl.config.loading import load_config
 from ray_amcl.config.selection import SelectionConfig
 from ray_amcl.corpus.chosen import rank_for_run
 from ray_amcl.corpus.mixing import load_with_sources
@@ -139,6 +141,20 @@ def test_a_run_trains_on_no_leak_with_or_without_a_selection(planted):
     assert (account["pairs"], account["copies_of_held_out"]) == (30, 20)
     ranking = rank_for_run(data, SelectionConfig(records=50), Heap(data), 1)
     assert sorted(each.conversation.record for each in ranking.ranked) == [*range(19, 49)]
+
+
+@pytest.mark.parametrize(
+    ("keys", "count"),
+    [([], "20 pairs of the sources"), (["selection.records=30"], "20 conversations of the heap")],
+)
+def test_a_run_says_how_many_it_took_out(planted, command, keys, count):
+    data, _ = planted
+    keys = [f"data.path={data.path}", f"data.sources={data.sources}", *keys, "model.hidden=8"]
+    keys += ["train.steps=2", "train.validate_every=2", "train.threads=1", "curriculum.policy=none"]
+    run = train_here(load_config("demo_mix", keys), Path("run"))
+    assert f"copies of held-out conversations: {count}." in " ".join(
+        command("report", run.path).split()
+    )
 
 
 def test_a_run_of_format_3_gets_the_pairs_that_it_had():

@@ -26,7 +26,7 @@ _ADDED_IN_2: dict[str, Record] = {
     "timing": {"agreement": 0.0},
     "draws": {"pools": {}},
 }
-_ADDED_IN_4: dict[str, Record] = {"inputs": {"cut": 0}}  # the cut was not stored
+_ADDED_IN_4: dict[str, Record] = {"inputs": {"cut": 0, "leaks": 0}}  # neither was stored
 _PART_IN_4 = re.compile(
     r"(?i)(^\d+_)?((part|shard|chunk)[-_]?\d|\d{4}[-_.]\d\d[-_.]\d\d|[0-9a-f]{8}).*|0\d{2,}$"
 )
