@@ -36,7 +36,7 @@ def make(corpora: Path, target: str, folder: Path, kind: str | int = "needles") 
         paths[Path(target).stem], target = Path(target), Path(target).stem
     (folder / "sources").mkdir(parents=True)
     for name, path in paths.items():
-        groups = _by_opening(path)
+        groups = by_opening(path)
         if name == target:
             write_lines(folder / "own.jsonl", [group[0] for group in groups[:OWN]])
             groups = groups[OWN:]
@@ -47,7 +47,7 @@ def make(corpora: Path, target: str, folder: Path, kind: str | int = "needles") 
             write_lines(folder / "sources" / f"{name}.jsonl", records)
 
 
-def _by_opening(path: Path) -> list[list[Record]]:
+def by_opening(path: Path) -> list[list[Record]]:
     """Shuffled groups that open alike, so that none is both the user's and the heap's."""
     groups = defaultdict(list)
     for record in _records(path):

@@ -16,12 +16,12 @@ from ray_amcl.reading.places import Placed
 from ray_amcl.seeds import generator
 from ray_amcl.selection.copies import CONTAINMENT
 from ray_amcl.selection.duplicates import originals
+from ray_amcl.selection.features import Features
 from ray_amcl.selection.heap import Heap, Scan
 from ray_amcl.selection.leaks import LeakFilter
 from ray_amcl.selection.method import Conversations, Review, SelectionMethod
 from ray_amcl.selection.neighbours import Neighbours
 from ray_amcl.selection.shortlist import Shortlist
-from ray_amcl.selection.space import Space
 from ray_amcl.selection.terms import words_of
 from ray_amcl.selection.texts import text_of
 
@@ -116,12 +116,8 @@ def _examples(own: Conversations, seed: int) -> list[Conversation]:
     said = sorted((each for each in own if text_of(each).strip()), key=text_of)
     drawn = [said[each] for each in generator(seed, "own").permutation(len(said))[: 2 * MOST_OWN]]
     if drawn:
-        drawn = [
-            drawn[each]
-            for each in np.unique(
-                originals([], drawn, Space(drawn, [], wrappers=False), CONTAINMENT)
-            )
-        ]
+        firsts = originals([], drawn, Features(drawn, [], wrappers=False), CONTAINMENT)
+        drawn = [drawn[each] for each in np.unique(firsts)]
     if len(drawn) < FEWEST_OWN:
         raise UserError(
             f"Choosing needs at least {FEWEST_OWN} conversations of yours that differ from each "

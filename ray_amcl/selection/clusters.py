@@ -5,7 +5,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.linalg import eigh
 from scipy.sparse import csr_array
 
-from ray_amcl.selection.space import inner_products, unit
+from ray_amcl.selection.features import inner_products, unit
 
 # These were tuned with the rest of the method, as `likeness.py` says. More or smaller clusters give
 # a rare subject its share of the choice, but leave each too few examples to judge by.
@@ -15,7 +15,7 @@ ALIKE = 0.5  # two clusters merge from this cosine of their centroids, less the 
 
 
 def clusters_of(own: csr_array, sample: csr_array) -> np.ndarray:
-    """[own] Each one's cluster, the largest being 0. Both arguments are `Space.vectors`."""
+    """[own] Each one's cluster, the largest being 0. Both arguments are `Features.vectors`."""
     own, count = unit(own), own.shape[0]
     centre = unit(sample).mean(0)
     towards = own @ centre

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.sparse import coo_array
 
 from ray_amcl.selection.copies import CONTAINMENT, Side, near_copies
+from ray_amcl.selection.features import Features
 from ray_amcl.selection.method import Conversations
-from ray_amcl.selection.space import Space
 from ray_amcl.selection.terms import phrases_of, words_of
 from ray_amcl.selection.texts import text_of, turns_of
 
@@ -22,12 +22,12 @@ _SALTS = np.array([0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D, 0x27D4EB2F, 0x165667B1, 1
 
 
 def originals(
-    own: Conversations, candidates: Conversations, space: Space, least: float = DUPLICATE
+    own: Conversations, candidates: Conversations, features: Features, least: float = DUPLICATE
 ) -> np.ndarray:
     """[candidates] The earliest that each duplicates, or itself. The `own` count from -len(own)."""
     every = [*own, *candidates]
     copies = near_copies(Side.of(map(turns_of, own), map(turns_of, candidates)), least=least)
-    links, shape = np.hstack([copies, _mass_duplicates(every, space)]), (len(every), len(every))
+    links, shape = np.hstack([copies, _mass_duplicates(every, features)]), (len(every), len(every))
     earlier = coo_array((np.ones(links.shape[1]), (links.max(0), links.min(0))), shape).tocsr()
     found = np.arange(len(every))
     for text in np.unique(links.max(0)[links.max(0) >= len(own)]):
@@ -36,13 +36,13 @@ def originals(
     return found[len(own) :] - len(own)
 
 
-def _mass_duplicates(conversations: Conversations, space: Space) -> np.ndarray:
+def _mass_duplicates(conversations: Conversations, features: Features) -> np.ndarray:
     """[2, links] Variants so many that `near_copies` takes what they share for a wrapper.
 
     By MinHash of word trigrams: each text is compared with the first in each of its buckets.
     """
     texts = [*map(text_of, conversations)]
-    phrases = phrases_of(space.words(texts), 3)
+    phrases = phrases_of(features.words(texts), 3)
     phrases = phrases.where(phrases.values != 0)
     said = np.flatnonzero(phrases.lengths)
     pairs = [np.zeros((2, 0), int)]
@@ -52,7 +52,7 @@ def _mass_duplicates(conversations: Conversations, space: Space) -> np.ndarray:
         pairs.append(np.stack([said, said[firsts[groups]]]))
     links = np.unique(np.hstack(pairs), axis=1)
     links = links[:, links[0] != links[1]]
-    vectors = space.topics(texts)
+    vectors = features.topics(texts)
     links = links[:, (vectors[links[0]] * vectors[links[1]]).sum(1) >= SAME]
     prompts = words_of(["\n".join(turns_of(conversations[at])[:-1]) for at in links.ravel()])
     sides = [each.tolist() for each in prompts]

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from ray_amcl.ragged import Ragged
 from ray_amcl.seeds import generator
-from ray_amcl.selection.space import unit
+from ray_amcl.selection.features import unit
 from ray_amcl.selection.terms import counts_of, phrases_of, words_of
 
 STEM = 5  # letters, so that "detect" answers "detective"

@@ -13,8 +13,8 @@ from scipy.sparse import csr_array
 
 from ray_amcl.cache import digest
 from ray_amcl.selection.clusters import clusters_of
+from ray_amcl.selection.features import Features, inner_products
 from ray_amcl.selection.method import Conversations, Review, SelectionMethod
-from ray_amcl.selection.space import Space, inner_products
 from ray_amcl.selection.texts import text_of
 
 VERSION = "2"  # raise it when the same weights would give other scores
@@ -43,8 +43,8 @@ LEAST_CUT = 0.1  # on the scale of the labels, where the heap's is 0 and the use
 
 class Likeness(SelectionMethod):
     def __init__(self, own: Conversations, sample: Conversations, seed: int) -> None:
-        self._space = space = Space(own, sample)
-        vectors = space.vectors([*map(text_of, (*own, *sample))])
+        self._features = features = Features(own, sample)
+        vectors = features.vectors([*map(text_of, (*own, *sample))])
         self._clusters = clusters = clusters_of(vectors[: len(own)], vectors[len(own) :])
         ridge = Ridge(vectors, len(own))
         labels, held_out = _learn(ridge, clusters, rounds=1)
@@ -53,19 +53,19 @@ class Likeness(SelectionMethod):
             LEAST_CUT
         )
         weights, self._bias = ridge.weights(labels @ (1 / usual))
-        self._weights = (weights * np.sqrt(space.idf)).astype(np.float32)
+        self._weights = (weights * np.sqrt(features.idf)).astype(np.float32)
         self.cut = float(np.quantile(held_out[: len(own)] @ (1 / usual), 0.1))
-        known = (self._weights, space.idf, *space.templates.values())
+        known = (self._weights, features.idf, *features.templates.values())
         self.key = digest(VERSION, repr(self._bias), *known)
 
     def score(self, conversations: Conversations) -> np.ndarray:
-        return self._space.products([*map(text_of, conversations)], self._weights) + self._bias
+        return self._features.products([*map(text_of, conversations)], self._weights) + self._bias
 
     def review(self, own: Conversations, sample: Conversations, shortlist: Conversations) -> Review:
         """Fit again with the shortlist as hard examples, and scale the scores so the cut is 1."""
         texts = [*map(text_of, (*own, *shortlist, *sample))]
         first, last = len(own), len(own) + len(shortlist)
-        vectors = Space(own, sample, shortlist[:LIKEST]).vectors(texts)
+        vectors = Features(own, sample, shortlist[:LIKEST]).vectors(texts)
         spread = np.geomspace(BEST, max(len(shortlist), BEST), SPREAD).astype(int)
         listed = first + np.union1d(np.arange(BEST), spread)
         examples = np.r_[:first, listed[listed < last], last : vectors.shape[0]]

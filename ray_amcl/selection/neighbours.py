@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ray_amcl.selection.clusters import clusters_of
+from ray_amcl.selection.features import Features, inner_products
 from ray_amcl.selection.method import Conversations
 from ray_amcl.selection.shingles import BATCH
-from ray_amcl.selection.space import Space, inner_products
 from ray_amcl.selection.texts import text_of
 
 # Judgements, which change only the page's list of conversations that found no match.
@@ -17,9 +17,12 @@ SCARCE = 0.4  # a cluster is short of matches below this many for each of its co
 
 class Neighbours:
     def __init__(self, own: Conversations, sample: Conversations) -> None:
-        self.space, texts = Space(own, sample), [[*map(text_of, each)] for each in (own, sample)]
-        self.clusters = clusters_of(*map(self.space.vectors, texts))  # [own]
-        self._own = self.space.topics(texts[0])
+        self.features, texts = (
+            Features(own, sample),
+            [[*map(text_of, each)] for each in (own, sample)],
+        )
+        self.clusters = clusters_of(*map(self.features.vectors, texts))  # [own]
+        self._own = self.features.topics(texts[0])
         among = inner_products(self._own, self._own)
         np.fill_diagonal(among, 0)
         among = -np.sort(-among, 1)  # [own, own] cosines with the others, the nearest first
@@ -48,6 +51,8 @@ class Neighbours:
 
     def _cosines(self, texts: Sequence[str]) -> np.ndarray:
         """[texts, own]"""
-        batches = (self.space.topics(texts[at : at + BATCH]) for at in range(0, len(texts), BATCH))
+        batches = (
+            self.features.topics(texts[at : at + BATCH]) for at in range(0, len(texts), BATCH)
+        )
         cosines = [inner_products(each, self._own) for each in batches]
         return np.concatenate([np.zeros((0, len(self.clusters)), np.float32), *cosines])

@@ -8,6 +8,7 @@ import numpy as np
 from ray_amcl.errors import UserError
 from ray_amcl.reading.places import Placed
 from ray_amcl.selection.duplicates import originals
+from ray_amcl.selection.features import Features
 from ray_amcl.selection.fit import cosines
 from ray_amcl.selection.heap import Scan
 from ray_amcl.selection.junk import junk, scrambled
@@ -15,7 +16,6 @@ from ray_amcl.selection.leaks import LEAKS, LeakFilter, whole_record
 from ray_amcl.selection.method import Conversations, Review, SelectionMethod
 from ray_amcl.selection.mismatches import mismatched, sides
 from ray_amcl.selection.neighbours import Neighbours
-from ray_amcl.selection.space import Space
 from ray_amcl.selection.texts import exchanges_of, text_of
 from ray_amcl.selection.truncation import truncated
 
@@ -54,7 +54,7 @@ class Shortlist:
         self.nearest, self._is_near = neighbours.nearest(texts)
         ours = [exchanges_of(each) for each in examples]
         theirs = [exchanges_of(each.conversation, each.responder) for each in candidates]
-        self._space, self._ours, self._theirs = neighbours.space, ours, theirs
+        self._features, self._ours, self._theirs = neighbours.features, ours, theirs
 
         if held_out:
             self._drop(held_out.leaks([*map(whole_record, candidates)]), LEAKS)
@@ -65,9 +65,8 @@ class Shortlist:
         # Of a set of copies, the one stays whose replies have most to do with its prompts.
         coherence = cosines(*sides(theirs))
         left = self._left[np.argsort(-coherence[self._left], kind="stable")]
-        firsts = originals(
-            own, [self._conversations[at] for at in left], Space(examples, sample, wrappers=False)
-        )
+        with_wrappers = Features(examples, sample, wrappers=False)
+        firsts = originals(own, [self._conversations[at] for at in left], with_wrappers)
         self._drop(left[firsts < 0], OWN_COPIES)
         self._drop(left[firsts != np.arange(len(left))], COPIES)
 
@@ -117,7 +116,7 @@ class Shortlist:
             these = alike[self._clusters[self.nearest[alike]] == cluster]
             ours = [*compress(self._ours, self._clusters == cluster)]
             theirs = [self._theirs[each] for each in these]
-            self._drop(these[scrambled(ours, theirs, self._space)], SCRAMBLED)
+            self._drop(these[scrambled(ours, theirs, self._features)], SCRAMBLED)
         theirs, clusters = [self._theirs[at] for at in alike], self._clusters[self.nearest[alike]]
         self._drop(alike[mismatched(self._ours, self._clusters, theirs, clusters)], MISMATCHES)
 

@@ -17,10 +17,10 @@ from ray_amcl.config.selection import SelectionConfig
 from ray_amcl.errors import UserError
 from ray_amcl.reading.conversation import Conversation, Message
 from ray_amcl.selection import choice
+from ray_amcl.selection.features import Features
 from ray_amcl.selection.heap import Heap
 from ray_amcl.selection.junk import scrambled
 from ray_amcl.selection.method import SelectionMethod
-from ray_amcl.selection.space import Space
 from ray_amcl.selection.texts import text_of
 from tests.selection.talk import record, talks
 
@@ -187,8 +187,8 @@ def test_false_replies_are_found_where_each_kind_is_too_small_to_tell(chosen_fro
 def test_replies_with_their_words_shuffled_are_told_from_real_ones():
     own, real, rng = talks("a", 30, length=150), talks("a", 5, 1, length=150), random.Random(0)
     shuffled = [[a, " ".join(rng.sample(b.split(), 152))] for a, b in real]
-    space = Space([Conversation([Message("user", " ".join(each))]) for each in own], [])
-    found = scrambled([[each] for each in own], [[each] for each in (*real, *shuffled)], space)
+    features = Features([Conversation([Message("user", " ".join(each))]) for each in own], [])
+    found = scrambled([[each] for each in own], [[each] for each in (*real, *shuffled)], features)
     assert found.tolist() == [False] * 5 + [True] * 5
 
 

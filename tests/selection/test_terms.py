@@ -12,9 +12,9 @@ from rank_bm25 import BM25Okapi
 from sklearn.kernel_ridge import KernelRidge
 
 from ray_amcl.reading.conversation import Conversation, Message
+from ray_amcl.selection.features import Features, inner_products
 from ray_amcl.selection.likeness import PENALTY, Ridge
 from ray_amcl.selection.peers import BM25, in_turns
-from ray_amcl.selection.space import Space, inner_products
 from ray_amcl.selection.terms import counts_of, phrases_of, words_of
 from tests.selection.talk import talks
 
@@ -51,20 +51,20 @@ def texts():
     return [" ".join(each) for kind in "ab" for each in talks(kind, 15, exchanges=4)]
 
 
-def space_of(texts):
+def features_of(texts):
     every = [Conversation([Message("user", text)]) for text in texts]
-    return Space(every[:15], every[15:])
+    return Features(every[:15], every[15:])
 
 
 def test_the_scans_quick_product_is_that_of_the_vectors(texts):
-    space = space_of(texts)
-    weights = np.random.default_rng(0).standard_normal(len(space.idf))
-    quick = space.products(texts, weights * np.sqrt(space.idf))
-    assert quick == pytest.approx(space.vectors(texts) @ weights, abs=1e-4)
+    features = features_of(texts)
+    weights = np.random.default_rng(0).standard_normal(len(features.idf))
+    quick = features.products(texts, weights * np.sqrt(features.idf))
+    assert quick == pytest.approx(features.vectors(texts) @ weights, abs=1e-4)
 
 
 def test_a_held_out_score_is_that_of_a_fit_without_the_example(texts):
-    vectors = space_of(texts).vectors(texts)
+    vectors = features_of(texts).vectors(texts)
     kernel, labels = (vectors @ vectors.T).toarray(), np.repeat([1.0, 0], 15)
     assert inner_products(vectors, vectors) == pytest.approx(kernel, abs=1e-5)
     kernel = kernel / kernel.diagonal()[:15].mean() + 1

@@ -19,7 +19,7 @@ LONGEST = 1.5  # a text is read up to this many times the 90th percentile of the
 SHORTEST = 0.25
 
 
-class Space:
+class Features:
     """Hashed words and bigrams, weighted by the square roots of their counts and of their IDF."""
 
     def __init__(
