@@ -122,10 +122,13 @@ class Originals:
         original = self._texts[self._record[excerpt]].turns
         if self._part[excerpt] != Part.WHOLE or containment < TWIN:
             return False
+        is_short = len(text.turns) <= len(original)
         if self._excerpts.letters[excerpt] >= TINY:
-            return len(text.turns) <= len(original)
+            return is_short
+        # So little needs more: all the text's turns, or a longer one, must be in the original.
         said = letters(b"".join(original))
-        return all(letters(turn) in said for turn in text.turns)
+        repeated = [size_of(turn) for turn in text.turns if letters(turn) in said]
+        return len(repeated) == len(text.turns) or (is_short and max(repeated, default=0) >= TINY)
 
     def _are_copies(self, matches: Matches, is_twin: np.ndarray) -> np.ndarray:
         """[matches] Which are more than chance or a stock phrase."""

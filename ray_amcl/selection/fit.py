@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 from ray_amcl.ragged import Ragged
 from ray_amcl.seeds import generator
 from ray_amcl.selection.features import unit
+from ray_amcl.selection.templates import Templates, without
 from ray_amcl.selection.terms import counts_of, phrases_of, words_of
 
 STEM = 5  # letters, so that "detect" answers "detective"
@@ -18,12 +19,15 @@ FOLDS, SMALLEST_FOLD = 5, 50  # with too few pairs for two folds, the cosine jud
 BATCH, NEGATIVES = 256, 100  # pairs scored at once; the fewest of their prompts that a reply meets
 
 
-def fit(prompts: Sequence[str], replies: Sequence[str]) -> np.ndarray:
+def fit(
+    prompts: Sequence[str], replies: Sequence[str], templates: Templates | None = None
+) -> np.ndarray:
     """[pairs] The share of other prompts that each reply goes with less well than with its own.
 
-    It means the same on any corpus: a reply to some other prompt scores evenly from 0 to 1.
+    It means the same on any corpus: a reply to some other prompt scores evenly from 0 to 1. The
+    `templates` are cut out first, or pairs that have one would not compare with those that don't.
     """
-    sides = _stems(prompts), _stems(replies)
+    sides = _stems(prompts, templates), _stems(replies, templates)
     # Copies count once, or they would vouch for each other.
     seen: dict[tuple[bytes, bytes], int] = {}
     pairs = enumerate(zip(*sides, strict=True))
@@ -77,9 +81,10 @@ def _scaled(evidence: np.ndarray) -> np.ndarray:
     return evidence / (swapped.std() if swapped.size and np.ptp(swapped) else 1)
 
 
-def _stems(texts: Sequence[str]) -> Ragged:
+def _stems(texts: Sequence[str], templates: Templates | None = None) -> Ragged:
     """With a mark at each end, bigrams tell how a text opens and closes: "why", "because", "?"."""
-    return words_of([f"\x7f {text} \x7f" for text in texts], STEM)
+    stems = words_of(marked := [f"\x7f {text} \x7f" for text in texts], STEM)
+    return without(words_of(marked), templates, stems) if templates else stems
 
 
 def _common_terms(words: Ragged) -> csr_array:

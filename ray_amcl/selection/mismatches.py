@@ -6,6 +6,7 @@ from itertools import compress
 import numpy as np
 
 from ray_amcl.selection.fit import fit
+from ray_amcl.selection.templates import Templates
 from ray_amcl.selection.texts import Exchanges
 
 BANDS = 1, 2, 4, 8  # exchanges, at which a band of lengths begins
@@ -21,6 +22,7 @@ def mismatched(
     own_clusters: np.ndarray,
     candidates: Sequence[Exchanges],
     clusters: np.ndarray,
+    templates: Templates | None = None,
 ) -> np.ndarray:
     """[candidates] Which have false replies, by the measure of the own of their cluster."""
     is_false, lengths = np.zeros(len(candidates), bool), np.array([*map(len, candidates)], int)
@@ -31,7 +33,8 @@ def mismatched(
         for cluster in np.unique(clusters[bands == band]):
             these = (bands == band) & (clusters == cluster)
             ours = [each[:turns] for each in compress(own, own_clusters == cluster) if each]
-            scores = fit(*sides([*ours, *compress(candidates, these)]))
+            prompts, replies = sides([*ours, *compress(candidates, these)])
+            scores = fit(prompts, replies, templates)
             judged.append((these, scores[: len(ours)], scores[len(ours) :]))
         every = np.concatenate([real for _, real, _ in judged])
         for these, real, found in judged:

@@ -118,7 +118,8 @@ class Shortlist:
             theirs = [self._theirs[each] for each in these]
             self._drop(these[scrambled(ours, theirs, self._features)], SCRAMBLED)
         theirs, clusters = [self._theirs[at] for at in alike], self._clusters[self.nearest[alike]]
-        self._drop(alike[mismatched(self._ours, self._clusters, theirs, clusters)], MISMATCHES)
+        found = mismatched(self._ours, self._clusters, theirs, clusters, self._features.templates)
+        self._drop(alike[found], MISMATCHES)
 
     def _in_turns(self, best_first: np.ndarray, is_sure: np.ndarray) -> np.ndarray:
         """A stratified order: any prefix has each cluster in proportion. Within a cluster, each of
