@@ -24,7 +24,8 @@ class LoadedData:
 
     def __init__(self, config: DataConfig, shows_tools: bool, ranking: Ranking | None) -> None:
         self.corpus = load_with_sources(config, shows_tools, ranking.ranked if ranking else None)
-        self.cut, self.leaks = (ranking.cut, ranking.leaks) if ranking else (None, 0)
+        self.cut = ranking.cut if ranking else None
+        self.leaks = ranking.leaks if ranking else 0
         self.vectors = load_vectors(self.corpus, config)
         self.fingerprints = fingerprints(self.corpus, self.vectors)
         self._lock = threading.Lock()

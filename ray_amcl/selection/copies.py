@@ -107,7 +107,8 @@ class Originals:
             yield batch, self._excerpts.shingles_in([b" ".join([*t.turns, t.rest]) for t in batch])
 
     def _links(self, searched: Iterable[tuple[list[Text], csr_array]]) -> np.ndarray:
-        found, are_twins, first = [Matches(*np.zeros((4, 0), int))], [], 0
+        found, first = [Matches(*np.zeros((4, 0), int))], 0
+        are_twins: list[bool] = []
         for batch, has in searched:
             matches = self._excerpts.matches(has, self._least)
             found.append(matches._replace(text=matches.text + first))
@@ -115,7 +116,8 @@ class Originals:
             first += len(batch)
         matches = Matches(*map(np.concatenate, zip(*found, strict=True)))
         links = np.stack([matches.text, self._record[matches.excerpt]])
-        return np.unique(links[:, self._are_copies(matches, np.array(are_twins, bool))], axis=1)
+        are_copies = self._are_copies(matches, np.array(are_twins, bool))
+        return np.unique(links.compress(are_copies, axis=1), axis=1)
 
     def _is_twin(self, text: Text, excerpt: int, containment: float) -> bool:
         """Whether it has a whole conversation, however short, and no further turns."""

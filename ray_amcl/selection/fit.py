@@ -20,7 +20,7 @@ BATCH, NEGATIVES = 256, 100  # pairs scored at once; the fewest of their prompts
 
 
 def fit(
-    prompts: Sequence[str], replies: Sequence[str], templates: Templates | None = None
+    prompts: Sequence[str], replies: Sequence[str], *, templates: Templates | None = None
 ) -> np.ndarray:
     """[pairs] The share of other prompts that each reply goes with less well than with its own.
 

@@ -33,8 +33,7 @@ def mismatched(
         for cluster in np.unique(clusters[bands == band]):
             these = (bands == band) & (clusters == cluster)
             ours = [each[:turns] for each in compress(own, own_clusters == cluster) if each]
-            prompts, replies = sides([*ours, *compress(candidates, these)])
-            scores = fit(prompts, replies, templates)
+            scores = fit(*sides([*ours, *compress(candidates, these)]), templates=templates)
             judged.append((these, scores[: len(ours)], scores[len(ours) :]))
         every = np.concatenate([real for _, real, _ in judged])
         for these, real, found in judged:

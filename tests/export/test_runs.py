@@ -192,7 +192,8 @@ def test_bands_that_tie_keep_their_shares_and_the_rest_their_names(command, tmp_
     records = [line["record"] for line in lines("a")]
     assert max(records) <= 600 and sum(each <= 200 for each in records[:100]) == 50
     command("export", run, "--out", "b", "--records", 220)  # a smaller one takes the best first
-    assert [line["record"] <= 200 for line in lines("b")] == [True] * 200 + [False] * 20
+    # One of the first 200 repeats an own pair.
+    assert [line["record"] <= 200 for line in lines("b")] == [True] * 199 + [False] * 21
 
 
 def test_a_run_on_a_selection_exports_the_places_that_it_stored(command, tmp_path, monkeypatch):
