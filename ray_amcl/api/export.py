@@ -19,6 +19,7 @@ from ray_amcl.errors import UserError
 from ray_amcl.export.export import Export, Offer
 from ray_amcl.export.files import all_or_none
 from ray_amcl.export.forms import Form
+from ray_amcl.reading.places import as_read_today
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.store.sweep_folder import SweepFolder
 from ray_amcl.verdict.advice import Advice
@@ -61,7 +62,8 @@ def export_choice(
         # Once the seeds have rotated, no part is the held-out one, unless the files name it.
         kept, apart = (mine, held_out) if runs == seeds else all_conversations(config.data)
         left_out = export.own.left_out if export.own else Counter[str]()
-        for placed in apart.clean(kept, left_out) if apart else kept:
+        today = as_read_today(kept, config.data)
+        for placed in apart.clean(today, left_out) if apart else today:
             export.add_own(placed)
         held = len(np.unique(prepared.conversations[prepared.splits > TRAIN]))
         if own and apart and held:
@@ -70,7 +72,7 @@ def export_choice(
         raise UserError("--own needs data.sources: without, all that is exported is your own.")
 
     offers: dict[str, list[tuple[float, Offer]]] = defaultdict(list)
-    candidates = choice.others() if choice.has_sources else mine
+    candidates = as_read_today(choice.others() if choice.has_sources else mine, config.data)
     for placed in held_out.clean(candidates, export.chosen.left_out):
         pairs = choice.pairs[placed.place]
         for some in [[pair] for pair in pairs] if by_pair else [pairs]:

@@ -70,6 +70,10 @@ def evaluate_run(
     folder.require_whole("model/", "pairs.pt")
     other_corpus = any(key.startswith("data.") and key != "data.vectors" for key in given)
     corpus, hardware = reopen_corpus(folder, config, other_corpus)[0], Hardware.of(config.train)
+    if config.data.old_rules and folder.changed({"data.path": corpus.fingerprint}):
+        # They serve only to give the run its own pairs again.
+        config = reopened_config(folder, {"data.old_rules": False} | given)
+        corpus = reopen_corpus(folder, config, may_differ=True)[0]
     vectors = load_vectors(corpus, config.data)
     for key in folder.changed({"data.vectors": vectors.fingerprint} | code_fingerprints(config)):
         if key == "data.vectors" and key not in given and config.data.vectors:
@@ -104,7 +108,7 @@ def reopen_corpus(
         raise UserError(
             f"The content of data.path ({config.data.path}) or of its sources has changed since "
             f"{folder.path} was trained. Restore it; or, to evaluate on the new pairs, name the "
-            "file as data.path."
+            f"file as data.path.{folder.other_cause}"
         )
     return corpus, chosen
 

@@ -67,7 +67,13 @@ class Choice:
                     yield from self._chosen[name]
 
     def reply_in(self, placed: Placed, pair: int) -> int:
-        return len(placed.conversation.messages) - 1 - int(self._corpus.train.place[pair, 1])
+        messages, train = placed.conversation.messages, self._corpus.train
+        at = len(messages) - 1 - int(train.place[pair, 1])
+        if not self._config.data.old_rules:
+            return at
+        # Today's rules may count the messages otherwise: the nearest that says it is meant.
+        says = [bool(m.text) and train.response_text(pair).endswith(m.text) for m in messages]
+        return min(range(len(messages)), key=lambda each: (not says[each], abs(each - at)))
 
     def pool_of(self, place: Place, pairs: list[int]) -> str | None:
         """A conversation that gave the model no pair, as one with tools may, goes by its source."""

@@ -16,9 +16,9 @@ from ray_amcl.ragged import Ragged
 from ray_amcl.reading.opening import file_digest
 from ray_amcl.reading.places import corpus_files, folder_of
 from ray_amcl.reading.readers import files_read_with
+from ray_amcl.reading.remote import version_of
 from ray_amcl.reading.source import Audit
 from ray_amcl.reading.sources import SourceConfig
-from ray_amcl.reading.spanning import version_of
 from ray_amcl.words.tokeniser import TOKENISER
 
 VERSION = 6  # raise it when the same files and settings would be prepared differently

@@ -68,7 +68,7 @@ def awaiting_reply(context: Sequence[Turn]) -> list[Turn]:
 
 
 def _spoken(messages: Sequence[Message], start: int, config: DataConfig, drop: Drop) -> list[Turn]:
-    speakers, roles, has_assistant, _ = cast_of(messages, config.responder)
+    speakers, roles, has_assistant, _ = cast_of(messages, config.responder, config.old_rules)
 
     def turn(run: list[int], responds: bool) -> Turn:
         first, text = messages[run[0]], " ".join([messages[each].text for each in run])

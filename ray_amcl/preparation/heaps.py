@@ -12,9 +12,8 @@ from ray_amcl.errors import UserError
 from ray_amcl.reading.files import remote_files, root_of, some_of
 from ray_amcl.reading.opening import file_digest
 from ray_amcl.reading.readers import files_read_with
-from ray_amcl.reading.remote import is_url
+from ray_amcl.reading.remote import is_url, version_of
 from ray_amcl.reading.sources import source_configs
-from ray_amcl.reading.spanning import version_of
 from ray_amcl.store.run_folder import RunFolder
 
 log = logging.getLogger(__name__)

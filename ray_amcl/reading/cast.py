@@ -8,6 +8,7 @@ from itertools import count
 from typing import NamedTuple
 from unicodedata import normalize
 
+from ray_amcl.reading import format_3
 from ray_amcl.reading.conversation import (
     ASSISTANTS,
     SYSTEMS,
@@ -49,7 +50,7 @@ class Cast(NamedTuple):
     is_known: bool = False  # the names or `data.responder` say who the assistant is
 
 
-def cast_of(messages: Sequence[Message], responder: str | None) -> Cast:
+def cast_of(messages: Sequence[Message], responder: str | None, old_rules: bool = False) -> Cast:
     """Speakers by their roles or names. Without either, two of them take turns."""
     roles = [message.role for message in messages]
     if not any(roles):
@@ -59,8 +60,11 @@ def cast_of(messages: Sequence[Message], responder: str | None) -> Cast:
         roles = [message.name for message in messages]
 
     tools = set(filter(is_tool, set(roles)))
-    assistants, alone = assistants_among(tuple(dict.fromkeys(r for r in roles if r not in tools)))
-    if not assistants and "system" in roles and (users := [role for role in roles if _ASKS(role)]):
+    talkers = [role for role in roles if role not in tools]
+    assistants, alone = assistants_among(tuple(dict.fromkeys(talkers)))
+    if old_rules:
+        assistants, alone = format_3.assistants_among(talkers), True
+    elif not assistants and "system" in roles and (users := list(filter(_ASKS, roles))):
         # Task-oriented corpora call their assistant the system.
         assistants, alone = frozenset({"system"} & {*roles[roles.index(users[0]) :]}), True
     chosen = normalize("NFKC", responder or "").strip().lower()

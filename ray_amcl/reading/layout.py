@@ -82,6 +82,9 @@ _NAMES = {
     "label": ("", r"label|ktotag|loss|learn|(is)?(good|desirable|approved)|thumbsup"),
     "mask": ("", r"(is)?(mask|masked|bad|excluded?|ignored?)"),
 }
+_NAMES_IN_FORMAT_3 = {part: _NAMES[part] for part in _NAMES if part not in ("spans", "rater")} | {
+    "weight": ("", r"(loss|train|training)?weight|loss(mask|scale)|train|training|trainable")
+}
 _SETTINGS = ("context", "response", "text", "dialogue", "speaker", "order")
 # Beside a history, these say where it is from, or repeat it.
 _NO_REQUESTS = ("post", "source", "source_text", "src", "text", "messages", "utterances")
@@ -162,6 +165,7 @@ class Layouts:
         settings = {part: getattr(config, f"{part}_column") for part in _SETTINGS}
         self.named = {part: name for part, name in settings.items() if name is not None}
         self.ignored = {normal_name(name) for name in config.ignore_columns}
+        self.names = _NAMES_IN_FORMAT_3 if config.old_rules else _NAMES
         self.of_keys = cache(self._match)
         self.paths = {}
         for name in self.named.values():
@@ -216,8 +220,8 @@ class Layouts:
         skipped += ["history"] if "context" in usual else []
         bare = {key: word for name, key in by_name.items() if (word := re.sub(r"[_.]", "", name))}
         found = dict(usual)
-        for part in (part for part in _NAMES if part not in found and part not in skipped):
-            listed, patterns = map(str.split, _NAMES[part])
+        for part in (part for part in self.names if part not in found and part not in skipped):
+            listed, patterns = map(str.split, self.names[part])
             matches = (key for each in patterns for key in bare if re.fullmatch(each, bare[key]))
             if key := next((by_name[name] for name in listed if name in by_name), None):
                 usual[part] = found[part] = key

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
+from ray_amcl.reading import format_3
 from ray_amcl.reading.content import LISTS
 from ray_amcl.reading.conversation import BadRecord
 from ray_amcl.reading.fields import number_of
@@ -39,6 +40,8 @@ def first_records(numbered: Iterator[Any], source: Source) -> Iterator[Any]:
 
 def marked_bad(record: Record, layout: Layout, source: Source, unit: Unit = "turn") -> str | None:
     """The key, if any, that says not to learn all of it."""
+    if source.config.old_rules:
+        return format_3.marked_bad(record, layout, source, unit)
     if (key := layout.weight) and _word(record[key]) in _NO:
         return key
     if (key := layout.label) and _is_bad(_word(record[key]), layout.names[key], source, unit):
@@ -56,10 +59,10 @@ def marked_bad(record: Record, layout: Layout, source: Source, unit: Unit = "tur
     return None
 
 
-def masks_in(record: Record, layout: Layout, count: int) -> list[bool]:
+def masks_in(record: Record, layout: Layout, source: Source, count: int) -> list[bool]:
     """Of `count` messages, from a list of weights beside them."""
     weights = record.get(layout.weight)
-    if not isinstance(weights, LISTS) or len(weights) != count:
+    if not isinstance(weights, LISTS) or len(weights) != count or source.config.old_rules:
         return []
     return [_word(each) in _NO for each in weights]
 

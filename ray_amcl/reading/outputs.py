@@ -1,9 +1,11 @@
-"""What ray-amcl itself wrote, which may lie in a heap and is no part of it."""
+"""What ray-amcl itself wrote, which may lie in a corpus's folder and is no part of it."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from ray_amcl.config.data import DataConfig
 from ray_amcl.errors import UserError
 from ray_amcl.reading.opening import opened
 from ray_amcl.reading.source import MAX_LINE_CHARACTERS
@@ -34,7 +36,13 @@ def _has_page(file: Path) -> bool:
     return page_of(file).is_file() and b"<title>Selection " in page_of(file).read_bytes()
 
 
-def is_output(file: Path) -> bool:
+def outputs_among(found: Mapping[Path, str], config: DataConfig) -> dict[Path, str]:
+    """Of the files that have no other reason against them, each with this one."""
+    usable = () if config.old_rules else (file for file, why in found.items() if not why)
+    return dict.fromkeys(filter(_is_output, usable), "written by an earlier select or export")
+
+
+def _is_output(file: Path) -> bool:
     """Whether `select` or `export` wrote it."""
     with suppress(UserError, ValueError, OSError):  # whoever reads it says what is wrong
         if mark_of(file).exists() or _has_page(file):

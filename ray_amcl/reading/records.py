@@ -166,7 +166,7 @@ def _listed(record: Record, layout: Layout, source: Source) -> tuple[str, list[M
         elif isinstance(held, (str, *LISTS)) or (isinstance(held, Mapping) and part == "turns"):
             messages = talk_of(held, source)
             _name_speakers(messages, parsed(record.get(layout.speaker)), source)
-            for message in compress(messages, masks_in(record, layout, len(messages))):
+            for message in compress(messages, masks_in(record, layout, source, len(messages))):
                 message.masked = True
             # Beside messages, a `source` and an `answer` are notes on them, and no pair.
             is_note = not IS_REPLY(layout.response or "")
@@ -233,9 +233,9 @@ def _branches(
     messages: list[Message], current: str, source: Source, is_forest: bool = False
 ) -> Iterator[Conversation]:
     start = source.number
-    if messages and messages[-1].fields is not None:
+    if messages and messages[-1].fields is not None and not source.config.old_rules:
         messages = once_each(messages, source)
-    if source.habits.get("media"):
+    if source.habits.get("media") and not source.config.old_rules:
         _settle_media(messages, source)
     lines = list(branches(messages, current, source, is_forest))
     for tree, line in lines:

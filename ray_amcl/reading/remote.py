@@ -12,7 +12,7 @@ from ray_amcl.cache import cache_folder, digest
 from ray_amcl.errors import UserError
 from ray_amcl.reading import cards, hub
 from ray_amcl.reading.downloads import Facts, download, is_http, system_of
-from ray_amcl.reading.opening import file_digest
+from ray_amcl.reading.opening import file_digest, on_disk
 from ray_amcl.reading.reaching import reaching
 from ray_amcl.urls import HIDDEN, without_secrets
 
@@ -53,6 +53,14 @@ class Remote:
             system, path = system_of(self.url)
             facts: Facts = system.info(path)
         return facts if any(map(facts.get, _VERSIONED)) else _by_content(self, facts)
+
+
+def version_of(file: Path | Remote) -> str:
+    """Changes with its content, and is known without reading that."""
+    if isinstance(file, Remote):
+        return file.url + file.version
+    facts = on_disk(file).stat()
+    return f"{file} {facts.st_size} {facts.st_mtime_ns} {facts.st_ctime_ns}"
 
 
 def is_url(location: str | None) -> bool:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 from unicodedata import normalize
 
+from ray_amcl.reading import format_3
 from ray_amcl.reading.cast import assistants_among
 from ray_amcl.reading.content import message_of, tool_message
 from ray_amcl.reading.conversation import ASSISTANTS, ROLES, USERS, BadRecord, Message, is_tool
@@ -79,6 +80,8 @@ def turns_in(text: str, source: Source, any_names: bool = False) -> list[Message
             return found
         # Where a mark ends each turn, only what opens a turn can be its speaker.
         named = labels_of(pieces) if len(pieces) > 1 else []
+        if named and source.config.old_rules:
+            named = list(filter(None, map(format_3.LABEL.match, pieces)))
         if len(named) == len(pieces):
             return labelled(named, source)
         has_roles = len(pieces) > 1 and any(map(_ROLE_MARK.search, pieces))
@@ -160,14 +163,15 @@ def transcript(text: str, source: Source, any_names: bool = False) -> list[Messa
         # `Function:` may well open a line of a reply, so tools speak only where one is called.
         has_tools = not source.config.verbatim and _USES_TOOLS.search(text)
         splits.append((_ROLE_OR_TOOL_MARK if has_tools else _ROLE_MARK).split)
-    splits += [split_at_labels] if any_names or text.endswith(":") else []
+    at_labels = format_3.LABEL.split if source.config.old_rules else split_at_labels
+    splits += [at_labels] if any_names or text.endswith(":") else []
     for split in splits:
         opening, *pieces = map(str.strip, split(text))
         roles, texts = [role.lower() for role in pieces[::2]], pieces[1::2]
         # A prompt ends with the name of whoever is to answer. What stands above is a system prompt.
         is_cued = bool(texts) and not texts[-1]
         has_user = not {*USERS, "customer"}.isdisjoint(roles)
-        if split is split_at_labels:
+        if split is at_labels:
             fits = bool(roles) and (any_names or (has_user and is_cued and len(set(roles)) == 2))
         else:
             fits = has_user and not ASSISTANTS.isdisjoint(roles)

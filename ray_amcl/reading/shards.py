@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from ray_amcl.config.data import DataConfig
-from ray_amcl.errors import UserError
 from ray_amcl.reading import readers
 from ray_amcl.reading.conversation import (
     MAX_TURN_CHARACTERS,
@@ -24,9 +23,9 @@ from ray_amcl.reading.opening import on_disk, opened
 from ray_amcl.reading.places import DEEPEST_BRANCH, corpus_files, folder_of
 from ray_amcl.reading.readers import json, parquet
 from ray_amcl.reading.records import conversations_from
-from ray_amcl.reading.remote import Remote, copy_of, is_url
+from ray_amcl.reading.remote import Remote, copy_of, is_url, version_of
 from ray_amcl.reading.source import MAX_LINE_CHARACTERS, Source, too_long
-from ray_amcl.reading.spanning import Peers, version_of
+from ray_amcl.reading.spanning import Peers
 
 SHARD_BYTES = 32_000_000
 _LONGEST = 4 * MAX_LINE_CHARACTERS  # bytes
@@ -86,7 +85,7 @@ class Reader:
             if not self.shard.start:
                 yield from self.shard.peers.read(self.source, readers.format_of(self.source))
         except NoDialogues as error:  # as a schema is, beside a source's dialogues
-            if not any(map(self._has_dialogues, self.shard.peers.paths)):
+            if all(readers.why_no_dialogues(p, self.shard.config) for p in self.shard.peers.paths):
                 raise
             self.source.broken = [(0, str(error))]
 
@@ -101,12 +100,6 @@ class Reader:
                 self.source.broken.append((conversation.record, str(cause)))
                 return False
         return True
-
-    def _has_dialogues(self, path: Path) -> bool:
-        source = Source(path, self.shard.config, skips_broken=True)
-        with suppress(UserError):
-            return any(readers.read(source, readers.format_of(source)))
-        return False
 
 
 class _Divided(Reader):

@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,8 +16,13 @@ from ray_amcl.reading.files import files_at, not_read, refuse_twins, root_of, wh
 from ray_amcl.reading.hub import as_source
 from ray_amcl.reading.layout import split_named
 from ray_amcl.reading.opening import unpacked_name
-from ray_amcl.reading.outputs import is_output
-from ray_amcl.reading.remote import is_pattern, is_url, left_out, listing
+from ray_amcl.reading.outputs import outputs_among
+from ray_amcl.reading.readers import why_no_dialogues
+from ray_amcl.reading.remote import is_pattern, is_url, left_out, listing, version_of
+
+# More than this without dialogues is likelier a source in an unknown layout than a note. It is
+# refused, and large files are not read for the listing.
+STRAY_BYTES = 1_000_000
 
 # What tells the parts of one source apart, in the name of a file or a folder.
 _PART = re.compile(
@@ -49,7 +55,9 @@ def source_configs(config: DataConfig) -> dict[str, SourceConfig]:
 def list_sources(config: DataConfig) -> Listing:
     if (given := config.sources) is None:
         raise UserError("This needs data.sources: a folder of other corpora, beside your own.")
-    shared = config.model_dump(include={"history", "seed", "blind_replies", "verbatim"})
+    shared = config.model_dump(
+        include={"history", "seed", "blind_replies", "verbatim", "old_rules"}
+    )
     shared["deduplicate"] = config.deduplicate is True
     unread: dict[str, str] = {}
     if isinstance(given, str) and not is_url(given):
@@ -70,7 +78,30 @@ def list_sources(config: DataConfig) -> Listing:
             source = source.model_copy(update={"files": _files(source, config, unread, within)})
         refuse_twins(source.files)
         sources[check_source_name(name)] = source
-    return Listing(_with_peers(sources) if isinstance(given, str) else sources, unread)
+    if not isinstance(given, str):
+        return Listing(sources, unread)
+    doubtful = () if config.only or config.old_rules else sources
+    strays = {name: found for name in doubtful if (found := _strays(sources[name]))}
+    if len(strays) < len(sources):
+        root = root_of(Path(given).expanduser())
+        for name, causes in strays.items():
+            del sources[name]
+            unread |= {file.relative_to(root).as_posix(): why for file, why in causes.items()}
+    return Listing(_with_peers(sources), unread)
+
+
+def _strays(source: SourceConfig) -> dict[Path, str]:
+    """All its files with the cause, if they are small and none of them holds a dialogue."""
+    files = [file for file in source.files if file.is_file()]  # and no pipe
+    is_small = sum(file.stat().st_size for file in files) <= STRAY_BYTES
+    if is_small and all(_why_stray(file, version_of(file)) for file in files):
+        return {file: _why_stray(file, version_of(file)) for file in files}
+    return {}
+
+
+@cache  # a command lists its heap many times
+def _why_stray(file: Path, version: str) -> str:
+    return why_no_dialogues(file, DataConfig())
 
 
 def _files(
@@ -89,9 +120,9 @@ def _files(
     if path not in found:  # a file that is named by itself is read, whatever it is
         own = _own_files(config)
         found |= {f: "your own corpus" for f in found if not found[f] and f.resolve() in own}
-        outputs = [file for file in found if not found[file] and is_output(file)]
+        outputs = outputs_among(found, config)
         if len(outputs) < list(found.values()).count(""):
-            found |= dict.fromkeys(outputs, "written by an earlier select or export")
+            found |= outputs
     root = root_of(path)
     unread |= {within + f.relative_to(root).as_posix(): why for f, why in found.items() if why}
     if all(found.values()):

@@ -19,8 +19,7 @@ from ray_amcl.errors import UserError
 from ray_amcl.plugins import is_import_path, resolve
 from ray_amcl.reading import fields, readers
 from ray_amcl.reading.conversation import BadRecord, Conversation, JsonLine
-from ray_amcl.reading.opening import on_disk
-from ray_amcl.reading.remote import Remote, copy_of
+from ray_amcl.reading.remote import Remote, copy_of, version_of
 from ray_amcl.reading.source import Source
 from ray_amcl.reading.sources import SourceConfig
 
@@ -56,7 +55,7 @@ class Peers:
 
     def read(self, source: Source, name: str) -> Iterator[Conversation]:
         """As `readers.read` does. A user's own reader sees each file by itself."""
-        is_alone = len(self.files) < 2 or is_import_path(name)
+        is_alone = len(self.files) < 2 or is_import_path(name) or self.config.old_rules
         return readers.read(source, name, None if is_alone else self._rejoined)
 
     def _rejoined(self, records: Iterator[Any], source: Source) -> Iterator[Any]:
@@ -128,14 +127,6 @@ class Peers:
                 elif not index:
                     break
         return rows, pieces
-
-
-def version_of(file: Path | Remote) -> str:
-    """Changes with its content, and is known without reading that."""
-    if isinstance(file, Remote):
-        return file.url + file.version
-    facts = on_disk(file).stat()
-    return f"{file} {facts.st_size} {facts.st_mtime_ns} {facts.st_ctime_ns}"
 
 
 def _goes_on(earlier: _Piece, later: _Piece, is_sure: bool, pause: int) -> bool:

@@ -110,7 +110,8 @@ def _from_item(item: Any, among: Iterable[Any], source: Source) -> Iterator[Mess
                 message = message_of(role, record[key], source)
                 if role == "assistant":
                     message.fields = others
-                    message.masked = bool(marked_bad(record, layout, source))
+                    bad = not source.config.old_rules and marked_bad(record, layout, source)
+                    message.masked = bool(bad)
                 yield message
     elif isinstance(item, LISTS) and len(item) == 2 and _are_exchanges(among, source):
         yield message_of("user", item[0], source)
@@ -154,6 +155,8 @@ def _firsts(rows: Iterable[Any]) -> list[str]:
 
 def has_transcripts(source: Source) -> bool:
     """Whether most of the first records hold a text, or a list of texts, with speakers' labels."""
+    if source.config.old_rules:
+        return False
     if "transcripts" not in source.habits:
         casts = []
         for record in source.sample:

@@ -99,7 +99,17 @@ class RunFolder:
             raise UserError(
                 f"{self.path} holds a different config: the content of {keys[0]} is not what "
                 "it was trained on. Restore that, or choose another --out."
+                + self.other_cause
+                * (keys[0] == "data.path")
             )
+
+    @property
+    def other_cause(self) -> str:
+        """A sentence for a refusal of the corpus, where its files may well be unchanged."""
+        return (
+            " If the files are unchanged, this release cannot read them as the one that began the "
+            "run did: use that release, or train anew in another --out."
+        ) * bool(self.settings()["data"].get("old_rules"))
 
     def seal(self) -> None:
         """Note the digest of each file that has none inside it."""

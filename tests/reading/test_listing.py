@@ -265,3 +265,48 @@ def test_an_id_that_pandas_wrote_with_a_point_is_the_same_id():
     save("heap/part0.csv", rows_of(TALKS[:1], [7.0], ["turn"])[:2])
     save("heap/part1.csv", rows_of(TALKS[:1], [7], ["turn"])[2:])
     assert texts(read_both_ways("heap").best) == TALKS[:1]
+
+
+@pytest.mark.parametrize("sources", ["heap", "heap/*"])
+def test_a_stray_file_is_passed_over_with_the_cause(sources):
+    save("heap/chats.jsonl")
+    save("heap/notes.txt", "Ask Ann about the rest.\n")
+    save("heap/odd.jsonl", [{"frage": "Was?", "antwort": "Das."}])
+    save("heap/header.csv", "prompt,response\n")
+    scan = read_both_ways(sources)
+    assert scan.read == {"chats": 1}
+    assert scan.unread.keys() == {"notes.txt", "odd.jsonl", "header.csv"}
+    assert "found 'frage', 'antwort'" in scan.unread["odd.jsonl"]
+    assert "data.response_column" in scan.unread["odd.jsonl"]
+
+
+def test_a_file_without_dialogues_is_refused_if_it_is_large_wanted_or_alone():
+    save("heap/odd.jsonl", [{"frage": "Was?", "antwort": "Das."}])
+    with pytest.raises(UserError, match="'frage'"):
+        scanned("heap")
+    save("heap/chats.jsonl")
+    with pytest.raises(UserError, match="'frage'"):
+        scanned("heap", only=["odd", "chats"])
+    save("heap/odd.jsonl", [{"frage": "Was? " * 1000, "antwort": "Das."}] * 200)
+    with pytest.raises(UserError, match="'frage'"):
+        scanned("heap")
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours", "read"),
+    [
+        ("chats.jsonl", "chosen.jsonl", ["chats.jsonl"]),
+        ("chats.jsonl", "train.jsonl", ["chats.jsonl"]),
+        ("test.jsonl", "train.jsonl", ["test.jsonl", "train.jsonl"]),
+    ],
+)
+def test_an_earlier_output_is_not_own_data_beside_the_users_training_file(theirs, ours, read):
+    save(f"own/{theirs}")
+    turns = [{"role": "user", "content": "Which?"}, {"role": "assistant", "content": "This."}]
+    save(f"own/{ours}", [{"messages": turns, "source": "a", "record": 1, "file": "a.jsonl"}])
+    notes = []
+    assert [file.name for file in corpus_files(DataConfig(path="own"), notes)] == read
+    assert notes == [f"Not read: {ours} (written by an earlier select or export)."] * (
+        ours not in read
+    )
+    assert [*corpus_files(DataConfig(path=f"own/{ours}"), [])] == [Path("own", ours)]

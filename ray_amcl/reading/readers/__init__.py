@@ -1,11 +1,16 @@
 """Containers. A reader is a module with `recognises(source)` and `read(source)`, for records."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from ray_amcl.config.data import DataConfig
+from ray_amcl.errors import UserError
 from ray_amcl.plugins import is_import_path, resolve
 from ray_amcl.reading.conversation import Conversation, NoDialogues
+from ray_amcl.reading.marks import SAMPLE
 from ray_amcl.reading.misreading import checked
 from ray_amcl.reading.opening import on_disk
 from ray_amcl.reading.readers import cornell, parallel
@@ -46,6 +51,21 @@ def read(
         return checked(conversations_from(records, source, copy=True), source)
     records = through(reader.read(source), source) if through else reader.read(source)
     return checked(conversations_from(records, source), source)
+
+
+def why_no_dialogues(path: Path, config: DataConfig) -> str:
+    """Of a file in a heap. Nothing if it has some, or has a fault that its reading will name."""
+    source = Source(path, config, skips_broken=True)
+    try:
+        name = format_of(source)
+        # Rows of turns are gathered until the records end, so the first ones are tried alone.
+        with suppress(NoDialogues):
+            if any(read(source, name, lambda records, _: islice(records, SAMPLE))):
+                return ""
+        source = Source(path, config, skips_broken=True)
+        return "" if any(read(source, name)) else "it holds no dialogue"
+    except (UserError, RecursionError) as error:
+        return str(error).rstrip(".") if isinstance(error, NoDialogues) else ""
 
 
 def files_read_with(path: Path) -> tuple[Path, ...]:

@@ -51,11 +51,13 @@ def rows(batches: Iterable[Any], source: Source) -> Iterator[Any]:
 
 
 def records_of(batch: Any, source: Source) -> list[dict[str, Any]]:
-    is_verbatim = source.config.verbatim
+    is_verbatim, keeps_nulls = source.config.verbatim, source.config.old_rules
     # The option makes the conversion several times slower, so only maps get it.
     has_maps = not is_verbatim and any("map<" in str(kind) for kind in batch.schema.types)
     records: list[dict[str, Any]] = batch.to_pylist(maps_as_pydicts="lossy" if has_maps else None)
     for name, column in zip(batch.schema.names, batch.columns, strict=True):
+        if keeps_nulls and "arrow.json" not in str(column.type):
+            continue
         if restore := _restorer(column, is_verbatim):
             for record in records:
                 record[name] = restore(record[name])
