@@ -2,7 +2,7 @@
 
 import signal
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
@@ -43,6 +43,11 @@ def stopping_on_sigterm() -> Iterator[None]:
         raise
     finally:
         signal.signal(signal.SIGTERM, before or signal.SIG_DFL)
+
+
+def some_of(names: Collection[str], most: int = 10) -> str:
+    more = f" and {len(names) - most:,} more" * (len(names) > most)
+    return ", ".join(map(str, list(names)[:most])) + more
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

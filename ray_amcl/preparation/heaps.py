@@ -8,8 +8,8 @@ import numpy as np
 
 from ray_amcl.cache import cached
 from ray_amcl.config.data import DataConfig
-from ray_amcl.errors import UserError
-from ray_amcl.reading.files import remote_files, root_of, some_of
+from ray_amcl.errors import UserError, some_of
+from ray_amcl.reading.files import remote_files, root_of
 from ray_amcl.reading.opening import file_digest
 from ray_amcl.reading.readers import files_read_with
 from ray_amcl.reading.remote import is_url, version_of

@@ -17,11 +17,11 @@ from urllib.parse import parse_qsl
 
 import yaml
 
-from ray_amcl.errors import UserError, did_you_mean
+from ray_amcl.errors import UserError, did_you_mean, some_of
 from ray_amcl.reading.downloads import Facts
 from ray_amcl.reading.hub import Address, address_of, download, on_hub
 from ray_amcl.reading.layout import SPLITS, split_named
-from ray_amcl.reading.opening import unpacked_name
+from ray_amcl.reading.opening import stem_of, unpacked_name
 
 _FORMATS = (".parquet", ".arrow", ".jsonl", ".json", ".csv", ".tsv")  # as `datasets` prefers them
 
@@ -35,7 +35,7 @@ class Listed(NamedTuple):
 
 @cache
 def listing(location: str) -> Listed:
-    """The data set must be pinned."""
+    """The files of a data set that is pinned to a commit."""
     from huggingface_hub import HfFileSystem
 
     at = address_of(location)
@@ -118,7 +118,6 @@ def _yaml(path: Path) -> Any:
 
 
 def _splits(root: str, config: dict[str, Any], among: set[str]) -> dict[str, set[str]]:
-    from datasets import DownloadConfig
     from datasets.data_files import get_data_patterns, sanitize_patterns
 
     base = f"{root}/{config.get('data_dir') or ''}".rstrip("/")
@@ -127,7 +126,7 @@ def _splits(root: str, config: dict[str, Any], among: set[str]) -> dict[str, set
         patterns = sanitize_patterns(config["data_files"])
     else:
         with suppress(FileNotFoundError):
-            patterns = get_data_patterns(base, DownloadConfig(storage_options={"hf": _options()}))
+            patterns = get_data_patterns(base, _download_config())
     found = {str(split): _matches(base, each) & among for split, each in patterns.items()}
     return {split: _in_one_format(files) for split, files in found.items() if files}
 
@@ -142,10 +141,9 @@ def _in_one_format(files: set[str]) -> set[str]:
 
 
 def _matches(base: str, patterns: list[str]) -> set[str]:
-    from datasets import DownloadConfig
     from datasets.data_files import resolve_pattern
 
-    options, found = DownloadConfig(storage_options={"hf": _options()}), set()
+    options, found = _download_config(), set()
     for pattern in patterns:
         with suppress(FileNotFoundError):
             # Joined here, so that a card cannot name a local file or another host.
@@ -153,8 +151,14 @@ def _matches(base: str, patterns: list[str]) -> set[str]:
     return found
 
 
+def _download_config() -> Any:
+    from datasets import DownloadConfig
+
+    return DownloadConfig(storage_options={"hf": _options()})
+
+
 def _options() -> dict[str, Any]:
-    """With the same ones, `datasets` gets our file system, and the listings that it holds."""
+    """fsspec keeps a file system for each set of options, so `datasets` shares our listings."""
     from huggingface_hub import constants
 
     return {"endpoint": constants.ENDPOINT, "token": None}
@@ -177,7 +181,7 @@ def _roles(splits: Collection[str], asked: str | None, folder: str) -> dict[str,
 def _named_for(role: str, path: str) -> str:
     """A corpus's files are told apart by their names, and a card may call `a.csv` its test."""
     file = PurePosixPath(path)
-    stem = PurePosixPath(unpacked_name(file.name)).stem
+    stem = stem_of(file.name)
     return str(file.with_name(f"{stem}.{role}{file.name.removeprefix(stem)}"))
 
 
@@ -189,6 +193,5 @@ def _choose(kind: str, name: str | None, choices: Collection[str], folder: str) 
     )
 
 
-def _listed(kind: str, names: Collection[str], most: int = 30) -> str:
-    more = f" and {len(names) - most:,} more" * (len(names) > most)
-    return f"the {kind}{'s' * (len(names) > 1)} {', '.join(map(str, list(names)[:most]))}{more}"
+def _listed(kind: str, names: Collection[str]) -> str:
+    return f"the {kind}{'s' * (len(names) > 1)} {some_of(names, most=30)}"

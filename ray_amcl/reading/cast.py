@@ -22,7 +22,7 @@ ASSISTANT = 1  # the speaker of the responses, where only one gives them
 SYSTEM = -1  # of a system prompt or a persona
 NOBODY = -2  # of a message to or from a tool, and of an empty one from a stranger
 
-# As in a chat, a service's replies alone are learnt. In a lesson or a consultation both sides' are.
+# With a customer or an agent, only the agent responds. With a pupil or a patient, both sides do.
 _CUSTOMER = (
     "customer|cust|cliente?|caller|kund(e|in)?|anrufer(in)?|(be)?nutzer|klant|klient|utilisateur"
     "|usu[aá]rio|utente|клиент|пользователь|[客用]户|顾客|[顧お]客様?|ユーザー?|고객|사용자"
@@ -90,7 +90,7 @@ def answerer(speakers: Sequence[int]) -> int | None:
 
 @lru_cache(1024)
 def assistants_among(names: tuple[str, ...]) -> tuple[frozenset[str], bool]:
-    """None, in a talk between people. And whether they alone respond.
+    """The names that are an assistant's, if any are, and whether only they respond.
 
     One word of a name, as in `agent_7`, counts only if the other side's name agrees.
     """
@@ -122,8 +122,8 @@ def leanings_in(casts: Iterable[Cast]) -> dict[str, int]:
 
 
 def likely_assistant(cast: Cast, leanings: Mapping[str, int]) -> int | None:
-    """Who leans most to answering, which no conversation's own order changes, or else whoever
-    speaks second."""
+    """The speaker who leans most to answering in the whole file, so that one speaker keeps one
+    role. Without a regular, whoever speaks second."""
     names = speakers_in(cast)
     if len(names) < 2 or leanings.keys().isdisjoint(names):
         return answerer(cast.speakers[::-1])

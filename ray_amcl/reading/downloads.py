@@ -13,7 +13,7 @@ from filelock import FileLock
 from ray_amcl.errors import RunError
 from ray_amcl.reading.reaching import SILENCE, reaching, status_of
 
-PAUSES = (1, 2, 4)  # seconds, before each try in a row that follows one which got no further
+PAUSES = (1, 2, 4)  # seconds before each new try. They start again once a try gets further
 _BLOCK = 2**20
 
 Facts = Mapping[str, Any]  # what fsspec's `info` gives
@@ -42,7 +42,7 @@ def system_of(url: str) -> tuple[Any, str]:
 
 
 def download(url: str, facts: Facts, path: Path) -> Path:
-    """`path` must be particular to this version of the file, since any part beside it is kept."""
+    """A partial copy beside `path` is continued, so each version of a file needs its own path."""
     part = path.with_name(f".{path.name}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -19,8 +19,13 @@ _FIRST_TIME = 10**8  # seconds since 1970. A smaller number is more likely a dur
 
 
 def name_of(value: Any, source: Source) -> str:
-    """Of a speaker or a dialogue, however its accents are composed or its letters are wide."""
+    """A speaker's or a dialogue's name, the same with composed accents or wide letters."""
     return normalize("NFKC", text_of(value, source))
+
+
+def dialogue_of(record: Record, layout: Layout, source: Source) -> str:
+    """The name of a row's dialogue. pandas writes 7 as 7.0 in a column with gaps."""
+    return name_of(record.get(layout.dialogue), source).removesuffix(".0")
 
 
 def id_of(value: Any) -> str:
@@ -74,7 +79,7 @@ def numbers_of(record: Record, layout: Layout, source: Source) -> dict[str, floa
 
 
 def is_given(value: Any) -> bool:
-    """As against an empty cell or list."""
+    """Whether it holds anything, unlike an empty cell, an empty list or a "no"."""
     if isinstance(value, str):
         return value.strip().lower() not in (*_NO_NUMBER, "[]", "{}", "false", "no", "0")
     return len(value) > 0 if isinstance(value, (Mapping, *LISTS)) else False

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from ray_amcl.errors import UserError
+from ray_amcl.errors import UserError, some_of
 from ray_amcl.plugins import is_import_path
 from ray_amcl.reading.opening import STANDARD_INPUT, opened, unpacked_name
 from ray_amcl.reading.outputs import is_results_folder
@@ -16,7 +16,6 @@ from ray_amcl.reading.remote import Remote, is_pattern, listing
 from ray_amcl.urls import without_secrets
 
 MAX_FILES = 10_000
-MOST_NAMED = 10  # files in one sentence
 
 HIDDEN, NO_FORMAT = "hidden", "in no format of conversations"
 # Files and folders. As in Hadoop, a name that opens with an underscore is the writer's own.
@@ -59,12 +58,12 @@ def files_at(path: Path, format_name: str) -> dict[Path, str]:
 
 
 def root_of(path: Path) -> Path:
-    """A folder itself, the folder of a file, or the last folder that a pattern spells out."""
+    """The path itself if it is a folder, or else the nearest folder above that is no pattern."""
     return path if path.is_dir() else next(e for e in path.parents if not is_pattern(str(e)))
 
 
 def remote_files(url: str) -> list[Remote]:
-    """Those at a URL that may hold conversations."""
+    """The files at a URL that may hold conversations."""
     files = [each for each in listing(url) if not why_unread_name(each.name)]
     if not 0 < len(files) <= MAX_FILES:
         raise UserError(
@@ -74,7 +73,7 @@ def remote_files(url: str) -> list[Remote]:
 
 
 def why_unread_name(relative: str) -> str:
-    """What a file's name and those of its folders tell."""
+    """The reason not to read a file, if its name or a folder's gives one."""
     parts = relative.split("/")
     name = unpacked_name(parts[-1]).lower()
     others = (why for names, why in _OTHER_FILES.items() if re.search(names, name))
@@ -87,11 +86,6 @@ def not_read(unread: Mapping[str, str]) -> list[str]:
     for name, why in unread.items():
         names[why].append(name)
     return [f"Not read: {some_of(each)} ({why})." for why, each in names.items()]
-
-
-def some_of(names: list[str]) -> str:
-    more = len(names) - MOST_NAMED
-    return ", ".join(names[:MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def refuse_twins(files: Iterable[Path]) -> None:
@@ -144,7 +138,7 @@ def _why_no_data(name: str) -> str:
 
 
 def _why_shunned(entry: Path) -> str:
-    """Of a file, or of a folder with all that it holds."""
+    """The reason to pass over a file, or a folder with all that it holds."""
     if (why := _why_no_data(entry.name)) or not entry.is_dir():
         return why
     if entry.is_symlink() and entry.resolve() in map(Path.resolve, entry.parents):
@@ -159,7 +153,7 @@ def _why_unread(file: Path) -> str:
 
 
 def _is_empty(file: Path) -> bool:
-    """Also if it is compressed, or an empty list."""
+    """Whether it holds, once unpacked, only spaces or an empty list."""
     if file.stat().st_size < 100:
         with suppress(UserError), opened(file) as content:
             return content.read(100).strip() in (b"", b"[]")

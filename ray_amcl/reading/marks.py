@@ -13,7 +13,7 @@ from ray_amcl.reading.serialised import parsed
 from ray_amcl.reading.source import Source
 
 SAMPLE = 100  # records, by which a file's habits are known
-# A file sorted by its label shows a third class late. These trade that against memory and time.
+# A file sorted by its label shows a third class late. Looking further costs memory and time.
 MOST_AHEAD = 20_000  # records
 WELL_MIXED = 500  # changes between two labels
 
@@ -46,7 +46,7 @@ def marked_bad(record: Record, layout: Layout, source: Source, unit: Unit = "tur
         return key
     if (key := layout.label) and _is_bad(_word(record[key]), layout.names[key], source, unit):
         return key
-    # `mask: 1` as often says that there is a loss.
+    # Under `mask` itself, 1 as often means "learn this", so it is no mark.
     is_set = (key := layout.mask) and _word(record[key])
     if key and is_set in ("true", "yes", "1") and (is_set, layout.names[key]) != ("1", "mask"):
         return key
@@ -60,7 +60,7 @@ def marked_bad(record: Record, layout: Layout, source: Source, unit: Unit = "tur
 
 
 def masks_in(record: Record, layout: Layout, source: Source, count: int) -> list[bool]:
-    """Of `count` messages, from a list of weights beside them."""
+    """Which of `count` messages are masked by a list of weights beside them."""
     weights = record.get(layout.weight)
     if not isinstance(weights, LISTS) or len(weights) != count or source.config.old_rules:
         return []
@@ -74,8 +74,11 @@ def _word(value: Any) -> str:
 
 
 def _is_bad(word: str, name: str, source: Source, unit: Unit) -> bool:
-    """Among three classes or more, 0 and `false` are just classes. A plain `label` marks with 0
-    only a pair, as in response selection, and a record's `loss` is a measure."""
+    """Whether the value `word` of the column `name` says not to learn its record.
+
+    Among three classes or more, 0 and `false` are just classes. Under `label`, 0 marks only a pair,
+    as in response selection. A whole record's `loss` is a measurement, and no mark.
+    """
     if word in _NO and word != "0":
         return name != "label" or word == "bad" or (word != "no" and len(source.labels) < 3)
     if unit == "turn":

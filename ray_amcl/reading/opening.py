@@ -44,6 +44,11 @@ def unpacked_name(name: str) -> str:
     return re.sub(r"(?i)\.(gz|bz2|xz|zst)$", "", name)
 
 
+def stem_of(name: str) -> str:
+    """A file's name without the suffixes of its format and of any compression."""
+    return Path(unpacked_name(name)).stem
+
+
 def on_disk(path: Path) -> Path:
     """A pipe can be read only once, so a copy stands in for it until this process ends."""
     if path != STANDARD_INPUT and path.is_file():

@@ -28,7 +28,7 @@ def page_of(output: Path) -> Path:
 
 
 def mark_of(output: Path) -> Path:
-    """An empty file beside records that were written as they were, and so cannot say it."""
+    """An empty file that marks an output `--as original`, whose records show no origin."""
     return output.with_name(f".{output.name}.ray-amcl")
 
 
@@ -37,7 +37,7 @@ def _has_page(file: Path) -> bool:
 
 
 def outputs_among(found: Mapping[Path, str], config: DataConfig) -> dict[Path, str]:
-    """Of the files that have no other reason against them, each with this one."""
+    """The outputs among the files that would be read, each with the reason not to."""
     usable = () if config.old_rules else (file for file, why in found.items() if not why)
     return dict.fromkeys(filter(_is_output, usable), "written by an earlier select or export")
 

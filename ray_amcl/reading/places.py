@@ -6,18 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ray_amcl.config.data import OWN, DataConfig
-from ray_amcl.errors import UserError
+from ray_amcl.errors import UserError, some_of
 from ray_amcl.reading import format_3, readers
 from ray_amcl.reading.conversation import Conversation
-from ray_amcl.reading.files import (
-    HIDDEN,
-    files_at,
-    not_read,
-    refuse_twins,
-    remote_files,
-    root_of,
-    some_of,
-)
+from ray_amcl.reading.files import HIDDEN, files_at, not_read, refuse_twins, remote_files, root_of
 from ray_amcl.reading.layout import SPLITS, split_named
 from ray_amcl.reading.outputs import outputs_among
 from ray_amcl.reading.readers.chatterbot import embedded_corpus
@@ -51,7 +43,7 @@ def path_of(config: DataConfig) -> Path:
 
 
 def folder_of(config: DataConfig) -> Path:
-    """The one within which the corpus's files are named."""
+    """The folder within which the corpus's files are named."""
     return root_of(path_of(config))
 
 
@@ -92,7 +84,7 @@ def _usable(found: Mapping[Path, str], root: Path) -> list[Path]:
 
 
 def _as_one_split(files: list[Path], config: DataConfig) -> dict[Path, str | None]:
-    """Those named for training come first: stored runs count their pairs in this order."""
+    """Files named for training come first, since stored runs count their pairs in this order."""
     files = sorted(files, key=lambda file: SPLITS.index(split_named(str(file)) or "train"))
     if config.old_rules:
         return {file: split and "train" for file, split in format_3.splits_of(files).items()}
@@ -100,7 +92,7 @@ def _as_one_split(files: list[Path], config: DataConfig) -> dict[Path, str | Non
 
 
 def about_files(notes: Iterable[str]) -> list[str]:
-    """Those of an audit's notes that every command repeats."""
+    """An audit's notes on which files were read. Every command prints these."""
     return [note for note in notes if note.startswith(("Not read", "Read as training"))]
 
 

@@ -113,7 +113,7 @@ def _read(record: Any, rows: Rows, source: Source) -> Iterator[Conversation | Me
         said, found = "history context attachment response", [pair_of(record, layout, source)]
     elif layout.is_turn:
         source.layout, source.has_rows = source.layout or f"a turn a row, in {layout.text}", True
-        name = fields.name_of(record.get(layout.dialogue), source).removesuffix(".0")
+        name = fields.dialogue_of(record, layout, source)
         if layout.dialogue and not name:
             raise BadRecord(f"{layout.dialogue!r} is empty, so the turn belongs to no dialogue.")
         messages = thread_of(record, layout, source, is_row=True)
@@ -176,7 +176,7 @@ def _listed(record: Record, layout: Layout, source: Source) -> tuple[str, list[M
 
 
 def _name_speakers(messages: list[Message], speakers: Any, source: Source) -> None:
-    """From a list beside that of the texts."""
+    """Give the messages their roles from a list of speakers beside the list of texts."""
     if isinstance(speakers, LISTS) and len(speakers) == len(messages):
         for message, speaker in zip(messages, speakers, strict=True):
             message.role = message.role or fields.name_of(speaker, source).lower()
@@ -243,7 +243,7 @@ def _branches(
 
 
 def _settle_media(messages: list[Message], source: Source) -> None:
-    """A recording that every turn names is where the words are from. No reply is about it."""
+    """A recording that every turn names is the transcript's origin, and no attachment."""
     asides = [m.aside for m in messages if m.aside and m.aside.media in (m.fields or ())]
     is_origin = len(asides) == len(messages) and not any(_SHOWN(m.text) for m in messages)
     for aside in asides:

@@ -17,16 +17,8 @@ from ray_amcl.reading.reaching import reaching
 from ray_amcl.urls import HIDDEN, without_secrets
 
 _URL = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
-_VERSIONED: tuple[str, ...] = (
-    "size",
-    "ETag",
-    "etag",
-    "Last-Modified",
-    "LastModified",
-    "mtime",
-    "generation",
-)
-_VERSIONED += ("blob_id",)  # a digest of the content, as the Hub calls it
+# The facts by which stores tell a file's versions apart. The Hub's `blob_id` is a digest of it.
+_VERSIONED = "size ETag etag Last-Modified LastModified mtime generation blob_id"
 
 
 @dataclass(frozen=True)
@@ -52,7 +44,7 @@ class Remote:
         with reaching(self.url):
             system, path = system_of(self.url)
             facts: Facts = system.info(path)
-        return facts if any(map(facts.get, _VERSIONED)) else _by_content(self, facts)
+        return facts if any(map(facts.get, _VERSIONED.split())) else _by_content(self, facts)
 
 
 def version_of(file: Path | Remote) -> str:
@@ -124,7 +116,7 @@ def _place_of(file: Remote, facts: Facts) -> Path:
 
 
 def _version(facts: Facts) -> str:
-    return digest(repr([facts.get(key) for key in _VERSIONED]))
+    return digest(repr([facts.get(key) for key in _VERSIONED.split()]))
 
 
 def _by_content(file: Remote, facts: Facts) -> Facts:

@@ -91,7 +91,7 @@ def turns_in(text: str, source: Source, any_names: bool = False) -> list[Message
 
 
 def labels_of(turns: Sequence[str]) -> list[re.Match[str]]:
-    """Those that open turns. "Yes - no" and "(sighs) No" may as well be what is said."""
+    """The labels that open these turns. "Yes - no" and "(sighs) No" may be speech, and have none."""
     labels = filter(None, map(_LABEL.match, turns))
     return [each for each in labels if ":" in _style(each) or each["bracket"] not in (None, "(")]
 
@@ -106,7 +106,7 @@ def split_at_labels(text: str) -> list[str]:
     A transcript keeps to one style, so a label in another is part of a turn.
     """
     labels = list(_LABEL.finditer(text))
-    # Above a prompt's turns stand its instructions, in any style.
+    # The first label sets the style, or the last if a prompt's instructions stand above them.
     style = labels and _style(labels[-bool(labels[0].start())])
     labels = [each for each in labels if _style(each) == style]
     names = [each["name"].lower() for each in labels]
@@ -122,7 +122,7 @@ def _style(label: re.Match[str]) -> str:
 
 
 def are_speakers(names: Sequence[str]) -> bool:
-    """As against a form's fields, which neither recur nor name an assistant."""
+    """Whether labels name speakers. A form's fields neither recur nor name an assistant."""
     distinct = tuple(dict.fromkeys(name.lower() for name in names))
     return len(distinct) > 1 and (len(distinct) < len(names) or bool(assistants_among(distinct)[0]))
 

@@ -90,7 +90,7 @@ class Reader:
             self.source.broken = [(0, str(error))]
 
     def conversations(self, items: Iterable[Item]) -> Iterator[tuple[int, Conversation]]:
-        """Each under its item's number."""
+        """The items' conversations, each with its item's number."""
         return (each for each in items if self._fits(each[1]))
 
     def _fits(self, conversation: Conversation) -> bool:
@@ -113,7 +113,7 @@ class _Divided(Reader):
         raise NotImplementedError
 
     def first_records(self) -> Iterator[Any]:
-        """Of the file, whatever the shard."""
+        """The records from the start of the file, whichever shard this is."""
         raise NotImplementedError
 
 

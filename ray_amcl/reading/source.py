@@ -61,22 +61,18 @@ class Source:
     config: DataConfig = field(default_factory=DataConfig)
     audit: Audit = field(default_factory=Audit)
     skips_broken: bool = False  # as a heap does, and the user's own file does not
-    deepest: int = (
-        0  # the most messages above a branch of a tree that it repeats; 0 follows history
-    )
+    deepest: int = 0  # the most earlier messages that a tree's branch repeats; 0 goes by history
     unit: str = "line"
     number: int = 0  # of the line or record reached, from 1
     sample: list[Any] = field(default_factory=list)  # the first records
     line: JsonLine | None = None  # in JSON Lines, that of the last record
     layout: str = ""  # the keys that its first record was read by
     has_rows: bool = False  # a record is a turn, and no whole conversation
-    broken: list[tuple[int, str]] = field(
-        default_factory=list
-    )  # each skipped one's place and cause
+    broken: list[tuple[int, str]] = field(default_factory=list)  # skipped records: place, cause
     is_sampled: bool = False  # only some records are read, so their broken share means nothing
     labels: set[str] = field(default_factory=set)  # the values of `label` in its first records
     raters: dict[int, Any] = field(default_factory=dict)  # a record's hash, to its first rater
-    leanings: dict[str, int] = field(default_factory=dict)  # which its conversations share
+    leanings: dict[str, int] = field(default_factory=dict)  # see `leanings_in`
     habits: dict[str, bool] = field(default_factory=dict)  # what was decided for the whole file
 
     @cached_property
@@ -136,8 +132,8 @@ class Source:
         self.broken.append((self.number, str(error)))
 
     def check_broken(self, read: int, has_ended: bool = True) -> None:
-        """Beside `read` sound records. Many broken ones show the wrong layout, and no mishap.
-        One that is only too large shows nothing."""
+        """Refuse a file with many broken records beside the `read` sound ones, since its layout
+        must be wrong. Records that are only past a limit do not count."""
         most = read / MOST_BROKEN if has_ended else max(read / MOST_BROKEN, 100)
         if len(self.broken) <= most:
             return

@@ -15,7 +15,7 @@ from ray_amcl.errors import UserError, did_you_mean
 from ray_amcl.reading.files import files_at, not_read, refuse_twins, root_of, why_unread_name
 from ray_amcl.reading.hub import as_source
 from ray_amcl.reading.layout import split_named
-from ray_amcl.reading.opening import unpacked_name
+from ray_amcl.reading.opening import stem_of
 from ray_amcl.reading.outputs import outputs_among
 from ray_amcl.reading.readers import why_no_dialogues
 from ray_amcl.reading.remote import is_pattern, is_url, left_out, listing, version_of
@@ -31,15 +31,15 @@ _PART = re.compile(
     r"|(^\w+=)?(?<!\d)(19|20)\d\d([-_.]?)[01]\d[-_.]?[0-3]\d([-_T ]?\d[\d_:.-]*Z?)?"
 )
 _NUMBERED = re.compile(_PART.pattern + r"|^\w+=.*|[0-9a-f]*\d[0-9a-f]*\b|\d+")
-# The first of these that leaves no more sources than there may be is used.
+# Ever coarser. The first that gives no more than MAX_SOURCES is used.
 _GROUPINGS = (_PART, _NUMBERED, re.compile(".+"))
 
 
 class SourceConfig(DataConfig):
-    """How to read a source, and its files. Those at a URL are listed there."""
+    """How to read a source, and its files. A source at a URL has none until it is copied."""
 
     files: tuple[Path, ...] = Field((), exclude=True)
-    # With those of the sources that are numbered like it, in which a dialogue may go on.
+    # Its files, and those of sources named alike but for a number: a dialogue may span them.
     peers: tuple[Path, ...] = Field((), exclude=True)
 
 
@@ -107,7 +107,7 @@ def _why_stray(file: Path, version: str) -> str:
 def _files(
     source: SourceConfig, config: DataConfig, unread: dict[str, str], within: str = ""
 ) -> tuple[Path, ...]:
-    """Those at its path that are read. The others go into `unread`."""
+    """The files at the source's path that are read. The others go into `unread`."""
     if is_url(location := str(source.path)):
         names = (each.name for each in listing(location))
         unread |= {within + name: why for name in names if (why := why_unread_name(name))}
@@ -197,4 +197,4 @@ def _name_of_url(url: str) -> str:
 
 
 def _stem(entry: Path) -> str:
-    return entry.name if entry.is_dir() else Path(unpacked_name(entry.name)).stem
+    return entry.name if entry.is_dir() else stem_of(entry.name)

@@ -24,7 +24,7 @@ from ray_amcl.reading.source import Source
 from ray_amcl.reading.sources import SourceConfig
 
 VERSION = 1  # raise it when the same files would be joined differently
-TURNS = 4096  # numbers that are told apart in one dialogue
+TURNS = 4096  # turn numbers are compared modulo this
 PAUSE = 3600  # seconds. A longer one may be another day's dialogue under the same number
 _UNIQUE = re.compile(r"(?=.*\d[a-zA-Z]+\d.*\d[a-zA-Z]+\d).{16}").match  # as a UUID or a hash is
 
@@ -59,7 +59,7 @@ class Peers:
         return readers.read(source, name, None if is_alone else self._rejoined)
 
     def _rejoined(self, records: Iterator[Any], source: Source) -> Iterator[Any]:
-        """The file's records, less those of earlier files' dialogues and with the rest of its."""
+        """The file's records, with the rows of each dialogue moved to where it begins."""
         first = list(islice(records, 1))
         if not first or not _row(first[0], source):
             return chain(first, records)
@@ -85,9 +85,10 @@ class Peers:
         moves, coming, last = {}, defaultdict(list), ""
         for file, path in enumerate(self.paths):
             rows, pieces = self._read(path, file)
-            # Ids that restart in each file meet by chance too, but then most are shared.
             shared = pieces.keys() & known.keys()
+            # The one shared id ends the last file and opens this one.
             is_seam = rows and shared == {last} == {rows[0][1]} and len(known) > 1
+            # Where most ids are shared, they restart in each file, and times prove nothing.
             pause = PAUSE if 2 * len(shared) <= len(pieces) else -1
             joined = {
                 name
@@ -130,7 +131,8 @@ class Peers:
 
 
 def _goes_on(earlier: _Piece, later: _Piece, is_sure: bool, pause: int) -> bool:
-    """A dialogue has each turn once. Without numbers it takes a sure id, or a short `pause`."""
+    """Whether two pieces under one id are one dialogue: no turn's number is in both. Without
+    numbers, the id must be unique (`is_sure`), or no more than `pause` may lie between them."""
     if earlier.turns and later.turns:
         return not earlier.turns & later.turns
     has_times = earlier.times and later.times
@@ -144,7 +146,7 @@ def _row(record: Any, source: Source) -> tuple[str, int, float | None] | None:
         if layout.is_turn and layout.dialogue and not layout.turns:
             order = fields.order_of(record, layout.order)[1] if layout.order else None
             time = fields.time_of(record[layout.time]) if layout.time else None
-            name = fields.name_of(record[layout.dialogue], source).removesuffix(".0")
+            name = fields.dialogue_of(record, layout, source)
             return (name, 0 if order is None else 1 << int(order) % TURNS, time) if name else None
     return None
 

@@ -13,7 +13,7 @@ _FILLERS = re.compile(r"(data)?(set)?|splits?|examples|samples?|final|part|shard
 
 
 def splits_of(files: Sequence[Path]) -> dict[Path, str | None]:
-    """Of paths within a folder. None for a file outside the splits into which it is divided.
+    """Each path's split, within a folder. None for a file beside the splits, which is not read.
 
     `test.jsonl` surely names a split, and so does `chats_test.jsonl` beside `chats.jsonl` or
     `chats_train.jsonl`. `test_results.jsonl` may only name its subject.

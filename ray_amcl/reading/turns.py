@@ -246,7 +246,7 @@ def _content(role: str, item: Record, layout: Layout, source: Source) -> Message
 
 
 def is_message(item: Any, source: Source) -> bool:
-    """As against a part of one."""
+    """Whether it is a whole message, and no mere part of one's content."""
     if not isinstance(item, Mapping):
         return False
     item, layout = source.layouts.of(item)

@@ -54,7 +54,7 @@ def read(
 
 
 def why_no_dialogues(path: Path, config: DataConfig) -> str:
-    """Of a file in a heap. Nothing if it has some, or has a fault that its reading will name."""
+    """Why a heap's file holds none. Empty if it has some, or a fault that reading will name."""
     source = Source(path, config, skips_broken=True)
     try:
         name = format_of(source)

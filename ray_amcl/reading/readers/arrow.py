@@ -65,7 +65,7 @@ def records_of(batch: Any, source: Source) -> list[dict[str, Any]]:
 
 
 def _restorer(array: Any, is_verbatim: bool) -> Callable[[Any], Any] | None:
-    """What gives the array's values as they were written, if they are not so already.
+    """A function from a value of the array to that value as it was written, if they differ.
 
     A struct has the keys of all the others in its column, with nulls under them. A null in a map
     or in Arrow's JSON type, as `datasets` writes mixed fields, was really given.
