@@ -91,7 +91,7 @@ def turns_in(text: str, source: Source, any_names: bool = False) -> list[Message
 
 
 def labels_of(turns: Sequence[str]) -> list[re.Match[str]]:
-    """The labels that open these turns. "Yes - no" and "(sighs) No" may be speech, and have none."""
+    """The labels that open these turns. "Yes - no" and "(sighs) No" may be what is said."""
     labels = filter(None, map(_LABEL.match, turns))
     return [each for each in labels if ":" in _style(each) or each["bracket"] not in (None, "(")]
 
