@@ -41,9 +41,9 @@ class DataConfig(Section):
     copies: Literal["near", "exact"] = "near"
     """What counts as a copy of a held-out conversation: any text that contains most of it, or only
     a pair with exactly its words."""
-    unwrap: bool = True
-    """Find near-copies under any wrapper. Runs of format 3 have `false`, since they are read again
-    by the test that they were made with."""
+    old_rules: bool = False
+    """Read files and find near-copies as format 3 did. Runs of formats 1 to 3 have `true`, which
+    gives them the pairs that they were trained on."""
     blind_replies: bool = False
     """Also learn replies that rest on a tool's result or a picture, without being shown it."""
     verbatim: bool = False

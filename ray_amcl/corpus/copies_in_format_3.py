@@ -1,4 +1,4 @@
-"""The test of near-copies that runs of format 3 were prepared with: `data.unwrap=false`.
+"""The test of near-copies that runs of format 3 were prepared with: `data.old_rules`.
 
 Such a run stores a fingerprint of its pairs, and can only be resumed, scored or exported if the
 same ones come out again. So nothing here may change, and nothing new should use it: a wrapper hides

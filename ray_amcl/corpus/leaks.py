@@ -24,7 +24,9 @@ def leak_remover(own: Prepared, config: DataConfig) -> Callable[[Prepared], Prep
     """A function from a source to what is left of it without its leaks."""
     if config.copies == "exact":
         return lambda source: source
-    find = partial(_leaks, held_out_of(own)) if config.unwrap else partial(_leaks_in_format_3, own)
+    find = (
+        partial(_leaks_in_format_3, own) if config.old_rules else partial(_leaks, held_out_of(own))
+    )
     return lambda source: _without(source, find(source))
 
 

@@ -114,7 +114,7 @@ def prepare(builder: Builder, config: DataConfig, format_name: str, hold_out: bo
     side, alike = None, np.zeros((2, 0), int)
     if hold_out and config.copies == "near" and config.drop_overlap:
         said = conversation_turns(pairs.turns, turn_counts)
-        if config.unwrap:
+        if not config.old_rules:
             alike = near_copies(side := Side.of(said), [Part.PROMPT])
         else:
             alike = copies_in_format_3.near_copies(map(" ".join, said))

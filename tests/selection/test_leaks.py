@@ -160,7 +160,7 @@ def test_a_run_says_how_many_it_took_out(planted, command, keys, count):
 def test_a_run_of_format_3_gets_the_pairs_that_it_had():
     data = Path(__file__).parents[1] / "export/inputs/near_copies"
     config = DataConfig(path=str(data / "own.jsonl"), sources=str(data / "other"))
-    stored = {"data": config.model_dump(exclude={"unwrap"})}
+    stored = {"data": config.model_dump(exclude={"old_rules"})}
     corpus = load_with_sources(DataConfig(**run_settings(stored, {})["data"]))
     assert corpus.fingerprint == "5c868c82ef68b3a2"  # as that release gives it
     assert load_with_sources(config).fingerprint != corpus.fingerprint
