@@ -54,16 +54,19 @@ def _mass_duplicates(conversations: Conversations, features: Features) -> np.nda
     links = links[:, links[0] != links[1]]
     vectors = features.topics(texts)
     links = links[:, (vectors[links[0]] * vectors[links[1]]).sum(1) >= SAME]
-    prompts = words_of(["\n".join(turns_of(conversations[at])[:-1]) for at in links.ravel()])
-    sides = [each.tolist() for each in prompts]
-    return links[:, np.fromiter(map(_ask_the_same, sides, sides[links.shape[1] :]), bool)]
+    turns = [turns_of(conversations[at]) for at in links.T.ravel()]
+    parts = words_of([text for each in turns for text in ("\n".join(each[:-1]), each[-1])])
+    words = iter(each.tolist() for each in parts)
+    # Questions on one passage, or in one wrapper, have a high cosine too.
+    are_variants = [
+        prompt == other or (_agree(prompt, other) and _agree(reply, other_reply))
+        for prompt, reply, other, other_reply in zip(*[words] * 4, strict=True)
+    ]
+    return links.compress(np.array(are_variants, bool), axis=1)
 
 
-def _ask_the_same(one: list[int], other: list[int]) -> bool:
-    """Whether two prompts' words agree between the prefix and the suffix that they share.
-
-    That is where two questions on one passage, or in one wrapper, differ.
-    """
+def _agree(one: list[int], other: list[int]) -> bool:
+    """Whether two texts' words mostly agree between the prefix and the suffix that they share."""
     for _ in ("prefix", "suffix"):
         shared = sum(takewhile(bool, map(eq, one, other)))
         one, other = one[shared:][::-1], other[shared:][::-1]
