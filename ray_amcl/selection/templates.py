@@ -24,8 +24,10 @@ FEWEST = 8  # conversations, for any share
 MOST, NEXT_TO_NONE = 0.75, 0.05
 LIKEST = 30  # of the shortlist, in which such a label is sought
 SHORT, SHORT_SHARE = 3, 0.1  # a short wrapper is a trigram at the edge of so many turns
-NEARLY_ALL = 0.9  # of the user's conversations must have one of several wrappers, for any to count
-ALIKE = 0.25  # the quantile of the user's conversations that a like one reaches
+NEARLY_ALL = 0.9  # of a side's conversations. Several wrappers count if together they cover these
+# The quantile of the user's scores that a like text reaches. At 0.25, other corpora's house styles
+# passed for wrappers where the user had general chat (`longform`).
+ALIKE = 0.4
 
 Templates = dict[int, np.ndarray]  # the hashes of phrases, by their length in words
 Conversations = Sequence[Sequence[str]]  # each as its turns
@@ -85,21 +87,26 @@ def _wrappers(side: Conversations, other: Ragged) -> Templates:
 
 
 def _round_like_texts(wrappers: Templates, own: Ragged, heap: Ragged) -> Templates:
-    """Those of the heap's `wrappers` that hide texts like the user's, or that most of it has.
+    """Those of the heap's `wrappers` that hide texts like the user's, or that nearly all of it has.
 
-    A text is alike by Rocchio's classifier: it lies towards the user's centroid from the heap's.
+    By Rocchio's classifier, a text is alike if it lies as far towards the user's centroid as
+    theirs do. A wrapper hides such texts if they are a third of its own, or it has half of them.
     """
     words = Ragged.joined([own, without(heap, wrappers)])
     has = counts_of(words).sign()
     has.data *= np.log(len(words) / np.bincount(has.indices)[has.indices])
     has.data /= np.repeat(np.sqrt((has * has).sum(1)).clip(1e-9), np.diff(has.indptr))
     scores = has @ (has[: len(own)].mean(0) - has[len(own) :].mean(0))
-    held_out = scores[: len(own)] - 1 / len(own)  # less each one's own part in the centroid
-    alike = heap.take(np.flatnonzero(scores[len(own) :] >= np.quantile(held_out, ALIKE)))
+    held_out = scores[: len(own)] - 1 / len(own)  # less each one's own part in its centroid
+    alike = heap.take(
+        np.flatnonzero(scores[len(own) :] + 1 / len(heap) >= np.quantile(held_out, ALIKE))
+    )
     found = {}
     for size, phrases in wrappers.items():
         in_all, in_alike = (_holders(each, size, phrases) for each in (heap, alike))
-        found[size] = phrases[(in_alike >= np.minimum(in_all / 2, MANY)) | (2 * in_all > len(heap))]
+        hides = (3 * in_alike >= in_all) | (2 * in_alike >= len(alike))
+        is_everywhere = np.mean(without(heap, {size: phrases}).lengths < heap.lengths) >= NEARLY_ALL
+        found[size] = phrases[(hides & (in_alike >= MANY)) | is_everywhere]
     return found
 
 
