@@ -21,7 +21,7 @@ from ray_amcl.reading.source import Audit
 from ray_amcl.reading.sources import SourceConfig
 from ray_amcl.words.tokeniser import TOKENISER
 
-VERSION = 6  # raise it when the same files and settings would be prepared differently
+VERSION = 7  # raise it when the same files and settings would be prepared differently
 _APPLIED_LATER = ("vectors", "deduplicate", "noise", "blind_replies", "only", "sources")
 
 

@@ -27,6 +27,7 @@ from ray_amcl.reading.layout import SPLITS
 from ray_amcl.reading.source import Audit, Source
 from ray_amcl.reading.spanning import Peers
 from ray_amcl.selection.copies import Part, Side, near_copies
+from ray_amcl.selection.duplicates import variants
 from ray_amcl.selection.leaks import LeakFilter
 from ray_amcl.words.tokeniser import TOKENISER
 
@@ -115,7 +116,8 @@ def prepare(builder: Builder, config: DataConfig, format_name: str, hold_out: bo
     if hold_out and config.copies == "near" and config.drop_overlap:
         said = conversation_turns(pairs.turns, turn_counts)
         if not config.old_rules:
-            alike = near_copies(side := Side.of(said), [Part.PROMPT])
+            side = Side.of(said)
+            alike = np.hstack([near_copies(side, [Part.PROMPT]), variants(side)])
         else:
             alike = copies_in_format_3.near_copies(map(" ".join, said))
     dialogues = dialogue_ids(pairs.turns, turn_counts, np.asarray(builder.names), splits, alike)

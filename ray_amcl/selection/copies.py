@@ -74,9 +74,15 @@ class Originals:
     """Some conversations of a side, indexed so that their copies can be found."""
 
     def __init__(
-        self, side: Side, which: Iterable[int], parts: Collection[Part], least: float = CONTAINMENT
+        self,
+        side: Side,
+        which: Iterable[int],
+        parts: Collection[Part],
+        least: float = CONTAINMENT,
+        many: int = MANY,
     ) -> None:
-        """A copy has the `least` containment of a whole conversation, or of one of `parts`."""
+        """A copy has the `least` containment of a whole conversation, or of one of `parts`.
+        A shingle of the whole is rare if fewer than `many` records have it."""
         self._least = least
         found = [(at, *each) for at in which for each in _excerpts(side, at, parts)]
         self._record = np.array([record for record, _, _ in found], int)  # [excerpts]
@@ -89,8 +95,8 @@ class Originals:
         fewest, rows = np.full(len(found), MOST_HOLDERS), excerpts.shingles.rows
         np.minimum.at(fewest, rows, holders)
         # A conversation that is all stock phrases is looked up by the rarest of them.
-        self._is_stock = fewest >= MANY
-        most = np.where(self._is_stock & (self._part == Part.WHOLE), fewest, HOLDERS[self._part])
+        self._is_stock = fewest >= many
+        most = np.where(self._part == Part.WHOLE, fewest.clip(many - 1), HOLDERS[self._part])
         excerpts.index(holders <= most[rows])
 
     def copies_among(self, texts: Iterable[Text]) -> np.ndarray:
@@ -147,13 +153,15 @@ class Originals:
         )
 
 
-def near_copies(side: Side, parts: Collection[Part] = (), least: float = CONTAINMENT) -> np.ndarray:
+def near_copies(
+    side: Side, parts: Collection[Part] = (), least: float = CONTAINMENT, many: int = MANY
+) -> np.ndarray:
     """[2, links] In each column, a conversation and another that it copies."""
     firsts: dict[bytes, int] = {}
     said = (letters(b"".join(each.turns)) for each in side.texts)
     first = np.array([firsts.setdefault(e, at) if e else at for at, e in enumerate(said)], int)
     is_repeat = first != np.arange(len(first))
-    links = Originals(side, np.flatnonzero(~is_repeat).tolist(), parts, least).copies_within()
+    links = Originals(side, np.flatnonzero(~is_repeat).tolist(), parts, least, many).copies_within()
     repeats = np.stack([np.flatnonzero(is_repeat), first[is_repeat]])
     return np.hstack([repeats, links[:, ~is_repeat[links[0]]]])
 

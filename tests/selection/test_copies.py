@@ -131,6 +131,12 @@ def test_near_copies_fall_on_one_side_of_a_drawn_split(copies, parted, write):
     assert (len(set(splits_of(path, copies=copies))) > 40) == parted
 
 
+def test_many_edits_of_each_conversation_fall_on_one_side_of_a_drawn_split(write):
+    talks = [talk() for _ in range(30)]
+    path = write("own.jsonl", [[f"{q} v{n}", f"{a} v{n}"] for q, a in talks for n in range(8)])
+    assert len({(told.rpartition(" ")[0], split) for told, split in splits_of(path)}) == 30
+
+
 def test_training_loses_its_near_copy_of_a_given_test_conversation(write, tmp_path):
     write("own/valid.jsonl", [talk()])
     write("own/test.jsonl", [[ASKED, TOLD]])
