@@ -11,8 +11,8 @@ from ray_amcl.curriculum.pools import Pool
 
 EDGES = (0.5, 1, 2, REACH)  # where the bands end, in multiples of the selection's cut
 # The logit by which a policy starts for a band above the cut, and against one below. After one
-# probe, the bandit then takes the first at 40% of the own pairs' agreement, and the second at 60%.
-TRUST_IN_CUT = 0.1
+# probe, the bandit then takes the first at 35% of the own pairs' agreement, and the second at 65%.
+TRUST_IN_CUT = 0.15
 
 
 @dataclass(frozen=True, eq=False)

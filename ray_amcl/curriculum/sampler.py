@@ -9,6 +9,8 @@ from ray_amcl.curriculum.schedule import Stage
 from ray_amcl.curriculum.timeline import SHUFFLED, StageName, Timeline
 from ray_amcl.seeds import generator
 
+_DIRECTIONS = {"easy_first": 1, "hard_first": -1, "shuffled": 0}
+
 
 class Sampler:
     """`names`, `progress` and mixtures are of the steered stage's pools."""
@@ -58,13 +60,14 @@ class Sampler:
         return batch
 
     def _of_what_is_left(self, mixture: np.ndarray) -> np.ndarray:
-        """In a single pass: the mixture among the pools that are wanted, or another order."""
+        """In a single pass, the wanted pool of least weight goes first, and equals are shuffled.
+
+        The run then narrows towards the own pairs (gradual fine-tuning: Xu et al. 2021), and the
+        best pools repair what a doubtful one did. The anti-curriculum goes the other way.
+        """
         left = self.timeline.wanted(mixture, self.progress)
-        weights = {
-            "easy_first": (mixture + 1e-12) * (left > 0),
-            "hard_first": np.arange(len(left)) == np.flatnonzero(left)[-1],
-            "shuffled": left,
-        }[self.stages["steered"].order]
+        turns = _DIRECTIONS[self.stages["steered"].order] * mixture
+        weights = left * np.isclose(turns, turns[left > 0].min())
         return weights / weights.sum()
 
     def _within_passes(self, mixture: np.ndarray) -> np.ndarray:

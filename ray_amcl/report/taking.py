@@ -13,7 +13,7 @@ from ray_amcl.report.tables import Table
 from ray_amcl.verdict.runs import Run
 from ray_amcl.verdict.taking import Offered
 
-PLAINLY_WORTH_TAKING = 0.6  # the bandit takes any band that agrees so well, and others may not
+PLAINLY_WORTH_TAKING = 0.65  # the bandit takes any band that agrees so well, and others may not
 AGREEMENT = (
     "Agreement is how well a step on a band would suit your validation conversations, as a share "
     "of how well a step on more of your own would. A band is worth taking at about 50%."

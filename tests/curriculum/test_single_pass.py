@@ -59,9 +59,10 @@ def test_a_run_that_takes_nothing_has_the_batches_of_one_that_was_offered_nothin
     assert np.array_equal(batches_of(single_pass([8, 8]), [1, 1, 2]), alone)
 
 
-def test_the_anti_curriculum_takes_the_same_pools_from_the_last():
-    batches = batches_of(single_pass([8, 8, 8], "hard_first"), [5, 2, 0, 1])[5:9]
-    assert [(each[0] - OWN) // 8 for each in batches] == [1, 1, 0, 0]
+@pytest.mark.parametrize(("order", "pools"), [("easy_first", [1, 0]), ("hard_first", [0, 1])])
+def test_the_best_pool_comes_last_and_in_the_anti_curriculum_first(order, pools):
+    batches = batches_of(single_pass([8, 8, 8], order), [5, 2, 0, 1])[5:9]
+    assert [(each[0] - OWN) // 8 for each in batches] == np.repeat(pools, 2).tolist()
 
 
 def test_a_policy_may_take_more_until_the_closing_stage_has_begun():

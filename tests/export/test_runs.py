@@ -149,8 +149,11 @@ def test_an_export_agrees_with_the_report(count, planted, command):
     amount = ["--records", count] if count else []
     assert "Nothing is from spoilt" in command("export", planted / "learnt", "--out", "a", *amount)
     written = Counter(line["source"] for line in lines("a"))
-    pools = RunFolder(planted / "learnt").read("draws")["pools"]
-    share = pools["alike"]["drawn"] / (pools["alike"]["drawn"] + pools["foreign"]["drawn"])
+    asked = [
+        line["mixture"] for line in RunFolder(planted / "learnt").rounds() if "agreement" in line
+    ]
+    alike, foreign = (sum(each[name] for each in asked) for name in ("alike", "foreign"))
+    share = 1 if count else alike / (alike + foreign)  # a smaller one takes the best first
     assert written.keys() <= {"alike", "foreign"} and written.total() == (count or written.total())
     assert written["alike"] == pytest.approx(share * written.total(), abs=1)
     assert len({tuple(said(line)) for line in lines("a")}) == written.total()
