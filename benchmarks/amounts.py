@@ -19,7 +19,7 @@ from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.training.allocator import keep_freed_memory
 from ray_amcl.training.run import TrainingLoop
 
-SPLITS = {"train": 120, "validation": 60, "test": 150}  # conversations
+VALIDATION, TEST = 60, 150  # conversations
 SETTINGS = ["model.learning_rate=1e-4", "model.max_context=96", "model.max_response=32"]
 SETTINGS += ["decoding.examples=0", "train.threads=1"]
 ARMS = {str(amount): [f"train.amount={amount}"] for amount in (0, 0.5, 1, 2, 4)} | {
@@ -38,14 +38,19 @@ class WithoutUntrainedScores(Trainer):
         return {}
 
 
-def make(corpora: Path, target: str, hidden: int, folder: Path) -> None:
+def make(corpora: Path, target: str, hidden: int, trained_on: int, folder: Path) -> None:
     chat_pool.make(corpora, target, folder, hidden)
     own, unseen = (
         (folder / name).read_bytes().splitlines(True) for name in ("own.jsonl", "unseen.jsonl")
     )
     (folder / "own").mkdir()
-    for name, lines in {"train": own, "validation": own[::-1], "test": unseen}.items():
-        (folder / "own" / f"{name}.jsonl").write_bytes(b"".join(lines[: SPLITS[name]]))
+    splits = {
+        "train": own[:trained_on],
+        "validation": own[::-1][:VALIDATION],
+        "test": unseen[:TEST],
+    }
+    for name, lines in splits.items():
+        (folder / "own" / f"{name}.jsonl").write_bytes(b"".join(lines))
 
 
 def train(preparation: Preparation, keys: list[str]) -> dict[str, Any]:
@@ -76,6 +81,7 @@ def main() -> None:
     parser.add_argument("target")
     parser.add_argument("hidden", type=int, help="conversations of the target in the heap")
     parser.add_argument("arms", nargs="+", choices=ARMS)
+    parser.add_argument("--own", type=int, default=120, help="training conversations, up to 240")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--model", default="EleutherAI/pythia-14m")
     parser.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE")
@@ -84,7 +90,7 @@ def main() -> None:
     done = [*csv.DictReader(given.out.read_text().splitlines())] if given.out.exists() else []
     keep_freed_memory()
     with TemporaryDirectory(prefix="ray-amcl-") as name:
-        make(given.corpora, given.target, given.hidden, Path(name))
+        make(given.corpora, given.target, given.hidden, given.own, Path(name))
         keys = [f"data.path={name}/own", f"data.sources={name}/sources", *SETTINGS, *given.set]
         preparation = Preparation()
         for seed in given.seeds:
