@@ -20,7 +20,7 @@ from ray_amcl.training.allocator import keep_freed_memory
 from ray_amcl.training.run import TrainingLoop
 
 VALIDATION, TEST = 60, 150  # conversations
-SETTINGS = ["model.learning_rate=1e-4", "model.max_context=96", "model.max_response=32"]
+SETTINGS = ["model.learning_rate=5e-5", "model.max_context=96", "model.max_response=32"]
 SETTINGS += ["decoding.examples=0", "train.threads=1"]
 ARMS = {str(amount): [f"train.amount={amount}"] for amount in (0, 0.5, 1, 2, 4)} | {
     "scheduler": [],

@@ -47,7 +47,12 @@ def probe(
     pools = [sampler.admitted(pool) for pool in range(len(sampler.pools))]
     if not sampler.timeline.may_stop:
         return _against_each_other(cosines(gradients, pools, target, pairs, rng), sampler.pools)
-    unseen = [each[sampler.seen[each] == 0] for each in pools[:-1]]
+    # A later probe may close a pool, but opens none. As the model learns what is like the own
+    # pairs, their agreement falls, and every other pool's comes to look better than it is.
+    unseen = [
+        each[(sampler.seen[each] == 0) & ~is_closed]
+        for each, is_closed in zip(pools[:-1], sampler.passed_over, strict=False)
+    ]
     own = pools[-1][sampler.seen[pools[-1]] == sampler.seen[pools[-1]].min()]
     # A cosine grows with its sample, so the yardstick's is no smaller than any other.
     found = cosines(gradients, [*unseen, own], target, min(pairs, len(own)), rng)
@@ -110,7 +115,7 @@ def _against_each_other(found: np.ndarray, pools: Sequence[Pool]) -> np.ndarray:
 def _against_the_own(found: np.ndarray, pools: Sequence[Pool]) -> np.ndarray:
     """[pools] As shares of the own pairs' agreement, so that all may fall short of it.
 
-    The last pool stands for stopping. Its value is the bar, as is that of a pool that has run out.
+    The last pool stands for stopping, and its value is the bar. One that was not probed has 0.
     """
     values = (found + WORTH_TAKING * CHANCE) / (max(found[-1], 0) + CHANCE)
     values *= [1 - pool.doubt for pool in pools]
@@ -118,4 +123,4 @@ def _against_the_own(found: np.ndarray, pools: Sequence[Pool]) -> np.ndarray:
     ranked = np.isfinite(values) & [isinstance(pool, Band) for pool in pools]
     if ranked.any():
         values[ranked] = isotonic_regression(values[ranked], increasing=False).x
-    return np.append(np.nan_to_num(values[:-1], nan=WORTH_TAKING), WORTH_TAKING)
+    return np.append(np.nan_to_num(values[:-1]), WORTH_TAKING)

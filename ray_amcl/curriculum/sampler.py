@@ -33,6 +33,7 @@ class Sampler:
         self.seen = np.zeros(pairs, np.int64)  # times that each pair was drawn
         # [pools] pairs drawn from each
         self.taken = {name: np.zeros(len(each.pools), np.int64) for name, each in stages.items()}
+        self.passed_over = np.zeros(len(self.pools), bool)  # by the latest batch of a single pass
         self._epochs: dict[str, tuple[int, np.ndarray]] = {}  # each pool's latest, and its order
 
     @property
@@ -66,6 +67,7 @@ class Sampler:
         best pools repair what a doubtful one did. The anti-curriculum goes the other way.
         """
         left = self.timeline.wanted(mixture, self.progress)
+        self.passed_over = left == 0
         turns = _DIRECTIONS[self.stages["steered"].order] * mixture
         weights = left * np.isclose(turns, turns[left > 0].min())
         return weights / weights.sum()

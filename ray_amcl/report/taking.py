@@ -77,5 +77,5 @@ def bands_figure(offered: Mapping[str, Offered]) -> Figure:
         for title, each in curves.items()
         if any(each.values())
     }
-    note = "A band is probed for as long as it has conversations left."
+    note = "After the first probe, a band is probed only while the run still means to take it."
     return Figure("Each band over time", panels, note, legend)

@@ -14,7 +14,7 @@ class Offered:
     ranks: list[int] | None  # its first and its last
     pairs: int
     taken: float  # the share of it that was drawn
-    agreement: dict[int, float]  # from each probe, for as long as it had pairs left
+    agreement: dict[int, float]  # from each probe of it
     share: dict[int, float]  # of the decision's batches, where the policy steered them
 
     @property
@@ -32,7 +32,7 @@ def offered_to(run: Run) -> dict[str, Offered]:
             drawn += each["drawn"][name] * run.settings["train.batch_size"]
             if batches := sum(each["drawn"].values()):
                 share[each["step"]] = each["drawn"][name] / batches
-            if "agreement" in each and drawn < pool["pairs"]:
+            if each.get("agreement", {}).get(name):  # 0 if it was not probed
                 agreement[each["step"]] = each["agreement"][name]
         taken = min(drawn / pool["pairs"], 1)
         found[name] = Offered(pool.get("ranks"), pool["pairs"], taken, agreement, share)

@@ -91,12 +91,12 @@ def test_values_by_hand():
     """With the own at .45, a cosine c is worth (c + .025) / .5. The middle two are out of order."""
     pools = [*bands_of(np.arange(401), 100), Pool("own", np.zeros(1, int))]
     values = agreement._against_the_own(np.array([np.nan, 0.175, 0.275, -0.025, 0.45]), pools)
-    assert values == pytest.approx([0.5, 0.5, 0.5, 0, 0.5])
+    assert values == pytest.approx([0, 0.5, 0.5, 0, 0.5])
     values = agreement._against_the_own(np.array([0.475, 0.075, 0.075, -0.025, 0.45]), pools)
     assert values == pytest.approx([1, 0.2, 0.2, 0, 0.5])
 
 
-def loop(alike, cut, stops=(None,), **keys):
+def loop(alike, cut, stops=(None,), later=None, **keys):
     """A mean is fitted to points. The own and the first `alike` lie one way, the rest across."""
     ranks = np.r_[np.zeros(OWN, int), 1 : 4 * max(cut, 50) + 1]
     points = torch.eye(2)[np.r_[ranks > alike, np.zeros(8, bool)].astype(int)]
@@ -118,6 +118,7 @@ def loop(alike, cut, stops=(None,), **keys):
             batches.append(batch)
             if sampler.wants_probe:
                 sampler.probe(loss_of, optimiser, validation)
+                points[: len(ranks)] = torch.eye(2)[(ranks > (later or alike)).astype(int)]
             if sampler.trained == stop:
                 break
         state = stored(sampler.state_dict())
@@ -131,6 +132,12 @@ def test_the_evidence_moves_the_cut_either_way(alike, cut):
     taken, batches = loop(alike, cut)
     assert taken == list(range(1, alike + 1))
     assert sorted(np.ravel(batches[:5] + batches[-25:])) == np.arange(OWN).repeat(3).tolist()
+
+
+def test_a_later_probe_may_close_a_band_but_opens_none():
+    assert len(loop(100, 100, later=400)[0]) == 100
+    taken = np.array(loop(400, 100, later=200)[0])
+    assert ((taken <= 200).sum(), (taken > 200).sum()) == (200, 16 * 4)
 
 
 @pytest.mark.parametrize("policy", ["bandit", "reinforce", "ppo", "random"])
