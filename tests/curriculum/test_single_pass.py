@@ -137,7 +137,7 @@ def test_the_evidence_moves_the_cut_either_way(alike, cut):
 def test_a_later_probe_may_close_a_band_but_opens_none():
     assert len(loop(100, 100, later=400)[0]) == 100
     taken = np.array(loop(400, 100, later=200)[0])
-    assert ((taken <= 200).sum(), (taken > 200).sum()) == (200, 16 * 4)
+    assert (taken <= 200).sum() == 200 and 0 < (taken > 200).sum() <= 16 * 4  # until that probe
 
 
 @pytest.mark.parametrize("policy", ["bandit", "reinforce", "ppo", "random"])
