@@ -115,8 +115,8 @@ class CurriculumConfig(Section):
     begin: float = Field(0.0, ge=0, lt=1)
     """The share of `train.steps` that is trained as under `none`, before the curricula begin."""
     order: Order = "easy_first"
-    """`hard_first` is the anti-curriculum; `shuffled` keeps the pace and drops the meaning. A single
-    pass takes the best of its pools last; `hard_first` takes it first."""
+    """`hard_first` is the anti-curriculum; `shuffled` keeps the pace and drops the meaning. A
+    single pass takes the best of its pools last; `hard_first` takes it first."""
     start: Share = 0.01
     """The share of pairs admitted at first, c₀."""
     cap: Share = 1.0
