@@ -34,14 +34,14 @@ class Excerpts:
         self._starts, self._sizes = np.concatenate(starts), np.concatenate(sizes)
         self._short = np.flatnonzero(np.bincount(self._sizes)[:SHINGLE]).tolist()
         self._may_know = np.zeros(_TABLE, bool)
-        self._may_know[self._known % _TABLE] = True
+        self._may_know[self._known & _TABLE - 1] = True
         self.letters = np.array([size_of(b"".join(_pieces(each))) for each in excerpts], int)
 
     def shingles_in(self, texts: Sequence[bytes]) -> csr_array:
         """[texts, columns] 1 where the text has a shingle of some excerpt."""
         rows, columns, spelt = [], [], Letters(texts)
         for hashes in (spelt.shingles()[0], *spelt.short_phrases(self._short)):
-            at = np.flatnonzero(self._may_know[hashes.values % _TABLE])
+            at = np.flatnonzero(self._may_know[hashes.values & _TABLE - 1])
             at = at[np.argsort(hashes.values[at])]  # a search in order stays in the CPU's cache
             places = np.searchsorted(self._known, hashes.values[at]).clip(max=len(self._known) - 1)
             is_known = self._known[places] == hashes.values[at]

@@ -118,18 +118,20 @@ class Originals:
         for batch, has in searched:
             matches = self._excerpts.matches(has, self._least)
             found.append(matches._replace(text=matches.text + first))
-            are_twins += map(self._is_twin, (batch[at] for at in matches.text), *matches[1:3])
+            text, excerpt, containment, rare = matches
+            is_twin = (self._part[excerpt] == Part.WHOLE) & (containment >= TWIN) & (rare < SURE)
+            at = np.flatnonzero(is_twin)
+            is_twin[at] = [*map(self._is_twin, (batch[each] for each in text[at]), excerpt[at])]
+            are_twins += is_twin.tolist()
             first += len(batch)
         matches = Matches(*map(np.concatenate, zip(*found, strict=True)))
         links = np.stack([matches.text, self._record[matches.excerpt]])
         are_copies = self._are_copies(matches, np.array(are_twins, bool))
         return np.unique(links.compress(are_copies, axis=1), axis=1)
 
-    def _is_twin(self, text: Text, excerpt: int, containment: float) -> bool:
-        """Whether it has a whole conversation, however short, and no further turns."""
+    def _is_twin(self, text: Text, excerpt: int) -> bool:
+        """Whether a text that contains a short conversation is little else."""
         original = self._texts[self._record[excerpt]].turns
-        if self._part[excerpt] != Part.WHOLE or containment < TWIN:
-            return False
         is_short = len(text.turns) <= len(original)
         if self._excerpts.letters[excerpt] >= TINY:
             return is_short
