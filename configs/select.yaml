@@ -1,4 +1,4 @@
-# As much of a selection from data.sources as helps, then your own data.
+# As much of a heap as helps, then your own data.
 base: pretrained
 data:
   history: 1000  # whole conversations, so that their replies share one pass through the model

@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+import weakref
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from ray_amcl.errors import UserError
 from ray_amcl.export import files
@@ -35,6 +36,13 @@ class Offer(NamedTuple):
     position: int  # of its lines, among those that wait on disk
 
 
+def _scratch_file(owner: object) -> IO[bytes]:
+    """It closes with its owner, also where a refusal ends the export before it is written."""
+    file = TemporaryFile()  # noqa: SIM115
+    weakref.finalize(owner, file.close)
+    return file
+
+
 class Output:
     """One file: what it was given, and what it was not."""
 
@@ -44,7 +52,7 @@ class Output:
         self.left_out: Counter[str] = Counter()  # by reason
         self.casting = Casting()
         self.lines = self.fitted = self.in_words = 0
-        self.waiting = TemporaryFile()  # noqa: SIM115
+        self.waiting = _scratch_file(self)
 
 
 class Export:
@@ -60,7 +68,7 @@ class Export:
                 raise UserError("--own and --out name the same file.")
         self.chosen, self.own = Output(out), Output(own) if own else None
         self._schema, self._fit = files.Schema(form), None if form == "original" else fit
-        self._offers = TemporaryFile()  # noqa: SIM115
+        self._offers = _scratch_file(self)
         self._known: set[bytes] = set()
 
     def add_own(self, placed: Placed) -> None:

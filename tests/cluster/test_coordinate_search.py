@@ -16,7 +16,9 @@ from tests.report.synthetic import write_run
 
 
 def select(*changes):
-    return load_sweep("select", ["data.sources=heap", *changes])
+    """With the search over amounts that the changelog gives."""
+    amounts = "search.space.train.amount=[0, 0.5, 1, 2, 4]"
+    return load_sweep("select", ["data.sources=heap", amounts, *changes])
 
 
 def loss_of(trial):

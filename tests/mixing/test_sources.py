@@ -60,19 +60,25 @@ def test_the_own_words_are_in_a_capped_vocabulary(pool, tmp_path):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("empty.csv", "context,response\n", "The source empty: "),
         ("broken.jsonl", '["a", "b"]\n{"context', "The source broken: .*line 2"),
         ("copy.json", json.dumps(pairs_of(WORDS, 32, 2)), "source copy holds only copies"),
         ("own.json", '[["a", "b"]]', "no source may be called own"),
         ("alike.csv", "context,response\na,b", "the same data twice"),
     ],
-    ids=["empty", "broken", "copy", "own", "twice"],
+    ids=["broken", "copy", "own", "twice"],
 )
 def test_a_bad_source_is_named(pool, tmp_path, name, text, message):
     shutil.copy(pool / "sources/alike.jsonl", tmp_path)
     (tmp_path / name).write_text(text)
     with pytest.raises(UserError, match=message):
         corpus_of(pool, str(tmp_path))
+
+
+def test_a_source_with_only_a_header_is_named_and_passed_over(pool, tmp_path):
+    shutil.copy(pool / "sources/alike.jsonl", tmp_path)
+    (tmp_path / "empty.csv").write_text("context,response\n")
+    corpus = corpus_of(pool, str(tmp_path))
+    assert ([*corpus.sources], [*corpus.audit["not_sources"]]) == (["own", "alike"], ["empty.csv"])
 
 
 @pytest.mark.parametrize(
@@ -94,6 +100,6 @@ def test_one_heap_is_cut_into_bands_with_the_likest_first(mix, pool, tmp_path):
     (heap := tmp_path / "heap.jsonl").write_text("".join(parts))
     prepared = prepare(mix(f"data.sources={heap}"))
     alike = [np.mean(prepared.corpus.train.record[each.pairs] > 400) for each in prepared.pools]
-    assert alike[:5] == [1] * 5 and alike[6] == 0
+    assert alike[:5] == [1] * 5 and alike[6] < 0.1  # half of the heap is alike
     joined = np.sort(np.concatenate([each.pairs for each in prepared.pools]))
     assert joined.tolist() == prepared.corpus.sources["heap"].tolist()

@@ -224,8 +224,8 @@ def test_a_turns_number_goes_before_its_dialogues():
     ("name", "dialogues", "pairs"),
     [
         ("switchboard/valid.jsonl", 21, 1466),
-        ("personachat", 1000, 7801),
-        ("opensubtitles", 3998, 24908),
+        ("personachat", 998, 7801),  # of 1,000, since near-copies count as one
+        ("opensubtitles", 3987, 24908),  # likewise of 3,998
         ("formats/switchboard_zhao_valid.jsonl", 20, 1040),
         ("formats/xdailydialog_zh.txt", 200, 1146),
         ("formats/context_response.csv", 91, 600),

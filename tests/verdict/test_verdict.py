@@ -248,7 +248,10 @@ def test_without_a_winner_the_advice_is_to_keep_or_to_wait(tmp_path, runs, headl
 
 def test_arms_are_described_by_what_they_do_and_by_the_keys_that_differ(tmp_path):
     pools = {name: {"pairs": 9} for name in ("a", "b")}
-    audit = AUDIT | {"sources": pools | {"own": {"pairs": 7}}}
+    sources = pools | {"own": {"pairs": 7}}
+    audit = AUDIT | {
+        "sources": {n: each | {"copies_of_held_out": 0} for n, each in sources.items()}
+    }
     arms = {
         "plain": ({"policy": "none", "closing": 2}, {}),
         "anti": ({"policy": "fixed", "order": "hard_first"}, {}),
