@@ -122,7 +122,7 @@ def judged_on(runs: Sequence[Run], split: str, metric: str) -> str:
     model = "Each model" if rivals else f"The model, {PurePath(name).name},"
     others = {source: each["pairs"] for source, each in audit.get("sources", {}).items()}
     own = others.pop("own", audit["used_pairs"]["train"])
-    more = f", and {sum(others.values()):,} from other sources" if others else ""
+    more = f", and {sum(others.values()):,} on offer from other sources" if others else ""
     return (
         f"{write.metric_name(metric)}: {meaning(metric)}. {write.better(metric).capitalize()} is "
         f"better. It is measured on {pairs:,} {split} pairs of a context and its reply, from "

@@ -16,7 +16,8 @@ from ray_amcl.verdict.taking import Offered
 PLAINLY_WORTH_TAKING = 0.65  # the bandit takes any band that agrees so well, and others may not
 AGREEMENT = (
     "Agreement is how well a step on a band would suit your validation conversations, as a share "
-    "of how well a step on more of your own would. A band is worth taking at about 50%."
+    "of how well a step on more of your own would. The default policy takes a band above the cut "
+    "from about 35%, and one below it from 65%."
 )
 
 

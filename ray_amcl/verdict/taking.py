@@ -9,13 +9,13 @@ from ray_amcl.verdict.runs import Run
 
 @dataclass(frozen=True)
 class Offered:
-    """A band, or a source. The mappings are by the step at which a decision ended."""
+    """A band, or a source. The mappings are by step."""
 
     ranks: list[int] | None  # its first and its last
     pairs: int
     taken: float  # the share of it that was drawn
     agreement: dict[int, float]  # from each probe of it
-    share: dict[int, float]  # of the decision's batches, where the policy steered them
+    share: dict[int, float]  # of a steered decision's batches, at its first and its last
 
     @property
     def mean_agreement(self) -> float | None:
@@ -31,7 +31,8 @@ def offered_to(run: Run) -> dict[str, Offered]:
         for each in decisions:
             drawn += each["drawn"][name] * run.settings["train.batch_size"]
             if batches := sum(each["drawn"].values()):
-                share[each["step"]] = each["drawn"][name] / batches
+                ends = each["step"] - batches + 1, each["step"]
+                share |= dict.fromkeys(ends, each["drawn"][name] / batches)
             if each.get("agreement", {}).get(name):  # 0 if it was not probed
                 agreement[each["step"]] = each["agreement"][name]
         taken = min(drawn / pool["pairs"], 1)
