@@ -17,7 +17,7 @@ from ray_amcl.curriculum.pools import Pool
 from ray_amcl.curriculum.sampler import Sampler
 
 TARGET_MULTIPLE = 4  # every pool is compared with the target's gradient, so it gets more pairs
-MISMATCH_PENALTY = 3  # in standard deviations across pools: from the best of them to the worst
+FULL_PENALTY = 3  # in standard deviations across pools: from the best of them to the worst
 WORTH_TAKING = 0.5  # of the agreement of own pairs that were not yet trained on
 # About the cosine of an unrelated pool. Where the own pairs' is no higher, a ratio would be noise,
 # so this much is added to theirs and every value shrinks towards `WORTH_TAKING`.
@@ -109,7 +109,7 @@ def _against_each_other(found: np.ndarray, pools: Sequence[Pool]) -> np.ndarray:
     """
     found = np.nan_to_num(found)  # a diverged model, which its loss reports
     standard = (found - found.mean()) / (found.std() or 1)
-    return standard - MISMATCH_PENALTY * np.array([pool.doubt for pool in pools])
+    return standard - FULL_PENALTY * np.array([pool.mismatch_penalty for pool in pools])
 
 
 def _against_the_own(found: np.ndarray, pools: Sequence[Pool]) -> np.ndarray:
@@ -118,7 +118,7 @@ def _against_the_own(found: np.ndarray, pools: Sequence[Pool]) -> np.ndarray:
     The last pool stands for stopping, and its value is the bar. One that was not probed has 0.
     """
     values = (found + WORTH_TAKING * CHANCE) / (max(found[-1], 0) + CHANCE)
-    values *= [1 - pool.doubt for pool in pools]
+    values *= [1 - pool.mismatch_penalty for pool in pools]
     # No band is expected to be better than one above it, so any that seem so share their mean.
     ranked = np.isfinite(values) & [isinstance(pool, Band) for pool in pools]
     if ranked.any():

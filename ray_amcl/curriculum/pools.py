@@ -20,7 +20,7 @@ class Pool:
     fit: float = field(default=1.0, kw_only=True)  # the pairs' mean, where it was measured
 
     @property
-    def doubt(self) -> float:
+    def mismatch_penalty(self) -> float:
         """From 0 where its replies plainly fit their contexts, to 1 where they seem random."""
         # A small pool is allowed two standard errors. By chance, `fit` is uniform: variance 1/12.
         above_chance = self.fit - 0.5 + 2 / math.sqrt(12 * len(self.pairs))

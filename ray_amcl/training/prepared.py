@@ -101,7 +101,7 @@ class PreparedData:
 
 
 def _about(pool: Pool) -> dict[str, Any]:
-    about = {"pairs": len(pool.pairs), "fit": pool.fit, "doubt": pool.doubt}
+    about = {"pairs": len(pool.pairs), "fit": pool.fit, "doubt": pool.mismatch_penalty}
     return about | ({"ranks": [pool.first, pool.last]} if isinstance(pool, Band) else {})
 
 

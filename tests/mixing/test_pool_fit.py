@@ -12,7 +12,7 @@ def drops(folder, **sources):
     for name, records in {"large": pairs_of(WORDS, 1000, 1), **sources}.items():
         write(folder / f"other/{name}.jsonl", records)
     config = tiny_config(folder / "own.jsonl", f"data.sources={folder}/other", base="mix")
-    return {pool.name for pool in prepare(config).pools if pool.doubt > 0.5}
+    return {pool.name for pool in prepare(config).pools if pool.mismatch_penalty > 0.5}
 
 
 @pytest.mark.parametrize(("matched", "dropped"), [(True, set()), (False, {"rare"})])

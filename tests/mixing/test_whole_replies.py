@@ -68,7 +68,7 @@ def test_a_source_that_turns_to_spam_is_not_favoured(tmp_path):
 
 def test_junk_of_any_sort_and_at_any_place_is_doubted(tmp_path):
     pools = prepare(heap(tmp_path, dict.fromkeys(SPOILT, 300))).pools
-    doubt = {pool.name: pool.doubt for pool in pools}
+    doubt = {pool.name: pool.mismatch_penalty for pool in pools}
     assert {name for name in doubt if doubt[name] > 0.5} == {*SPOILT}
     assert doubt["good"] == 0
 
@@ -76,7 +76,7 @@ def test_junk_of_any_sort_and_at_any_place_is_doubted(tmp_path):
 def test_a_stock_ending_that_the_own_replies_have_too_is_wanted(tmp_path):
     config = heap(tmp_path, {"spam": 100}, own=SPOILT["spam"])
     (trainer := Trainer(config, prepared := prepare(config))).reset(0)
-    assert [pool.doubt for pool in prepared.pools if pool.name == "spam"] == [0]
+    assert [pool.mismatch_penalty for pool in prepared.pools if pool.name == "spam"] == [0]
     trainer.train(np.full(3, 1 / 3), 10)
     _, without, with_it = trainer.probe()  # the two differ only in words that training never reads
     assert with_it > without + 0.5
