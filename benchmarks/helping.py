@@ -1,7 +1,7 @@
 """Whether each method's choice from a heap lowers a pretrained model's loss.
 
-It trains as `sweep select` does, on one seed, and tests on 200 conversations where a sweep would
-have 60. A row is added to the CSV as each arm ends, and a finished trial is never trained again.
+It trains as `train select` does with a fixed amount, on one seed, and tests on 200 conversations.
+A row is added to the CSV as each arm ends, and a finished trial is never trained again.
 """
 
 import argparse
