@@ -86,7 +86,7 @@ def _panel(axes: Axes, name: str, case: Case) -> None:
     ):
         axes.plot([r.added for r in results], [r.difference for r in results], ls="", **style)
     axes.axhline(0, color=GREY, linewidth=0.6)
-    axes.set_title(name)
+    axes.set_title(name, size=8.5)
 
 
 if __name__ == "__main__":
