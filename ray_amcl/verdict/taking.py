@@ -27,7 +27,7 @@ def offered_to(run: Run) -> dict[str, Offered]:
     decisions = [each for line in run.rounds for each in line.get("decisions", ())]
     found = {}
     for name, pool in run.inputs["pools"].items() if decisions else ():
-        drawn, agreement, share = 0, {}, {}
+        drawn, agreement, share = 0, {}, dict[int, float]()
         for each in decisions:
             drawn += each["drawn"][name] * run.settings["train.batch_size"]
             if batches := sum(each["drawn"].values()):

@@ -275,7 +275,7 @@ def test_arms_are_described_by_what_they_do_and_by_the_keys_that_differ(tmp_path
     ]
     (judged_on,) = facts["Judged on"]
     assert "234 test pairs" in judged_on and "from “chats.jsonl”" in judged_on
-    assert "hred, had 7 pairs from there to learn from, and 18 from other" in judged_on
+    assert "hred, had 7 pairs from there to learn from, and 18 on offer" in judged_on
 
 
 def test_no_one_model_is_named_where_several_are_compared(tmp_path):
