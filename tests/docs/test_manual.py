@@ -12,6 +12,7 @@ import runpy
 import shlex
 import shutil
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,7 @@ import torch
 import yaml
 
 from ray_amcl.atomic import write_lines
+from ray_amcl.cluster.session import local_ray
 from ray_amcl.config.loading import load_config
 from ray_amcl.config.presets import presets
 from ray_amcl.config.sweep import load_sweep
@@ -72,6 +74,15 @@ def desk(command, corpus_file, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.StringIO("hello\n"))
     yield tmp_path
     sys.modules.pop("mine", None)
+
+
+@pytest.fixture
+def one_ray(desk, monkeypatch):
+    """For all of a page's programs, each of which would start its own."""
+    monkeypatch.setenv("PYTHONPATH", str(REPO))
+    monkeypatch.setattr("ray_amcl.local_ray", nullcontext)
+    with local_ray():
+        yield
 
 
 def tiny_network():
@@ -152,7 +163,9 @@ def check_other(words, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_a_page_works_from_top_to_bottom(page, command, desk, monkeypatch):
+def test_a_page_works_from_top_to_bottom(page, command, desk, monkeypatch, request):
+    if page.stem == "ray":
+        request.getfixturevalue("one_ray")
     names = taken_for_granted(page.stem, command)
     for language, printed in blocks(page):
         block = HUB_MODEL.sub(lambda _: tiny_network(), printed)
