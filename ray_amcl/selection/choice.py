@@ -39,6 +39,8 @@ LONGEST = 30_000  # the most in a shortlist, which is held in memory, unless mor
 class Selection:
     ranked: list[Placed]  # clean, and in the order in which to take them
     amount: int  # how many of them to keep
+    like: range  # the ranks above the cut. It is empty for a method that has none
+    related: range  # the next ranks: on the user's subject, but in another style
     review: Review  # its `shortlist` has the scores of `ranked`
     nearest: np.ndarray  # [ranked] an index into `own`
     own: list[Conversation]  # those that it learnt from
@@ -89,6 +91,8 @@ def choose(
     return Selection(
         ranked,
         amount,
+        shortlist.like,
+        shortlist.related,
         review,
         shortlist.nearest[shortlist.order],
         examples,

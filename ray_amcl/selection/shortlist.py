@@ -48,7 +48,7 @@ class Shortlist:
         self._conversations = [each.conversation for each in candidates]
         self._examples, self._clusters = examples, neighbours.clusters
         self._reasons = np.full(len(candidates), "", object)  # for which each is left out
-        self.order = np.zeros(0, int)
+        self.order, self.like, self.related = np.zeros(0, int), range(0), range(0)
 
         texts = [*map(text_of, self._conversations)]
         self.nearest, self._is_near = neighbours.nearest(texts)
@@ -86,6 +86,12 @@ class Shortlist:
         left = left[np.argsort(-scores[left], kind="stable")]
         above, below = left[is_above[left]], left[~is_above[left]]
         sure = -np.inf if review.own is None else np.quantile(review.own, SURE)
+        is_related = self._is_near[below] & (review.own is not None)
+        self.like, self.related = (
+            range(len(above)),
+            range(len(above), len(above) + is_related.sum()),
+        )
+        below = below[np.argsort(~is_related, kind="stable")]
         self.order = np.r_[self._in_turns(above, scores[above] >= sure), below]
         return review._replace(shortlist=scores[self.order])
 
