@@ -1,7 +1,7 @@
 """Raters' files. They are only ever read, and a bad one costs no other."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any
@@ -27,6 +27,10 @@ class Answers(BaseModel):
         return normalize("NFKC", self.rater).casefold()
 
     @property
+    def who(self) -> tuple[str, str]:
+        return self.id, self.name
+
+    @property
     def count(self) -> int:
         return sum(map(len, self.answers.values()))
 
@@ -39,15 +43,20 @@ def read_all(paths: Iterable[Path], key: Key) -> tuple[dict[Path, Answers], list
             read[path] = read_answers(path, key)
         except UserError as error:
             refusals.append(str(error))
-    raters: dict[str, Path] = {}
-    # A rater who saves twice leaves two files. Where they do not say when, the fuller is later.
-    ages = {path: (each.saved, each.count, path.stat().st_mtime_ns) for path, each in read.items()}
-    for path in sorted(read, key=ages.__getitem__, reverse=True):
-        counted = raters.setdefault(read[path].id or read[path].name, path)
-        if counted != path:
-            rater = read.pop(path).rater
-            refusals.append(f"{path} is a second file from {rater}; the later, {counted}, counts.")
     return read, refusals
+
+
+def latest(read: Mapping[Path, Answers]) -> tuple[dict[Path, Answers], list[str]]:
+    """Each rater's last file, and a remark on each earlier one. Saving twice is no mistake."""
+    # Where two files do not say when they were saved, the fuller is the later.
+    ages = {path: (each.saved, each.count, path.stat().st_mtime_ns) for path, each in read.items()}
+    last = {read[path].who: path for path in sorted(read, key=ages.__getitem__)}
+    remarks = [
+        f"{path} is an earlier file from {each.rater}, so {last[each.who].name} counts instead."
+        for path, each in read.items()
+        if path != last[each.who]
+    ]
+    return {path: each for path, each in read.items() if path == last[each.who]}, remarks
 
 
 def read_answers(path: Path, key: Key) -> Answers:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ray_amcl.errors import UserError
-from ray_amcl.judging.answers import Answers, read_all
+from ray_amcl.judging.answers import Answers, latest, read_all
 from ray_amcl.judging.study import ANSWERS, TIE, Key, read_key
 from ray_amcl.report.cells import Cell, Number, OutOf, number
 from ray_amcl.report.exports import export_tables
@@ -24,13 +24,14 @@ Votes = Mapping[str, np.ndarray]
 @dataclass(frozen=True)
 class Tally:
     summary: Summary
-    refusals: list[str]  # a message for each file that was left out
+    refusals: list[str]  # a message for each file that could not be counted
 
 
 def tally(folder: Path, files: Sequence[Path] = (), majority: bool = False) -> Tally:
     """Count `files`, or else everything in the study's answers folder."""
     key = read_key(folder)
-    raters, refusals = read_all(files or sorted((folder / ANSWERS).glob("[!.]*")), key)
+    read, refusals = read_all(files or sorted((folder / ANSWERS).glob("[!.]*")), key)
+    raters, remarks = latest(read)
     if not raters:
         raise UserError("\n".join(refusals) or f"There are no answers in {folder / ANSWERS}.")
     votes = count_votes(key, raters.values())
@@ -42,7 +43,7 @@ def tally(folder: Path, files: Sequence[Path] = (), majority: bool = False) -> T
         tables = [replace(each, title=f"{each.title} (synthetic answers)") for each in tables]
     caveats = [f"No person gave the answers of {listing(synthetic)}."] if synthetic else []
     namesakes = [same for same in gather(raters.values(), lambda each: each.name) if same[1:]]
-    remarks = [
+    remarks += [
         f"{len(same)} raters are called {same[0].rater}, and each is counted. If they are one "
         "person who used several browsers, take all but one of those files away."
         for same in namesakes

@@ -98,8 +98,8 @@ class Chromium:
             self.events += map(json.loads, messages)
         return found[0]
 
-    def open(self, path, width=1280):
-        size = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
+    def open(self, path, width=1280, height=900):
+        size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         self.call("Emulation.setDeviceMetricsOverride", **size)
         self.events.clear()
         self.call("Page.navigate", url=path.as_uri())
