@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import kendalltau
 
-from ray_amcl.config.curriculum import easy_end
+from ray_amcl.config.curriculum import BUILT_IN, easy_end
 from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.errors import UserError
 
@@ -47,12 +47,14 @@ def _describe(name: str, scores: np.ndarray, pairs: Pairs) -> dict[str, Any]:
             f"{level:g}": float(np.quantile(values, level)) if len(values) else None
             for level in QUANTILES
         },
-        "easiest": _examples(easy_first, scores, pairs),
-        "hardest": _examples(easy_first[::-1], scores, pairs),
+        "easiest": _examples(name, easy_first, scores, pairs),
+        "hardest": _examples(name, easy_first[::-1], scores, pairs),
     }
 
 
-def _examples(order: np.ndarray, scores: np.ndarray, pairs: Pairs) -> list[dict[str, Any]]:
+def _examples(
+    name: str, order: np.ndarray, scores: np.ndarray, pairs: Pairs
+) -> list[dict[str, Any]]:
     """The first pairs of `order` whose responses differ: one "Yes." shows as much as five."""
     examples: dict[str, dict[str, Any]] = {}
     for pair in order:
@@ -63,6 +65,8 @@ def _examples(order: np.ndarray, scores: np.ndarray, pairs: Pairs) -> list[dict[
                 "response": response,
                 "score": float(scores[pair]),
             }
+            if name.removeprefix(BUILT_IN) == "continuity":  # which compares it with the response
+                examples[response]["next"] = pairs.turns.texts[pairs.following[pair]]
         if len(examples) == EXAMPLES:
             break
     return list(examples.values())

@@ -10,7 +10,7 @@ import numpy as np
 
 from ray_amcl.errors import UserError
 from ray_amcl.report.cells import Number, number
-from ray_amcl.report.corpus_tables import audit_table, pair_cells
+from ray_amcl.report.corpus_tables import audit_table, pair_cells, quoted
 from ray_amcl.report.formatting import counted
 from ray_amcl.report.page import Block, Figure, Page
 from ray_amcl.report.plots import violin
@@ -20,6 +20,7 @@ from ray_amcl.store.scoring_folder import ScoringFolder
 
 Analysis = Mapping[str, Any]
 Tau = Mapping[str, Mapping[str, Any]]  # None where it is undefined
+WEAK = 0.3  # under this τ, two orders agree on fewer than 65% of their comparisons
 
 
 def scoring_page(folder: ScoringFolder) -> Page:
@@ -31,8 +32,9 @@ def scoring_page(folder: ScoringFolder) -> Page:
     note = "The box spans the middle half of the pairs, and the whiskers 5% to 95%."
     tau, title = _easy_to_hard(analysis), f"Scoring {folder.path.resolve().name}"
     brief = [_attributes_table(analysis), _tau_table(tau)]
+    ends = [_ends_table(name, each, scores[name]) for name, each in attributes.items()]
     folded = {
-        "The easiest and the hardest pairs": [_ends_table(*each) for each in attributes.items()],
+        "The easiest and the hardest pairs": ends,
         "Data": [audit_table({"": analysis["audit"]})],
     }
     shown: list[Block] = [*brief, Figure("Distributions", violins, note)]
@@ -63,7 +65,15 @@ def _headline(pairs: int, tau: Tau) -> str:
     if not defined:
         return f"{scored}."
     a, b = max(defined, key=lambda pair: abs(tau[pair[0]][pair[1]]))
-    return f"{scored}: {a} and {b} are the most closely related, at Kendall's τ={tau[a][b]:.2f}."
+    value = round(tau[a][b], 2)
+    if not value:
+        return f"{scored}: no two of them are correlated, by Kendall's τ."
+    size = "slightly " if abs(value) < WEAK else ""
+    return (
+        f"{scored}. The strongest correlation is {'positive' if value > 0 else 'negative'} "
+        f"(Kendall's τ={value:.2f}): pairs that are easy by {a} tend to be "
+        f"{size}{'easier' if value > 0 else 'harder'} by {b}."
+    )
 
 
 def _number(value: float | None) -> Number | None:
@@ -94,8 +104,25 @@ def _tau_table(tau: Tau) -> Table:
     return Table("Kendall's τ", ["", *names[:-1]], rows, note, "kendall_tau")
 
 
-def _ends_table(name: str, attribute: Analysis) -> Table:
-    ends = ("easiest", "hardest")
-    rows = [[*pair_cells(p), end, _number(p["score"])] for end in ends for p in attribute[end]]
-    columns, file = ["Context", "Response", "End", "Score"], f"ends-{quote(name, safe='')}"
-    return Table(f"By {name}", columns, rows, name=file, prose=True)
+def _ends_table(name: str, attribute: Analysis, scores: np.ndarray) -> Table:
+    ends = {end: attribute[end] for end in ("easiest", "hardest") if attribute[end]}
+    has_next = any("next" in pairs[0] for pairs in ends.values())
+    rows = [
+        [
+            *pair_cells(pair),
+            *([quoted(pair["next"])] if has_next else []),
+            end,
+            _number(pair["score"]),
+        ]
+        for end, pairs in ends.items()
+        for pair in pairs
+    ]
+    ties = [
+        f"{count:,} pairs ({count / len(scores):.1%}) tie for the {end} score, "
+        f"{_number(pairs[0]['score'])}, so their order means nothing."
+        for end, pairs in ends.items()
+        if (count := int((scores == pairs[0]["score"]).sum())) > 1
+    ]
+    columns = ["Context", "Response", *["Next turn"] * has_next, "End", "Score"]
+    file = f"ends-{quote(name, safe='')}"
+    return Table(f"By {name}", columns, rows, " ".join(ties), file, prose=True)

@@ -52,3 +52,10 @@ def test_what_is_undefined_is_null_in_strict_json(pairs):
     }
     absent = analysis["attributes"]["absent"]
     assert (absent["defined"], absent["mean"], absent["easiest"]) == (0, None, [])
+
+
+def test_continuitys_examples_have_the_turn_that_it_measures():
+    pairs = corpus_from_dialogues([["Tea?", "Please.", "Milk?", "No."]], DataConfig()).train
+    found = analyse({"continuity": np.array([0.1, 0.9, nan])}, pairs)["attributes"]["continuity"]
+    said = [(each["response"], each["next"]) for each in found["easiest"]]
+    assert said == [("Milk?", "No."), ("Please.", "Milk?")]

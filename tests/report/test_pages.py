@@ -91,7 +91,7 @@ def test_the_summaries(pages):
     assert names["scoring"] == ["attributes", "kendall_tau"]
     assert "1 of 24 trials failed" in " ".join(pages["sweep"].remarks)
     assert "test loss is 3.000" in pages["run"].headline
-    assert f"length and {TEX} are the most closely related" in pages["scoring"].headline
+    assert f"easy by length tend to be harder by {TEX}." in pages["scoring"].headline
 
 
 def test_a_band_is_the_deviation_of_the_seeds_that_came_so_far():
