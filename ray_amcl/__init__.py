@@ -15,6 +15,7 @@ _HOMES = {
     "CurriculumEnv": "curriculum.environment",
     "Responder": "api.finished",
     "local_ray": "cluster.session",
+    "sweep": "api.sweep",
     # For choosing from a heap, by a method of one's own too
     "select": "api.select",
     "SelectionMethod": "selection.method",

@@ -69,32 +69,25 @@ def sweep(
     ] = False,
 ) -> None:
     """Train every arm on every seed under Ray Tune. The same command again resumes it."""
-    from ray_amcl.cli.settings import sweep_plan
-    from ray_amcl.config.loading import require_files
+    from ray_amcl.api import sweep as api
     from ray_amcl.store.sweep_folder import SweepFolder
 
-    folder = SweepFolder(out) if out else None
-    plan, trials = sweep_plan(words, folder, address)
-    plan.warn_of_unused_keys(trials)
-    require_files(trial.config for trial in trials)
+    source, changes = source_and_changes(words)
     if dry_run:
         from ray_amcl.cli.descriptions import show_trials
         from ray_amcl.cluster.session import cluster_address
 
+        folder = SweepFolder(out) if out else None
+        plan, trials = api.checked_plan(source, changes, folder, address)
         show_trials(plan, trials, folder, is_local=cluster_address(address) is None)
         return
     if out is None:
         raise UserError("A sweep needs --out DIR.")
-    with _resumable():
-        from ray_amcl.cluster.sweep import run_sweep
-
-        with output.progress_bars() as progress:
-            failures = run_sweep(plan, out, address, progress, lambda: _is_settled(out))
-    for name, cause in failures.items():
-        output.note(f"{name} failed: {cause}", "red")
-    report(out)
-    if failures:
-        raise RunError(f"{len(failures)} trial(s) failed. The same command tries them again.")
+    with _resumable(), output.progress_bars() as progress:
+        swept = api.sweep(source, changes, out=out, address=address, progress=progress)
+    output.show_summary(swept.summary)
+    if swept.failures:
+        raise RunError(f"{len(swept.failures)} trial(s) failed. The same command tries them again.")
 
 
 def check(words: Words = None, as_json: AsJson = False) -> None:
@@ -115,18 +108,6 @@ def report(
     from ray_amcl.report.writing import write_report
 
     output.show_summary(write_report(folder))
-
-
-def _is_settled(out: Path) -> bool:
-    from ray_amcl.store.sweep_folder import SweepFolder
-    from ray_amcl.verdict.comparison import compare
-    from ray_amcl.verdict.sweeps import Sweep
-
-    return all(
-        each.outcome in ("better", "worse", "not compared")
-        or bool(each.ruling and each.ruling.design_to_settle)  # it takes more conversations
-        for each in compare(Sweep(SweepFolder(out)))
-    )
 
 
 @contextmanager

@@ -1,29 +1,21 @@
 """A command's words to its settings. A folder of results stands for the settings that it holds."""
 
-import json
-import os
-import shlex
 from contextlib import suppress
 from pathlib import Path
 
+from ray_amcl.api.resuming import is_folder, with_way_on
 from ray_amcl.cli.arguments import source_and_changes
-from ray_amcl.cluster.search import waves
 from ray_amcl.config.layers import Layer, Preset
 from ray_amcl.config.loading import as_layer, build_config, checked_config, run_layers
-from ray_amcl.config.presets import presets
 from ray_amcl.config.run import RunConfig
-from ray_amcl.config.sweep import SweepPlan, Trial, load_sweep
 from ray_amcl.errors import UserError
-from ray_amcl.store.manifests import refuse_other_settings
-from ray_amcl.store.plans import stored_plan
 from ray_amcl.store.run_folder import RunFolder
-from ray_amcl.store.sweep_folder import SweepFolder
 
 
 def layers_of(words: list[str] | None) -> list[Layer]:
     source, changes = source_and_changes(words)
     path = Path(source)
-    if _is_folder(source, "run"):
+    if is_folder(source, "run"):
         layers: list[Layer] = [Preset(RunFolder(path).settings(), source)]
     elif (run := RunFolder(path.parent)).config_file == path and run.started:
         layers = [Preset(run.written_settings(), source)]
@@ -41,37 +33,8 @@ def run_config(words: list[str] | None, out: Path) -> RunConfig:
     except UserError as error:
         if not _can_resume(folder):
             raise
-        raise _with_way_on(error, "train", out) from error
+        raise with_way_on(error, "train", out) from error
     return config
-
-
-def sweep_plan(
-    words: list[str] | None, folder: SweepFolder | None, address: str | None
-) -> tuple[SweepPlan, list[Trial]]:
-    """With its first wave of trials. It is refused if the `folder` holds another."""
-    source, changes = source_and_changes(words)
-    plan: SweepPlan | None = None
-    try:
-        if _is_folder(source, "sweep"):
-            plan = stored_plan(SweepFolder(Path(source)), changes)
-        else:
-            plan = load_sweep(source, changes)
-        if plan.config.leave_out:
-            from ray_amcl.reading.sources import source_configs
-
-            data = next(waves(plan, folder))[0].config.data
-            plan = plan.leaving_out(list(source_configs(data)))
-        return plan, _first_wave(plan, folder)
-    except UserError as error:
-        if folder is None or (keys := _keys_to_resume(folder, plan)) is None:
-            raise
-        options = ["--address", address] if address else []
-        raise _with_way_on(error, "sweep", folder.path, *keys, *options) from error
-
-
-def _is_folder(source: str, kind: str) -> bool:
-    """A preset's name means the preset, since its results are often in a folder of that name."""
-    return source not in presets(kind) and os.path.isdir(source)  # noqa: PTH112 - for any length
 
 
 def _can_resume(folder: RunFolder) -> bool:
@@ -79,39 +42,3 @@ def _can_resume(folder: RunFolder) -> bool:
         folder.refuse_other_config(build_config([folder.settings()]))
         return True
     return False
-
-
-def _first_wave(plan: SweepPlan, folder: SweepFolder | None) -> list[Trial]:
-    trials = next(waves(plan, folder))
-    if folder:
-        refuse_other_settings(trials, plan, folder)
-    return trials
-
-
-def _keys_to_resume(folder: SweepFolder, refused: SweepPlan | None) -> list[str] | None:
-    """Those of the refused command's scheduling that the folder lacks, if it can take them.
-
-    None if no command resumes the folder.
-    """
-    try:
-        _first_wave(plan := stored_plan(folder), folder)
-    except UserError:
-        return None
-    if refused and refused.config.arms.keys() & plan.config.arms:
-        stored, wanted = plan.config.scheduling(), refused.config.scheduling()
-        keys = [
-            f"{key}={json.dumps(value, separators=(',', ':'))}".replace('"', "")
-            for key, value in wanted.items()
-            if value is not None and value != stored.get(key)
-        ]
-        with suppress(UserError):
-            _first_wave(stored_plan(folder, keys), folder)
-            return keys
-    return []
-
-
-def _with_way_on(error: UserError, command: str, out: Path, *more: str) -> UserError:
-    # An absolute path is taken neither for a preset nor for an option.
-    folder = str(out.absolute())
-    words = shlex.join(["ray-amcl", command, folder, *more, "--out", folder])
-    return UserError(f"{error}\nTo go on with the settings that {out} holds, run: {words}")

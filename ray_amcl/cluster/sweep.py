@@ -1,7 +1,7 @@
 """A sweep, from its settings to its run folders. Nothing starts until every trial is sound."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -22,6 +22,7 @@ from ray_amcl.progress import Progress, quiet
 from ray_amcl.store.manifests import manifest_with, refuse_other_settings, siblings
 from ray_amcl.store.sweep_folder import Manifest, SweepFolder
 from ray_amcl.training.hardware import Hardware
+from ray_amcl.verdict.comparison import compare
 from ray_amcl.verdict.sweeps import Sweep
 
 log = logging.getLogger(__name__)
@@ -32,12 +33,8 @@ def run_sweep(
     out: Path,
     address: str | None = None,
     progress: Progress = quiet,
-    settled: Callable[[], bool] = lambda: True,
 ) -> dict[str, str]:
-    """Run the trials that `out` lacks. Gives the cause of each failure, by the trial's name.
-
-    Under `max_seeds`, seeds are added until the verdict on what is in `out` is `settled`.
-    """
+    """Run the trials that `out` lacks. Gives the cause of each failure, by the trial's name."""
     folder, address = SweepFolder(out.absolute()), cluster_address(address)
     first = next(waves(sweep, folder))
     preparation = Preparation(
@@ -51,7 +48,7 @@ def run_sweep(
     earlier: list[Trial] = []  # finished, of the waves so far
     with folder.lock(), ExitStack() as stack:
         launcher = None
-        for wave in chain(waves(sweep, folder), _added_seeds(sweep, folder, settled, failures)):
+        for wave in chain(waves(sweep, folder), _added_seeds(sweep, folder, failures)):
             trials = _as_begun(wave, folder, preparation)
             check(trials, sweep, folder, preparation, local=address is None)
             manifest = manifest_with(trials, sweep, folder)
@@ -106,15 +103,23 @@ def _as_begun(trials: list[Trial], folder: SweepFolder, preparation: Preparation
 
 
 def _added_seeds(
-    sweep: SweepPlan, folder: SweepFolder, settled: Callable[[], bool], failures: dict[str, str]
+    sweep: SweepPlan, folder: SweepFolder, failures: dict[str, str]
 ) -> Iterator[list[Trial]]:
     """A wave for each. One that an earlier command began is finished before the next look."""
     while len(sweep.config.seeds) < (sweep.config.max_seeds or 0) and not failures:
         sweep = sweep.with_another_seed()
         seed = sweep.config.seeds[-1]
-        if all(entry.seed != seed for entry in folder.read().trials) and settled():
+        if all(entry.seed != seed for entry in folder.read().trials) and _is_settled(folder):
             return
         yield [trial for trial in next(waves(sweep, folder)) if trial.config.seed == seed]
+
+
+def _is_settled(folder: SweepFolder) -> bool:
+    return all(
+        each.outcome in ("better", "worse", "not compared")
+        or bool(each.ruling and each.ruling.design_to_settle)  # it takes more conversations
+        for each in compare(Sweep(folder))
+    )
 
 
 def check(

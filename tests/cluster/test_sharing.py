@@ -1,10 +1,8 @@
 """Trials that take over another's training, against the same trials run apart."""
 
-import json
-
 import pytest
 
-from ray_amcl import Trainer, prepare
+from ray_amcl import Trainer, prepare, sweep
 from ray_amcl.api.local import train_here
 from ray_amcl.cluster.search import waves
 from ray_amcl.cluster.sharing import Share, describe_work, plan_sharing
@@ -12,7 +10,7 @@ from ray_amcl.config.sweep import load_sweep
 from ray_amcl.preparation.preparation import Preparation
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.training.run import TrainingLoop
-from tests.tiny import STAND_IN, TINY, numbers, write_yaml
+from tests.tiny import STAND_IN, TINY, numbers
 
 LATE = {"attributes": ["length", "specificity"], "duration": 4, "begin": 0.6, "reward": "loss"}
 ARMS = {
@@ -74,7 +72,7 @@ def test_only_like_data_and_like_schedules_are_shared():
     assert plan_sharing(trials_of("mix")) == plan_sharing(trials_of("controls")) == {}
 
 
-def test_seeds_are_added_until_the_verdict_is_settled(corpus_file, tmp_path, command):
+def test_seeds_are_added_until_the_verdict_is_settled(corpus_file, tmp_path):
     """Every trial that it could want is there already, so no Ray has to start."""
     base = STAND_IN | {"data.path": str(corpus_file), "train.steps": 3}
     arms = {"plain": {}, "lower": {"model.floor": 0.5}, "same": {}}
@@ -82,9 +80,12 @@ def test_seeds_are_added_until_the_verdict_is_settled(corpus_file, tmp_path, com
         train_here(trial.config, tmp_path / "out" / trial.name)
     (tmp_path / "out/verdict.json").write_text("{}")
 
-    def seeds(*names):
-        file = write_yaml(tmp_path / "s.yaml", {"base": base, "arms": {n: arms[n] for n in names}})
-        command("sweep", file, "max_seeds=5", "--out", "out")
-        return json.loads((tmp_path / "out/verdict.json").read_text())["arms"]["lower"]["seeds"]
+    def swept(*names):
+        settings = {"base": base, "arms": {name: arms[name] for name in names}}
+        return sweep(settings, {"max_seeds": 5}, out=tmp_path / "out")
 
-    assert [seeds("plain", "lower"), seeds(*arms)] == [3, 5]
+    first, second = swept("plain", "lower"), swept(*arms)
+    assert [each.verdict["arms"]["lower"]["seeds"] for each in (first, second)] == [3, 5]
+    losses = second.trials.set_index("trial")["loss"]
+    stored = RunFolder(tmp_path / "out/lower-seed4").read("result")["test"]["loss"]
+    assert (len(losses), losses["lower-seed4"]) == (15, pytest.approx(stored, rel=1e-12))

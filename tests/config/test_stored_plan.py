@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ray_amcl.cli.settings import sweep_plan
+from ray_amcl.api.resuming import sweep_plan
 from ray_amcl.cluster.search import waves
 from ray_amcl.config.sweep import load_sweep
 from ray_amcl.errors import UserError
@@ -59,10 +59,10 @@ def test_the_printed_command_goes_on_as_the_first_would_have(tmp_path, kind, ver
         write_record(folder.manifest_file, record | {"format": 3})
 
     with pytest.raises(UserError, match=r"different config: data\.noise") as refusal:
-        sweep_plan([file, "data.noise=0.1"], folder, None)
+        sweep_plan(file, ["data.noise=0.1"], folder, None)
     words = shlex.split(str(refusal.value).partition(" run: ")[2])[2:-2]
     assert version == 3 or words == [str(folder.path)]
-    again = sweep_plan(words, folder, None)[0]
+    again = sweep_plan(words[0], words[1:], folder, None)[0]
     assert again.config.scheduling() == plan.config.scheduling()
     assert play(again, folder) == expected
 
@@ -80,5 +80,5 @@ def test_an_arm_gets_no_cell_that_it_never_had(tmp_path):
 def test_a_presets_name_means_the_preset_beside_a_folder_of_that_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     play(load_sweep("demo", ["seeds=9"]), SweepFolder(Path("demo")))
-    seeds = [sweep_plan([name], None, None)[0].config.seeds for name in ("demo", "./demo")]
+    seeds = [sweep_plan(name, [], None, None)[0].config.seeds for name in ("demo", "./demo")]
     assert seeds == [(0, 1, 2), (9,)]

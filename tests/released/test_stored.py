@@ -6,6 +6,7 @@ import shutil
 import sys
 from contextlib import nullcontext
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -59,7 +60,7 @@ def test_an_unfinished_sweep_is_finished_with_a_seed_that_compares(command, monk
     if not under_ray:
         monkeypatch.setattr("ray_amcl.cluster.sweep.connected", lambda *_: nullcontext())
         monkeypatch.setitem(sys.modules, "ray_amcl.cluster.launcher", sys.modules[__name__])
-    monkeypatch.setattr("ray_amcl.cli.runs.report", lambda _: None)
+    monkeypatch.setattr("ray_amcl.report.run_page.run_page", lambda *_: Mock())
     folder = SweepFolder(Path("sweep").rename(AWKWARD))
     twin = RunFolder(folder.run("rl-seed0").path.rename("twin"))
     Path("unfinished").rename(folder.path / "rl-seed0")
