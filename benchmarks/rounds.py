@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.timing import Figures, alternate, seconds
+from ray_amcl.cluster.remote import RemoteTrainer
 from ray_amcl.cluster.session import local_ray
 from ray_amcl.config.curriculum import TEXT_ATTRIBUTES
 from ray_amcl.config.loading import load_config
@@ -46,17 +47,13 @@ def rounds(corpus: Path) -> Figures:
     config = load_config("study", SETTINGS | {"data.path": str(corpus)})
     prepared = prepare(config)
     with TemporaryDirectory() as scratch, local_ray(), ThreadPoolExecutor(2) as threads:
-        # Only now, since `local_ray` must be the first to import Ray.
-        from ray_amcl.cluster.actor import RemoteTrainer
-        from ray_amcl.cluster.resources import Resources
 
         def begin(name: str, trainer: RunTrainer, config: RunConfig = config) -> Iterator[Any]:
             (path := Path(scratch) / name).mkdir()
             return iter(TrainingLoop(config, prepared.inputs(config), RunFolder(path), trainer))
 
         def remote(name: str) -> Iterator[Any]:
-            (trainer := RemoteTrainer(Resources(0.5, 0))).build(config, prepared)
-            return begin(name, trainer)
+            return begin(name, RemoteTrainer(config, prepared, {"cpu": 0.5, "gpu": 0}))
 
         # All four have one seed, so each turn is the same work for every side.
         local = TimedTrainer(config, prepared)

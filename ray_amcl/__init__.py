@@ -12,6 +12,7 @@ _HOMES = {
     "load_config": "config.loading",
     "prepare": "preparation.preparation",
     "Trainer": "training.trainer",
+    "RemoteTrainer": "cluster.remote",
     "CurriculumEnv": "curriculum.environment",
     "Responder": "api.finished",
     "local_ray": "cluster.session",

@@ -1,23 +1,19 @@
-"""The trainer as Ray actors, each a worker with its GPU, and the object that stands for them."""
+"""The trainer as Ray actors, each a worker with its GPU. `remote.py` stands in for them."""
 
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from tempfile import gettempdir
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-import numpy as np
 import ray
 
 from ray_amcl.cluster.resources import Resources
 from ray_amcl.cluster.shipping import unpack
 from ray_amcl.collector import collect_now
 from ray_amcl.config.run import RunConfig
-from ray_amcl.curriculum.status import Status, Validation
-from ray_amcl.curriculum.timeline import Timeline
 from ray_amcl.errors import RunError, UserError
-from ray_amcl.store.checkpoints import from_bytes, to_bytes
 from ray_amcl.training.allocator import keep_freed_memory
 from ray_amcl.training.hardware import share_gpus
 from ray_amcl.training.micro_batches import Worker
@@ -54,12 +50,8 @@ class TrainerActor:
         return method(self.trainer, *arguments, **keywords)
 
 
-class RemoteTrainer:
-    """A `RunTrainer`. A lone worker's process serves trial after trial, as imports are slow.
-
-    What changes the model goes to every worker, and the rest to the first. Tensors travel as
-    bytes: the caller may have no GPU, and shares no disk with the actors.
-    """
+class Actors:
+    """One trainer's. A lone worker's process serves trial after trial, as imports are slow."""
 
     def __init__(self, resources: Resources) -> None:
         self._resources = resources
@@ -79,57 +71,22 @@ class RemoteTrainer:
         ranked = enumerate(self._actors)
         _get([actor.build.remote(config, stored, rank, self._group) for rank, actor in ranked])
 
-    def curricula(self) -> list[str]:
-        return self._call(Trainer.curricula)
+    def call(
+        self,
+        method: Callable[Concatenate[Trainer, Arguments], Result],
+        *arguments: Arguments.args,
+        **keywords: Arguments.kwargs,
+    ) -> Result:
+        """On the first worker."""
+        return _get([actor.call.remote(method, arguments, keywords) for actor in self._actors[:1]])
 
-    def reset(self, seed: int) -> None:
-        self._call_all(Trainer.reset, seed)
-
-    def train(self, mixture: np.ndarray, batches: int) -> Status:
-        return self._call_all(Trainer.train, mixture, batches)
-
-    def validate(self) -> Validation:
-        return self._call(Trainer.validate)
-
-    def probe(self) -> np.ndarray:
-        return self._call(Trainer.probe)
-
-    def timeline(self) -> Timeline:
-        return self._call(Trainer.timeline)
-
-    def evaluate(self, split: str) -> tuple[dict[str, float], list[dict[str, Any]]]:
-        return self._call(Trainer.evaluate, split)
-
-    def untrained(self) -> dict[str, dict[str, float]]:
-        return self._call(Trainer.untrained)
-
-    def hardware_used(self) -> dict[str, str]:
-        return self._call(Trainer.hardware_used)
-
-    def draws(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        return self._call(Trainer.draws)
-
-    def signature(self) -> dict[str, str]:
-        return self._call(Trainer.signature)
-
-    def export(self) -> dict[str, bytes]:
-        return self._call(Trainer.export)
-
-    def weights(self) -> dict[str, Any]:
-        return from_bytes(self._call(lambda trainer: to_bytes(trainer.weights())))
-
-    def state_dict(self) -> dict[str, Any]:
-        return from_bytes(self._call(lambda trainer: to_bytes(trainer.state_dict())))
-
-    def load_weights(self, weights: Mapping[str, Any]) -> None:
-        self._call_all(
-            lambda trainer, sent: trainer.load_weights(from_bytes(sent)), to_bytes(weights)
-        )
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._call_all(
-            lambda trainer, sent: trainer.load_state_dict(from_bytes(sent)), to_bytes(state)
-        )
+    def call_all(
+        self,
+        method: Callable[Concatenate[Trainer, Arguments], Result],
+        *arguments: Arguments.args,
+        **keywords: Arguments.kwargs,
+    ) -> Result:
+        return _get([actor.call.remote(method, arguments, keywords) for actor in self._actors])
 
     def close(self) -> None:
         while self._actors:
@@ -152,25 +109,11 @@ class RemoteTrainer:
             pairs = zip(self._actors, firsts, strict=True)
             _get([actor.share_gpus.remote(own, firsts) for actor, own in pairs])
 
-    def _call(
-        self,
-        method: Callable[Concatenate[Trainer, Arguments], Result],
-        *arguments: Arguments.args,
-        **keywords: Arguments.kwargs,
-    ) -> Result:
-        return _get([self._actors[0].call.remote(method, arguments, keywords)])
-
-    def _call_all(
-        self,
-        method: Callable[Concatenate[Trainer, Arguments], Result],
-        *arguments: Arguments.args,
-        **keywords: Arguments.kwargs,
-    ) -> Result:
-        return _get([actor.call.remote(method, arguments, keywords) for actor in self._actors])
-
 
 def _get(references: list[Any]) -> Any:
     """The first worker's result. An error in a trainer is raised as it would be in this process."""
+    if not references:
+        raise UserError("The trainer has been closed, and its actor has ended.")
     pending = references
     try:
         while pending:  # as they come, since the others wait without end for one that has failed

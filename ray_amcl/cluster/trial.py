@@ -10,7 +10,7 @@ from typing import Any
 import ray
 from ray import tune
 
-from ray_amcl.cluster.actor import RemoteTrainer
+from ray_amcl.cluster.remote import RemoteTrainer
 from ray_amcl.cluster.resources import Resources
 from ray_amcl.config.run import RunConfig
 from ray_amcl.errors import RunError, UserError
@@ -64,8 +64,10 @@ class CurriculumTrial(tune.Trainable):
             return
         try:
             with folder.lock(LOCK_WAIT):
-                self._trainer = self._trainer or RemoteTrainer(self._resources)
-                self._trainer.build(spec.config, spec.prepared)
+                if self._trainer:
+                    self._trainer.build(spec.config, spec.prepared)
+                else:
+                    self._trainer = RemoteTrainer(spec.config, spec.prepared, self._resources)
                 run = TrainingLoop(
                     spec.config, spec.inputs, folder, self._trainer, spec.source, spec.branches
                 )

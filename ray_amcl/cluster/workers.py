@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from ray_amcl.cluster.remote import RemoteTrainer
 from ray_amcl.cluster.session import connected
 from ray_amcl.config.run import RunConfig
 from ray_amcl.config.sweep import ResourcesConfig
@@ -29,15 +30,13 @@ def run_on_workers(
         # Only now, since `connected` must be the first to import Ray.
         import ray
 
-        from ray_amcl.cluster.actor import RemoteTrainer
         from ray_amcl.cluster.resources import resources_for
 
         cpus = min(torch.get_num_threads(), ray.cluster_resources()["CPU"])
         resources = resources_for(ResourcesConfig(cpu=cpus), [config])
         for restarts_left in range(RESTARTS, -1, -1):
             try:
-                with closing(RemoteTrainer(resources)) as trainer:
-                    trainer.build(config, prepared)
+                with closing(RemoteTrainer(config, prepared, resources)) as trainer:
                     yield from TrainingLoop(config, prepared.inputs(config), folder, trainer)
                 return
             except ray.exceptions.RayError as error:

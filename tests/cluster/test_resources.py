@@ -155,7 +155,7 @@ def build_workers(monkeypatch):
 
         starter = SimpleNamespace(remote=map(handle, places).__next__)
         monkeypatch.setattr(ray, "remote", lambda **_: lambda _: starter)
-        actor.RemoteTrainer(Resources(2, 2)).build(load_config({"train.workers": 2}), None)
+        actor.Actors(Resources(2, 2)).build(load_config({"train.workers": 2}), None)
         return chosen
 
     return build
