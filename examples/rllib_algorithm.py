@@ -7,24 +7,16 @@ This suits a policy that is to learn across runs. To learn within one, use curri
 
 import sys
 
-from ray_amcl import CurriculumEnv, Trainer, load_config, local_ray, prepare
+from ray_amcl import CurriculumEnv, local_ray
 
 
-class ShortRuns(CurriculumEnv):
-    """RLlib builds each copy of an environment from a plain mapping."""
-
-    def __init__(self, settings: dict) -> None:
-        config = load_config("demo", settings["overrides"])
-        super().__init__(Trainer(config, prepare(config)), config)
-
-
-def main(overrides: list[str]) -> None:
+def main(changes: list[str]) -> None:
     from ray.rllib.algorithms.ppo import PPOConfig
 
     short = ["train.steps=40", "train.validate_every=5", "curriculum.reward=loss"]
     algorithm = (
         PPOConfig()
-        .environment(ShortRuns, env_config={"overrides": [*short, *overrides]})
+        .environment(CurriculumEnv, env_config={"config": "demo", "changes": [*short, *changes]})
         .env_runners(num_env_runners=0)
         .training(train_batch_size_per_learner=16, minibatch_size=16, num_epochs=4, lr=1e-3)
         .build_algo()

@@ -10,7 +10,7 @@ import torch
 
 from ray_amcl.config.loading import load_config
 from ray_amcl.config.models.base import ModelSettings
-from ray_amcl.curriculum.environment import CurriculumEnv
+from ray_amcl.curriculum.environment import TrainerEnv
 from ray_amcl.curriculum.policies.base import start_policy
 from ray_amcl.curriculum.status import Status, Validation
 from ray_amcl.curriculum.timeline import Timeline
@@ -62,7 +62,7 @@ def share_of_best(seed, rounds=100, noise=0.05, **overrides):
     config = load_config({"train.steps": rounds * every}, overrides)
     trainer = StandInTrainer(seed % 5, steps=rounds * every, noise=noise)
     new_policy = partial(start_policy, config.curriculum, trainer.curricula(), seed)
-    env = CurriculumEnv(trainer, config, new_policy)
+    env = TrainerEnv(trainer, config, new_policy)
     env.reset(seed=seed)
     over, shares = False, []
     while not over:

@@ -79,3 +79,18 @@ def numbers(folder):
 def write_yaml(path, settings):
     path.write_text(json.dumps(settings))  # JSON is YAML
     return path
+
+
+def env_settings(corpus, **more):
+    attributes = "length,specificity,repetitiveness"
+    curriculum = {"attributes": attributes, "duration": 10, "reward": "loss"}
+    changes = {"data.path": str(corpus), "curriculum": curriculum}
+    return {"config": TINY, "changes": changes, **more}
+
+
+def episode(env, act):
+    """What each step gave, on seed 0."""
+    steps = [env.step(act(env.reset(seed=0)[0]))]
+    while not steps[-1][2]:
+        steps.append(env.step(act(steps[-1][0])))
+    return steps

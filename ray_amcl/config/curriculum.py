@@ -28,6 +28,7 @@ POLICIES = {
     "reinforce": "ray_amcl.curriculum.policies.reinforce:Reinforce",
     "ppo": "ray_amcl.curriculum.policies.ppo:Ppo",
     "bandit": "ray_amcl.curriculum.policies.bandit:Bandit",
+    "rllib": "ray_amcl.curriculum.policies.rllib:Rllib",
 }
 TEXT_ATTRIBUTES = ("specificity", "repetitiveness", "relatedness", "continuity")
 PAPER_ATTRIBUTES = (*TEXT_ATTRIBUTES, "confidence")
@@ -93,8 +94,9 @@ class Curriculum(Section):
 
 class CurriculumConfig(Section):
     policy: Name = "reinforce"
-    """`none` (shuffled epochs), `random`, `fixed`, `reinforce`, `ppo`, `bandit`, or
-    `package.module:Name`. `auto` is `bandit` where there is an amount to find, or else `none`."""
+    """`none` (shuffled epochs), `random`, `fixed`, `reinforce`, `ppo`, `bandit`, `rllib`
+    (frozen, from `policy_from`), or `package.module:Name`. `auto` is `bandit` where there is an
+    amount to find, or else `none`."""
     pools: Literal["attributes", "sources", "likeness", "own"] = "attributes"
     """What the policy chooses among: a curriculum for each attribute, the sources, bands of
     likeness to the own pairs, or those alone. With `data.sources` and no `attributes`, it is
@@ -157,7 +159,7 @@ class CurriculumConfig(Section):
     entropy_bonus: Amount = 0.01
     """How much `reinforce` and `ppo` value an even mixture."""
     policy_from: str | None = None
-    """A run folder or its `policy.pt`: start from the policy that it learnt."""
+    """Start from the policy of this run folder, `policy.pt` or file of `freeze_policy`."""
     frozen: bool = False
     """Act by the policy of `policy_from`, and learn nothing."""
 
@@ -210,13 +212,14 @@ class CurriculumConfig(Section):
                 raise ValueError("mixture needs a weight above 0")
             if names:
                 self.weights(names)
-        if self.frozen and self.policy_from is None:
-            raise ValueError("frozen needs policy_from")
+        if (self.frozen or self.policy == "rllib") and self.policy_from is None:
+            raise ValueError(f"{'frozen' if self.frozen else 'policy=rllib'} needs policy_from")
         return self
 
     @property
     def learns(self) -> bool:
-        return self.policy not in ("none", "random", "fixed") and not self.frozen
+        """Or did so once: a frozen policy must be shown the probes and metrics that it knows."""
+        return self.policy not in ("none", "random", "fixed")
 
     @property
     def reward_kind(self) -> RewardKind:

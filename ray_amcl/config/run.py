@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, mod
 
 from ray_amcl.config.curriculum import REWARDS, CurriculumConfig
 from ray_amcl.config.data import DataConfig
-from ray_amcl.config.metrics import METRICS, ROUND_METRICS, metric_key, metric_named
+from ray_amcl.config.metrics import METRICS, REPLY_METRICS, ROUND_METRICS, metric_key, metric_named
 from ray_amcl.config.models.base import ModelSettings
 from ray_amcl.config.section import Amount, Count, Listed, Name, Section, Seed
 from ray_amcl.config.selection import REACH, SelectionConfig
@@ -195,6 +195,11 @@ class RunConfig(Section):
         names = [*(ROUND_METRICS if train.round_metrics == "all" else ["loss"]), train.select]
         names += self.curriculum.round_metrics
         return list(dict.fromkeys(filter(None, [*names, *map(metric_key, train.metrics)])))
+
+    @property
+    def observed_metrics(self) -> list[str]:
+        """Of the 13 in a policy's observation. The others are 0 there."""
+        return [name for name in REPLY_METRICS if name in self.round_metrics]
 
     @property
     def samples(self) -> int:

@@ -21,6 +21,7 @@ _UNREAD = {
     "random": _OF_LEARNERS | {"mixture"},
     "fixed": _OF_LEARNERS | {"max_passes"},
     "bandit": {"mixture", "entropy_bonus"},
+    "rllib": {"mixture", "learning_rate", "entropy_bonus", "advantage"},
 }
 
 log = logging.getLogger(__name__)

@@ -1,4 +1,4 @@
-"""Training as a Gymnasium environment."""
+"""A trainer as a Gymnasium environment. `ray_amcl.env` makes one from plain settings."""
 
 import time
 from collections.abc import Callable
@@ -15,7 +15,7 @@ from ray_amcl.curriculum.status import Trains, features
 from ray_amcl.curriculum.timeline import Timeline
 
 
-class CurriculumEnv(gymnasium.Env[np.ndarray, np.ndarray]):
+class TrainerEnv(gymnasium.Env[np.ndarray, Any]):
     """An episode is one training run, and an action is a weight for each curriculum.
 
     A step trains for `curriculum.decide_every` batches, each from a curriculum drawn by those
@@ -34,14 +34,14 @@ class CurriculumEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         self, trainer: Trains, config: RunConfig, new_policy: Callable[[], Policy] | None = None
     ) -> None:
         """With `new_policy`, `scheduler.act()` gives that policy's actions, and steps teach it."""
-        self.trainer, self._new_policy = trainer, new_policy
+        self.trainer, self.config, self._new_policy = trainer, config, new_policy
         self._settings, self._validate_every = config.curriculum, config.train.validate_every
         self.curricula, self._longest = trainer.curricula(), trainer.timeline()
         count, reward = len(self.curricula), self._settings.reward_kind
         self.action_space = Box(0, 1, (count,), np.float32)
         self.observation_space = Box(0, 1, (features(count, reward),), np.float32)
         self._probes = reward.probes and (new_policy is None or self._settings.learns)
-        self.probe_seconds = 0.0
+        self.probe_seconds, self._was_reset = 0.0, False
         self.scheduler = Scheduler(self._settings, self.curricula, self._longest)
 
     @property
@@ -54,16 +54,23 @@ class CurriculumEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         super().reset(seed=seed)
         self.trainer.reset(int(self.np_random.integers(2**31)) if seed is None else seed)
         self.scheduler = Scheduler(self._settings, self.curricula, self._longest, self._new_policy)
+        if self._new_policy is None and self._settings.reward_kind.metrics:
+            # An agent sums an episode's rewards. If the first round earned nothing, it would gain
+            # by spoiling that round, and leaving the others more to mend.
+            self.scheduler.reward(self.trainer.validate())
+        self._was_reset = True
         return self.observation(), {}
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         scheduler, every = self.scheduler, self._validate_every
-        if (done := scheduler.status.step) >= self.timeline.steps:
-            raise gymnasium.error.ResetNeeded("The run is over: call reset() for another.")
+        if (done := scheduler.status.step) >= self.timeline.steps or not self._was_reset:
+            raise gymnasium.error.ResetNeeded("No run is under way: call reset() to begin one.")
         scheduler.follow(mixture := as_mixture(action, len(self.curricula)))
         timeline = self.timeline
         round_end = timeline.round_end(done, every)
-        end = min(timeline.decision_end(done, self._settings.decide_every or every), round_end)
+        end = min(done + (self._settings.decide_every or every), round_end)
+        if self._settings.reward_kind.probes:
+            end = timeline.decision_end(done, end - done)
         scheduler.trained(status := self.trainer.train(mixture, end - done))
         reward, info = None, {"step": status.step, "drawn": np.array(status.drawn)}
         if self._probes and timeline.is_probed(status.step):

@@ -19,7 +19,7 @@ from ray_amcl.config.run import RunConfig
 from ray_amcl.config.selection import SelectionConfig
 from ray_amcl.corpus.chosen import Ranking, rank_for_run, reserve_for, stored_ranking
 from ray_amcl.corpus.corpus import Corpus
-from ray_amcl.curriculum.policies.base import read_policy
+from ray_amcl.curriculum.policies.base import policy_file, read_policy
 from ray_amcl.difficulty.attributes import as_difficulty
 from ray_amcl.errors import UserError
 from ray_amcl.models.base import model_class, require_open_step
@@ -94,7 +94,13 @@ class Preparation:
         if config.train.own_epochs and not names:  # nothing is on offer, so nothing is decided
             return curriculum.model_copy(update={"policy": "none"})
         if curriculum.policy_from and curriculum.policy != "none":
-            read_policy(curriculum, names)
+            known = read_policy(curriculum, names).get("observed", config.observed_metrics)
+            if known != config.observed_metrics:
+                raise UserError(
+                    f"curriculum.policy_from: the policy observed {len(known)} metrics, but this "
+                    "run measures others. Give it the same curriculum.reward and "
+                    "train.round_metrics as the environment had."
+                )
         return curriculum
 
     def steps(self, config: RunConfig) -> int:
@@ -113,6 +119,9 @@ class Preparation:
         found = {f"the attribute {path}": digest(data.scores(path)[0]) for path in paths}
         if weights := model_class(config.model).fingerprint(config.model).get("weights"):
             found["model.path"] = weights
+        if config.curriculum.policy_from and config.curriculum.policy != "none":
+            saved = policy_file(config.curriculum).read_bytes()
+            found["curriculum.policy_from"] = digest(np.frombuffer(saved, np.uint8))
         return data.fingerprints | found | code_fingerprints(config)
 
     def prepare(self, config: RunConfig) -> PreparedData:

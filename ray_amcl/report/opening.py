@@ -19,7 +19,11 @@ from ray_amcl.verdict.sweeps import Sweep, gather
 MOST_NAMED, MOST_LINES = 3, 8  # in the headline, and under a heading; the rest are counted
 _WORDED = ("policy", "pools", "attributes", "curricula", "order", "without", "closing")
 _ORDERS = {"easy_first": "easy first", "hard_first": "hard first", "shuffled": "in a random order"}
-_SHARES = {"random": "draws evenly from", "fixed": "draws fixed shares from"}
+_SHARES = {
+    "random": "draws evenly from",
+    "fixed": "draws fixed shares from",
+    "rllib": "lets a frozen RLlib policy choose its mix of",
+}
 
 
 def headline(sweep: Sweep, comparisons: list[Comparison]) -> str:

@@ -13,7 +13,7 @@ from ray_amcl.config.curriculum import CurriculumConfig
 from ray_amcl.config.metrics import metric_named
 from ray_amcl.config.run import RunConfig
 from ray_amcl.config.validation import validate
-from ray_amcl.curriculum.environment import CurriculumEnv
+from ray_amcl.curriculum.environment import TrainerEnv
 from ray_amcl.curriculum.policies.base import save_policy, start_policy
 from ray_amcl.curriculum.status import Trains
 from ray_amcl.store.checkpoints import Checkpoints, shared_state, write_pairs
@@ -58,7 +58,7 @@ class TrainingLoop:
         curriculum = validate(CurriculumConfig, inputs["curriculum"], "curriculum.")
         prior = [pool["prior"] for pool in inputs["pools"].values()]
         new_policy = partial(start_policy, curriculum, trainer.curricula(), config.seed, prior)
-        self.trainer, self.env = trainer, CurriculumEnv(trainer, config, new_policy)
+        self.trainer, self.env = trainer, TrainerEnv(trainer, config, new_policy)
         self.env.reset(seed=config.seed)
         self.scheduler = self.env.scheduler
         self.rounds: list[dict[str, Any]] = []

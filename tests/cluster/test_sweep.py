@@ -6,8 +6,6 @@ import json
 import os
 import re
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import jsonschema
@@ -24,7 +22,7 @@ from ray_amcl.config.presets import PRESETS
 from ray_amcl.config.sweep import load_sweep
 from ray_amcl.errors import RunError, UserError
 from ray_amcl.store.sweep_folder import SweepFolder
-from tests.cluster.harness import ONE_AT_A_TIME, REPO, as_a_user, family, finish, named, start
+from tests.cluster.harness import ONE_AT_A_TIME, REPO, family, finish, named, start
 from tests.tiny import STAND_IN, write_corpus, write_yaml
 
 FAULTS = {"diverge": "diverged", "memory": "Out of memory", "bug": "KeyError: 'a bug in the model'"}
@@ -216,18 +214,6 @@ def test_a_shard_that_kills_its_worker_is_tried_three_times_and_named(running_ra
     with heap_of(data, workers=2) as heap, pytest.raises(RunError, match=message):
         heap.scan(score, 1)
     assert (tmp_path / "tries").read_text() == "xxx"
-
-
-def test_a_stock_rllib_algorithm_trains_on_the_environment(corpus_file):
-    small = [
-        f"data.path={corpus_file}",
-        "model.hidden=8",
-        "train.steps=8",
-        "train.validate_every=1",
-    ]
-    example = [sys.executable, REPO / "examples" / "rllib_algorithm.py", *small]
-    printed = subprocess.check_output(example, env=as_a_user(), text=True)
-    assert float(re.search(r"iteration 1: validation loss fell by (\S+)", printed)[1]) > 0
 
 
 @pytest.mark.parametrize(

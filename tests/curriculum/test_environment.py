@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
+from ray_amcl import CurriculumEnv
 from ray_amcl.config.curriculum import reward_kind
 from ray_amcl.config.loading import load_config
-from ray_amcl.curriculum.environment import CurriculumEnv
 from ray_amcl.curriculum.status import Reward, Status, Validation, observe
 from tests.stand_in import StandInTrainer
 from tests.tiny import tiny_trainer
@@ -41,7 +41,7 @@ def test_decisions_fit_into_rounds(decide_every, steps):
     results = [env.step(np.ones(5)) for _ in steps]
     assert [info["step"] for *_, info in results] == steps
     assert [info["step"] for *_, info in results if "metrics" in info] == [10, 20, 25]
-    assert [info["step"] for _, reward, _, _, info in results if reward] == [20, 25]
+    assert [info["step"] for _, reward, _, _, info in results if reward] == [10, 20, 25]
     assert [over for _, _, over, _, _ in results] == [False] * (len(steps) - 1) + [True]
     with pytest.raises(gymnasium.error.ResetNeeded):
         env.step(np.ones(5))

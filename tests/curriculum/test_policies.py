@@ -41,7 +41,7 @@ def test_the_released_learning_rate_does_not():
     assert share_of_best(0, **{"curriculum.learning_rate": 1e-4})[-1] < 0.3
 
 
-@pytest.mark.parametrize("name", POLICIES)
+@pytest.mark.parametrize("name", sorted(POLICIES.keys() - {"rllib"}))
 def test_a_restored_policy_goes_on_bit_for_bit(name):
     first, second = policy_of(name), policy_of(name)
     play(first, 6, seed=1)

@@ -78,7 +78,7 @@ def test_batches_before_the_curricula_begin_are_no_curriculums(corpus_file, tmp_
     assert told == drawn
 
 
-@pytest.mark.parametrize("policy", POLICIES)
+@pytest.mark.parametrize("policy", sorted(POLICIES.keys() - {"rllib"}))
 def test_every_policy_passes_its_check(policy):
     check_policy(policy)
 

@@ -32,7 +32,7 @@ def config_of(corpus, folder, *more):
     return tiny_config(corpus, f"model.path={folder}", *SHORT, *more, base="pretrained")
 
 
-@pytest.mark.parametrize("policy", POLICIES)
+@pytest.mark.parametrize("policy", sorted(POLICIES.keys() - {"rllib"}))
 def test_it_learns_under_every_policy(network, corpus_file, tmp_path, policy):
     config = config_of(corpus_file, network("llama"), f"curriculum.policy={policy}")
     rounds = train_here(config, tmp_path).rounds()

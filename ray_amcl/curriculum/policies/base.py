@@ -99,8 +99,14 @@ def advantage(reward: float, earlier: Sequence[float]) -> float:
 
 def save_policy(folder: Path, policy: Policy, curricula: list[str]) -> None:
     if learnt := policy.learnt():
-        state = {"policy": policy.config.policy, "curricula": curricula, "learnt": learnt}
-        checkpoints.save(folder / FILE, state | {"agreement": policy.config.reward_kind.probes})
+        write_policy(folder / FILE, policy.config, curricula, learnt)
+
+
+def write_policy(
+    path: Path, config: CurriculumConfig, curricula: list[str], learnt: dict[str, Any]
+) -> None:
+    state = {"policy": config.policy, "curricula": curricula, "learnt": learnt}
+    checkpoints.save(path, state | {"agreement": config.reward_kind.probes})
 
 
 def start_policy(
@@ -117,12 +123,16 @@ def start_policy(
     return policy
 
 
-def read_policy(config: CurriculumConfig, curricula: list[str]) -> dict[str, Any]:
+def policy_file(config: CurriculumConfig) -> Path:
     path = Path(str(config.policy_from))
     path = path / FILE if path.is_dir() else path
     if not path.is_file():
         raise UserError(f"curriculum.policy_from: there is no saved policy at {path}.")
-    saved = checkpoints.load(path)
+    return path
+
+
+def read_policy(config: CurriculumConfig, curricula: list[str]) -> dict[str, Any]:
+    saved = checkpoints.load(path := policy_file(config))
     if (saved.get("policy"), saved.get("curricula")) != (config.policy, curricula):
         raise UserError(
             f"curriculum.policy_from: {path} holds {saved.get('policy')} over "

@@ -54,7 +54,7 @@ class Ppo(Policy):
             )
         )
         # Not through RLlib's own seed, which reseeds the whole process.
-        with torch.random.fork_rng(devices=[]), _without_deprecations():
+        with torch.random.fork_rng(devices=[]), without_deprecations():
             torch.default_generator.manual_seed(derive(seed, "policy weights"))
             self.learner = settings.build_learner(spaces={DEFAULT_MODULE_ID: self._spaces})
         self.module = self.learner.module[DEFAULT_MODULE_ID]
@@ -130,7 +130,7 @@ class Ppo(Policy):
 
 
 @contextmanager
-def _without_deprecations() -> Iterator[None]:
+def without_deprecations() -> Iterator[None]:
     """Building any RLModule warns of a deprecated class, which RLlib itself is the one to use."""
     logger = logging.getLogger("ray._common.deprecation")
     was, logger.disabled = logger.disabled, True
