@@ -50,6 +50,9 @@ class DataConfig(Section):
     """Take each text as it stands, with any reasoning, tool calls, marks or JSON as its words."""
     held_out: float | None = Field(None, gt=0, lt=0.5)
     """The share of dialogues for each split that the files lack. Unset: a tenth, up to 5,000."""
+    share: float = Field(1.0, gt=0, le=1)
+    """Use only this share of the training conversations of `path`, drawn by `data.seed`. The
+    held-out ones and the vocabulary stay as they are."""
     noise: float = Field(0.0, ge=0, le=1)
     """The share of training pairs that get another pair's response, as a positive control."""
     context_column: str | None = None
@@ -80,7 +83,8 @@ class DataConfig(Section):
             raise ValueError(f"expected 1 to {MAX_SOURCES} sources")
         for name, keys in sources.items() if isinstance(sources, dict) else ():
             source = validate(cls, source_keys(keys), f"data.sources.{check_source_name(name)}.")
-            if not source.path or source.model_fields_set & {"sources", "vectors", "held_out"}:
+            of_the_run = {"sources", "vectors", "held_out", "share"}
+            if not source.path or source.model_fields_set & of_the_run:
                 raise ValueError(f"{name} needs a path, and only keys that say how to read it")
         return sources
 

@@ -10,7 +10,7 @@ from ray_amcl.corpus.messages import context_messages
 from ray_amcl.corpus.mixing import load_with_sources, prepared_sources
 from ray_amcl.corpus.preparation import Prepared
 from ray_amcl.corpus.size import check_size
-from ray_amcl.corpus.splitting import LEFT_OUT
+from ray_amcl.corpus.splitting import TRAIN
 from ray_amcl.reading.layout import SPLITS
 
 
@@ -36,7 +36,8 @@ def describe(config: DataConfig) -> dict[str, Any]:
 def read_pairs(config: DataConfig) -> Iterator[dict[str, Any]]:
     """Every pair in the order and wording read, before overlap is dropped or noise added.
 
-    With sources, each names its own, and those of near-copies have the split "left out".
+    With sources, each names its own. Those of near-copies, or outside `data.share`, have the
+    split "left out".
     """
     own = load_prepared(config)
     if config.sources is None:
@@ -50,7 +51,7 @@ def read_pairs(config: DataConfig) -> Iterator[dict[str, Any]]:
 def _pairs(prepared: Prepared) -> Iterator[dict[str, Any]]:
     for index, split in enumerate(prepared.splits.tolist()):
         yield {
-            "split": "left out" if split == LEFT_OUT else SPLITS[split],
+            "split": "left out" if split < TRAIN else SPLITS[split],
             "context": prepared.pairs.context_text(index),
             "response": prepared.pairs.response_text(index),
         }

@@ -17,7 +17,7 @@ from ray_amcl.corpus.loading import load_prepared
 from ray_amcl.corpus.noise import mismatch
 from ray_amcl.corpus.pairs import Pairs, Turns
 from ray_amcl.corpus.preparation import Prepared, no_pairs, prepare
-from ray_amcl.corpus.splitting import LEFT_OUT
+from ray_amcl.corpus.splitting import LEFT_OUT, NOT_DRAWN
 from ray_amcl.corpus.texts import Texts
 from ray_amcl.corpus.turns import Ground
 from ray_amcl.errors import UserError
@@ -111,6 +111,7 @@ def finish(prepared: Prepared, config: DataConfig, shows_tools: bool = False) ->
     unwanted = {
         "held-out pairs that also stand in training": prepared.overlaps & config.drop_overlap,
         NEAR_COPIES: prepared.splits == LEFT_OUT,
+        "training pairs outside data.share": prepared.splits == NOT_DRAWN,
         BLIND: prepared.grounds > seen,
     }
     if config.deduplicate:

@@ -1,6 +1,7 @@
 """A corpus's files, prepared once and then served from the cache."""
 
 import json
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,7 @@ from ray_amcl.cache import Arrays, cached
 from ray_amcl.config.data import DataConfig
 from ray_amcl.corpus.pairs import Pairs, Turns
 from ray_amcl.corpus.preparation import Prepared, prepare_files
+from ray_amcl.corpus.splitting import draw_share
 from ray_amcl.corpus.texts import Texts
 from ray_amcl.plugins import is_import_path
 from ray_amcl.ragged import Ragged
@@ -22,11 +24,16 @@ from ray_amcl.reading.sources import SourceConfig
 from ray_amcl.words.tokeniser import TOKENISER
 
 VERSION = 7  # raise it when the same files and settings would be prepared differently
-_APPLIED_LATER = ("vectors", "deduplicate", "noise", "blind_replies", "only", "sources")
+_APPLIED_LATER = ("vectors", "deduplicate", "share", "noise", "blind_replies", "only", "sources")
 
 
 def load_prepared(config: DataConfig, hold_out: bool = True) -> Prepared:
     """Without `hold_out`, every pair is for training, whatever its file or record says."""
+    whole = _load_whole(config, hold_out)
+    return replace(whole, splits=draw_share(whole.splits, whole.pairs.dialogue, config))
+
+
+def _load_whole(config: DataConfig, hold_out: bool) -> Prepared:
     audit = Audit()
     folder, files = folder_of(config), corpus_files(config, audit.notes)
     prepare = partial(prepare_files, files, folder, config, audit, hold_out)

@@ -42,7 +42,7 @@ class Prepared:
     counts: np.ndarray  # [words] in training
     training_turns: np.ndarray  # the ids of the turns that `counts` counts
     pairs: Pairs
-    splits: np.ndarray  # [pairs] index into SPLITS, or LEFT_OUT
+    splits: np.ndarray  # [pairs] index into SPLITS, or LEFT_OUT or NOT_DRAWN
     overlaps: np.ndarray  # [pairs] held out, and also in training
     grounds: np.ndarray  # [pairs] what each response rests on, as a `Ground`
     turn_counts: np.ndarray  # [conversations]

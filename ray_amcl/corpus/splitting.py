@@ -1,4 +1,4 @@
-"""Held-out splits for a corpus that comes without them, drawn by whole dialogues."""
+"""The held-out splits that a corpus lacks, and a share of training, drawn by whole dialogues."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -17,6 +17,7 @@ from ray_amcl.seeds import generator
 
 TRAIN = SPLITS.index("train")
 LEFT_OUT = -1  # in place of a split, for a leak: a copy of a held-out conversation
+NOT_DRAWN = -2  # likewise, for a training conversation that is outside `data.share`
 DEFAULT_SHARE, DEFAULT_MOST = 0.1, 5_000  # of the dialogues, for each split that is drawn
 
 
@@ -104,3 +105,14 @@ def fill_missing_splits(
         f"with data.seed={config.seed}."
     )
     return splits
+
+
+def draw_share(splits: np.ndarray, dialogues: np.ndarray, config: DataConfig) -> np.ndarray:
+    """[pairs] `splits`, with only `data.share` of the training dialogues left in training.
+
+    On one seed, a larger share holds all of a smaller one.
+    """
+    training = splits == TRAIN
+    pool = generator(config.seed, "share").permutation(np.unique(dialogues[training]))
+    others = pool[max(round(config.share * len(pool)), 1) :]
+    return np.where(training & np.isin(dialogues, others), NOT_DRAWN, splits)

@@ -3,6 +3,7 @@ import pickle
 import random
 import shutil
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from ray_amcl.corpus.contexts import pairs_for_contexts, read_contexts
 from ray_amcl.corpus.copies import copy_ids
 from ray_amcl.corpus.corpus import corpus_from_dialogues, finish, load_corpus
 from ray_amcl.corpus.loading import load_prepared
+from ray_amcl.corpus.own import all_conversations, training_conversations
 from ray_amcl.corpus.pairs import NO_TURN
 from ray_amcl.errors import UserError
 from ray_amcl.reading.cast import SYSTEM
@@ -202,6 +204,35 @@ def test_noise_swaps_responses_in_training_alone(write):
     assert texts(noisy.test) == texts(clean.test) and noisy.test.turns is noisy.turns
     assert noisy.fingerprint != clean.fingerprint
     assert noisy.fingerprint == load_corpus(DataConfig(path=path, noise=0.4)).fingerprint
+
+
+def test_a_share_is_of_whole_training_conversations_and_leaves_the_rest_as_it_is(write):
+    path = write("all.jsonl", talks(50))  # of which 40 are for training, with 4 pairs each
+    whole, half, tenth, least = (
+        load_corpus(DataConfig(path=path, share=share)) for share in (1, 0.5, 0.1, 1e-9)
+    )
+    assert [len(each.train) for each in (whole, half, tenth, least)] == [160, 80, 16, 4]
+    assert len(talk_names(tenth.train)) == 4
+    assert talk_names(tenth.train) < talk_names(half.train) < talk_names(whole.train)
+    assert (texts(tenth.validation), texts(tenth.test)) == (
+        texts(whole.validation),
+        texts(whole.test),
+    )
+    assert tenth.words == whole.words and tenth.fingerprint != whole.fingerprint
+    assert tenth.audit["dropped"] == {"training pairs outside data.share": 144}
+    splits = Counter(pair["split"] for pair in read_pairs(DataConfig(path=path, share=0.1)))
+    assert splits == {"train": 16, "left out": 144, "validation": 20, "test": 20}
+
+
+def test_a_share_follows_its_seed_and_holds_for_a_selection_and_an_export(write):
+    folder = Path(write("train.jsonl", talks(40))).parent
+    write("valid.jsonl", talks(2, "v")), write("test.jsonl", talks(2, "e"))
+    first, second = (DataConfig(path=str(folder), share=0.25, seed=seed) for seed in (0, 1))
+    assert talk_names(load_corpus(first).train) != talk_names(load_corpus(second).train)
+    assert len([*training_conversations(load_prepared(first), first)]) == 10
+    assert 7 <= len(all_conversations(first)[0]) <= 11  # of a quarter of all 44
+    with pytest.raises(ValueError, match="only keys that say how to read it"):
+        DataConfig(sources={"other": {"path": "other.jsonl", "share": 0.5}})
 
 
 def test_contexts_become_pairs_without_the_corpus():

@@ -14,7 +14,7 @@ from ray_amcl.config.data import OWN
 from ray_amcl.config.layers import Layer, flatten, merge, nest, read_layer
 
 # Each key that format 3 lacked, and the value that it behaved as.
-_ADDED_IN_4: Layer = {"data.old_rules": True}
+_ADDED_IN_4: Layer = {"data.old_rules": True, "data.share": 1.0}
 # The keys of each model that became constants. None bears on a trained model or on its replies.
 _FIXED_IN_4: dict[str, Layer] = {
     "seqgan": {"head_start": 0.1, "reward_weight": 1.0},
