@@ -10,6 +10,7 @@ from ray_amcl.config.models import MODELS
 from ray_amcl.config.models.base import ModelSettings
 from ray_amcl.report.cells import Cell, Interval, Number, OutOf, number
 from ray_amcl.report.corpus_tables import OVERLAP_KEPT, keeps_overlap, leak_notes
+from ray_amcl.report.even_mixture import even_mixture_notes
 from ray_amcl.report.formatting import about, better, counted, heading, listing, probability, signed
 from ray_amcl.report.tables import Table
 from ray_amcl.verdict.comparison import Comparison, Ruling, measured
@@ -91,6 +92,7 @@ def run_caveats(arms: Mapping[str, Sequence[Run]]) -> list[str]:
     if copies := [run.inputs["near_copies"] for run in runs if "near_copies" in run.inputs]:
         share = f"{'Up to ' * (len(set(copies)) > 1)}{max(copies):.1%} of the exemplars"
         notes.append(f"{share} are near-copies of the true reply, which the model can just copy.")
+    notes += even_mixture_notes(arms)
     notes += leak_notes([run for run in runs if run.inputs])
     return notes + [OVERLAP_KEPT] * any(keeps_overlap(r.inputs["audit"]) for r in runs if r.inputs)
 
