@@ -1,6 +1,5 @@
 # Lei et al.'s exemplar WAE at their size, for a GPU.
-# Where they give no setting, it is DialogWAE's. They start from 200-wide GloVe vectors: add
-# data.vectors=FILE model.from_vectors=true.
+# Where they give no setting, it is DialogWAE's. Their GloVe vectors are in `lei2020_protocol`.
 data:
   history: 10
 model:

@@ -89,7 +89,7 @@ def test_every_embedding_can_start_from_the_vectors(corpus_file, name):
 
 
 def test_vectors_of_another_width_are_refused(corpus_file):
-    with pytest.raises(UserError, match=r"model\.from_vectors needs model\.embedding=\d+"):
+    with pytest.raises(UserError, match=r"999 wide.*learnt@\w+ are \d+ wide.*data\.vectors"):
         tiny_trainer(corpus_file, "model.from_vectors=true", "model.embedding=999")
 
 

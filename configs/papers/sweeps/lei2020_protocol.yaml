@@ -1,5 +1,5 @@
 # Lei et al.'s Table 1 as they ran it, for GPUs.
-# Six baselines, their model, and four ablations.
+# Six baselines, their model under two readings of phase III, and four ablations.
 base: lei2020_protocol
 arms:
   hred: {model: {name: hred, optimiser: adam}}
@@ -9,6 +9,7 @@ arms:
   vhcr: {model: {name: vhcr, optimiser: adam, free_nats: 0}}
   dialogwae_gmp: {model: {name: dialogwae, prior_components: 3, optimiser: sgd, learning_rate: 1}}
   exemplar_wae: {}
+  as_printed: {model.posterior: choose}
   without_phase_1: {model.phase_epochs: [0, 10]}
   without_phase_2: {model.phase_epochs: [10, 0]}
   without_curriculum: {model.phase_epochs: [0, 0]}
@@ -18,7 +19,9 @@ baseline: dialogwae_gmp
 metric: bleu_f1
 note: >-
   The published rows are Lei et al.'s Table 1, on DailyDialog with GloVe vectors. Their extrema and
-  intra-dist-2 are defined otherwise than ours, and are left out.
+  intra-dist-2 are defined otherwise than ours, and are left out. `exemplar_wae` and its ablations have
+  model.posterior=own, which the paper's prose allows. `as_printed` follows its equations. On a small
+  model those give an inter-dist-2 of .232, against .709 for DialogWAE-GMP.
 published:
   HRED:
     {legacy_bleu_recall: 0.232, legacy_bleu_precision: 0.232, legacy_bleu_f1: 0.232, legacy_bow_greedy: 0.798,

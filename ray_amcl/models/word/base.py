@@ -51,7 +51,9 @@ class WordModel(DialogueModel):
     def check_settings(cls, settings: WordModelSettings, vectors: WordVectors) -> None:
         if settings.from_vectors and settings.embedding != (width := vectors.matrix.shape[1]):
             raise UserError(
-                f"model.from_vectors needs model.embedding={width}, the vectors' width."
+                f"model.from_vectors needs vectors that are {settings.embedding} wide, like the "
+                f"embeddings, but {vectors.name} are {width} wide. Name such a file in "
+                f"data.vectors, or set model.embedding={width}."
             )
 
     @classmethod
