@@ -31,7 +31,8 @@ from ray_amcl.training.saved_model import open_model
 from ray_amcl.words.vectors import load_vectors
 
 _OF_TRAIN = ("device", "precision", "threads", "evaluation_pairs", "metrics")
-_CHANGEABLE = ("seed", "model.path", "data.*", "decoding.*", *(f"train.{key}" for key in _OF_TRAIN))
+_CHANGEABLE = ["seed", "model.path", "model.micro_batch_tokens", "data.*", "decoding.*"]
+_CHANGEABLE += [f"train.{key}" for key in _OF_TRAIN]
 
 log = logging.getLogger(__name__)
 

@@ -217,8 +217,8 @@ class CurriculumSampler(torch.utils.data.Sampler[list[int]]):
         if self._longest.may_stop and target is None:
             raise UserError("With ranks, probe() needs a target: your validation items.")
 
-        def loss(indices: np.ndarray) -> torch.Tensor:
-            return loss_of(indices.tolist())
+        def loss(indices: np.ndarray) -> list[torch.Tensor]:
+            return [loss_of(indices.tolist())]
 
         used = {p.device for group in optimiser.param_groups for p in group["params"] if p.is_cuda}
         with torch.random.fork_rng(used), torch.enable_grad():

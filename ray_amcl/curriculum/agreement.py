@@ -4,7 +4,7 @@ It is the cosine between the two gradients, as in MultiDDS (Wang et al. 2020) an
 al. 2023).
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,8 +23,8 @@ WORTH_TAKING = 0.5  # of the agreement of own pairs that were not yet trained on
 # so this much is added to theirs and every value shrinks towards `WORTH_TAKING`.
 CHANCE = 0.05
 
-# Pair indices, to the scalar loss of those pairs with its graph.
-LossOf = Callable[[np.ndarray], Tensor]
+# Pair indices, to scalars that sum to the loss of those pairs, each with its own graph.
+LossOf = Callable[[np.ndarray], Iterable[Tensor]]
 
 
 class Gradients(NamedTuple):
@@ -72,18 +72,23 @@ def cosines(
     parameters = [p for group in optimiser.param_groups for p in group["params"] if p.requires_grad]
     parameters = [each for each in parameters if id(each) not in left_out]
     scales = [_scale(optimiser.state.get(each, {})) for each in parameters]
+    sizes = [each.numel() for each in parameters]
+
+    def add_gradient(total: Tensor, value: Tensor) -> None:
+        """In place, since each copy is as large as the weights that learn."""
+        with torch.autocast(value.device.type, enabled=False):
+            parts = torch.autograd.grad(value, parameters, materialize_grads=True)
+        for place, part, scale in zip(total.split(sizes), parts, scales, strict=True):
+            place += (part * scale).flatten()
 
     def direction(loss: LossOf, among: np.ndarray, count: int) -> Tensor:
         """[weights] of unit length."""
-        chosen, total = rng.choice(among, min(count, len(among)), replace=False), torch.zeros(())
+        chosen = rng.choice(among, min(count, len(among)), replace=False)
+        total = parameters[0].new_zeros(sum(sizes), dtype=torch.float32)
         for micro_batch in np.array_split(chosen, -(-len(chosen) // at_once)):
-            value = loss(micro_batch)
-            with torch.autocast(value.device.type, enabled=False):
-                parts = torch.autograd.grad(value, parameters, materialize_grads=True)
-            total = total + torch.cat(
-                [(g * s).flatten() for g, s in zip(parts, scales, strict=True)]
-            )
-        return torch.nn.functional.normalize(total.float(), dim=0)
+            for value in loss(micro_batch):
+                add_gradient(total, value)
+        return torch.nn.functional.normalize(total, dim=0, out=total)
 
     wanted = direction(*target, TARGET_MULTIPLE * pairs)
     found = [

@@ -115,6 +115,10 @@ class DialogueModel(nn.Module):
         """The weights that the reward `agreement` leaves out of its gradients."""
         return []
 
+    def micro_batches(self, pairs: Pairs) -> list[tuple[Pairs, float]]:
+        """`pairs` in parts whose graphs fit in memory, each with its share of their tokens."""
+        return [(pairs, 1.0)]
+
     def training_loss(self, pairs: Pairs, step: int) -> Loss:
         """Change nothing: the trainer takes the step, or only the gradient. `step` is from 0."""
         raise NotImplementedError

@@ -14,7 +14,8 @@ from ray_amcl.errors import RunError, UserError
 
 LESS_MEMORY = (
     "Raise train.accumulate, or lower train.batch_size, model.max_context or the model's size. "
-    "A model from Hugging Face needs far less with model.lora and model.gradient_checkpointing."
+    "For a model from Hugging Face, lower model.micro_batch_tokens, or set model.lora and "
+    "model.gradient_checkpointing."
 )
 WEIGHTS_A_THREAD = 4_000_000
 # Not cuDNN's, which plans again for each new shape, and ours change with every batch.

@@ -2,6 +2,7 @@
 
 import os
 import socket
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,8 +11,9 @@ import torch
 from torch import Tensor, distributed, nn
 
 from ray_amcl.config.run import RunConfig
+from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.errors import UserError
-from ray_amcl.models.base import DialogueModel, model_class, require_open_step
+from ray_amcl.models.base import DialogueModel, Loss, model_class, require_open_step
 from ray_amcl.seeds import derive
 from ray_amcl.training.hardware import Hardware
 
@@ -76,10 +78,15 @@ def accumulated_step(
     """
     optimiser = next(iter(model.optimisers.values()))
     by_pair, by_token = [], []  # a row of sums for each micro-batch
-    for number in range(worker.rank, len(micro_batches), worker.count):
-        # So its dropout and its noise are the same, whichever worker takes it.
-        hardware.seed(derive(seed, f"piece {number} of step {step}"))
-        loss = model.training_loss(model.training_pairs(micro_batches[number]), step)
+
+    def losses() -> Iterator[Loss]:
+        for number in range(worker.rank, len(micro_batches), worker.count):
+            # So its dropout and its noise are the same, whichever worker takes it.
+            hardware.seed(derive(seed, f"piece {number} of step {step}"))
+            for part, _ in model.micro_batches(model.training_pairs(micro_batches[number])):
+                yield model.training_loss(part, step)
+
+    for loss in losses():
         tokens = loss.tokens.sum().float()
         optimiser.backward(loss.scalar() * tokens)
         gradients = _separate_gradients(optimiser.parameters)
@@ -97,6 +104,14 @@ def accumulated_step(
     pairs = sum(map(len, micro_batches))
     means = [*pair_sums * worker.count / pairs, *token_sums[1:] / token_sums[0]]
     return dict(zip(["loss", "margin", *loss.logs], means, strict=True)) | extra
+
+
+def losses_in_parts(
+    model: DialogueModel, pairs: Pairs, step: int, chosen: np.ndarray
+) -> Iterator[Tensor]:
+    """Scalars that sum to the loss of the `chosen` pairs. Each is computed when it is asked for."""
+    for part, share in model.micro_batches(pairs.take(chosen)):
+        yield model.training_loss(part, step).scalar() * share
 
 
 def _separate_gradients(parameters: list[nn.Parameter]) -> list[Tensor]:

@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ from ray_amcl.training.average import WeightAverage
 from ray_amcl.training.draws import describe_draws, favour, pair_hashes, pool_of
 from ray_amcl.training.evaluation import Evaluator, generations
 from ray_amcl.training.hardware import Hardware
-from ray_amcl.training.micro_batches import ALONE, Worker, accumulated_step
+from ray_amcl.training.micro_batches import ALONE, Worker, accumulated_step, losses_in_parts
 from ray_amcl.training.prepared import PreparedData, held_out_pairs, phase_ends
 from ray_amcl.training.saved_model import model_files
 
@@ -129,7 +129,7 @@ class Trainer:
         corpus, sampler, settings = self.prepared.corpus, self.sampler, self.settings
 
         def loss_on(pairs: Pairs) -> LossOf:
-            return lambda chosen: self.model.training_loss(pairs.take(chosen), self.step).scalar()
+            return partial(losses_in_parts, self.model, pairs, self.step)
 
         target = loss_on(corpus.validation), np.arange(len(corpus.validation))
         if corpus.sources and not self._timeline.may_stop:
@@ -252,7 +252,8 @@ class Trainer:
 
     def _learn(self, batch: np.ndarray) -> dict[str, Tensor]:
         """One step, and its logs as scalars."""
-        if (count := self.settings.micro_batches) > 1:
+        count, pairs = self.settings.micro_batches, self.model.training_pairs(batch)
+        if count > 1 or len(self.model.micro_batches(pairs)) > 1:
             parts = np.array_split(batch, count)
             return accumulated_step(
                 self.model, parts, self.step, self._seed, self.hardware, self.worker

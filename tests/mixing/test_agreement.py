@@ -32,7 +32,7 @@ def test_cosines_by_hand():
     adam.state[weight]["exp_avg_sq"] = torch.tensor([1.0, 16.0])
 
     def loss_of(indices):
-        return (rows[indices] @ weight).mean()
+        return [(rows[indices] @ weight).mean()]
 
     target, *pools = np.arange(4)[:, None]
     found = cosines(

@@ -17,7 +17,9 @@ CHAT_ML = (
 )
 _TEXT = " ".join([*WORDS, "User: Assistant: System:", "\nuser\nassistant\nsystem"])
 _SPECIAL = {"pad_token_id": PAD, "eos_token_id": END}
-WITH_TEMPLATE, WITH_ENCODER = ("llama", "gemma2", "gemma3_text"), ("t5", "bart")
+WITH_TEMPLATE = ("llama", "gemma2", "gemma3_text", "phi3")
+WITH_ENCODER = ("t5", "bart")
+SHORT_ROPE = 25  # no width that padding rounds up to
 _LLAMA = {
     "hidden_size": 32,
     "intermediate_size": 64,
@@ -27,6 +29,7 @@ _LLAMA = {
     "bos_token_id": None,
 }
 _BART_SIDE = {"layers": 1, "attention_heads": 2, "ffn_dim": 64}
+_FACTORS = {"short_factor": [1.0] * 8, "long_factor": [8.0] * 8}
 _CONFIGS = {
     "llama": _LLAMA,
     "gemma2": _LLAMA | {"head_dim": 16, "final_logit_softcapping": 0.5},
@@ -34,6 +37,9 @@ _CONFIGS = {
     "falcon_h1": _LLAMA
     | {"head_dim": 16, "mamba_d_ssm": 32, "mamba_n_heads": 2, "mamba_d_head": 16}
     | {"mamba_d_state": 4, "mamba_chunk_size": 16},
+    "phi3": _LLAMA
+    | {"initializer_range": 0.2, "original_max_position_embeddings": SHORT_ROPE}
+    | {"rope_parameters": {"rope_type": "longrope", **_FACTORS}},
     "gpt_neox": {k: v for k, v in _LLAMA.items() if k != "num_key_value_heads"},
     "mamba": {"hidden_size": 32, "num_hidden_layers": 1, "state_size": 4},
     "bart": {"d_model": 32, "max_position_embeddings": 96, "decoder_start_token_id": END}

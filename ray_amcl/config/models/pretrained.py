@@ -33,6 +33,9 @@ class PretrainedSettings(ModelSettings):
     that were stored in format 1 or 2 have `template`, since that is the token which they learnt."""
     gradient_checkpointing: bool = False
     """Save memory by computing each layer again in the backward pass."""
+    micro_batch_tokens: int = Field(4096, ge=1)
+    """The most tokens that go through the network at once, in training, probes, evaluation and
+    decoding. A longer conversation goes alone. Lower it to save memory."""
     _commit: str | None = PrivateAttr(None)
 
     def hub_keys(self) -> dict[str, Any]:

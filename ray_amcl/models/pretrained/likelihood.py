@@ -13,8 +13,9 @@ from torch.utils.checkpoint import checkpoint
 
 from ray_amcl.models.pretrained.attention import no_padding_mask
 from ray_amcl.models.pretrained.chat import Example
+from ray_amcl.models.pretrained.passes import Passes
 from ray_amcl.models.pretrained.replies import padded
-from ray_amcl.models.tensors import round_up, upload
+from ray_amcl.models.tensors import upload
 
 # What one more pass through the network costs, in tokens. A GPU's is a guess.
 PASS_ON_CPU, PASS_ON_GPU = 64, 2048
@@ -34,20 +35,18 @@ class Fit(NamedTuple):
 class Likelihood:
     """The layers' states are taken on their way into the output layer, at the responses alone."""
 
-    def __init__(self, network: Any, positions: int, plain_attention: bool) -> None:
-        self.network, self.positions, self.plain_attention = network, positions, plain_attention
+    def __init__(self, network: Any, passes: Passes, plain_attention: bool) -> None:
+        self.network, self.passes, self.plain_attention = network, passes, plain_attention
         self.causal = not network.config.is_encoder_decoder
         self._head: Callable[[Tensor], Tensor] | None = None  # from states to logits
 
     def __call__(self, examples: Sequence[Example]) -> Fit:
         device = self.network.device
         rows = [self._row(each) for each in examples]
-        hosts = hosts_of(rows) if self.causal else np.arange(len(rows))
-        lengths = np.array([len(prompt) + len(target) for prompt, target in examples])
-        read = np.unique(hosts)
+        hosts, lengths, passes = self._plan(examples)
         cost = PASS_ON_CPU if device.type == "cpu" else PASS_ON_GPU
         states, order = [], []
-        for group in of_like_length(read[np.argsort(lengths[read], kind="stable")], lengths, cost):
+        for group in (group for each in passes for group in of_like_length(each, lengths, cost)):
             guests = [
                 (row, pair)
                 for row, host in enumerate(group)
@@ -72,6 +71,22 @@ class Likelihood:
         nats, margins = table.sum(2)
         return Fit(nats, upload(counts, device).float(), margins.detach())
 
+    def micro_batches(self, examples: Sequence[Example]) -> list[np.ndarray]:
+        """The pairs of each pass. With gradients, one call keeps the graphs of all its passes."""
+        hosts, _, passes = self._plan(examples)
+        return [np.flatnonzero(np.isin(hosts, each)) for each in passes]
+
+    def _plan(self, examples: Sequence[Example]) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+        """[pairs] The row that each is read within, and its own length; and each pass's rows."""
+        lengths = np.array([len(prompt) + len(target) - 1 for prompt, target in examples])
+        hosts = np.arange(len(examples))
+        if self.causal:  # the first entry keeps a short row out of a long one
+            rows = map(self._row, examples)
+            hosts = hosts_of([[len(row) > self.passes.short, *row] for row in rows])
+        read = np.unique(hosts)
+        read = read[np.argsort(lengths[read], kind="stable")]
+        return hosts, lengths, self.passes.to_read(read, lengths)
+
     def _row(self, example: Example) -> list[int]:
         """What the decoder reads. Its last places predict the target."""
         if self.causal:
@@ -88,8 +103,7 @@ class Likelihood:
         return {"input_ids": source, "attention_mask": real, "decoder_input_ids": tokens}
 
     def _padded(self, rows: list[list[int]]) -> tuple[Tensor, Tensor]:
-        # Few widths, since bf16 products on a CPU are compiled anew for each shape.
-        width = min(round_up(max(map(len, rows)), 4), self.positions)
+        width = self.passes.width(max(map(len, rows)))
         return padded(rows, self.network.generation_config.pad_token_id, width, self.network.device)
 
     def _states(self, examples: list[Example], spans: list[tuple[int, int, int]]) -> Tensor:

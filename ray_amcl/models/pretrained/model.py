@@ -21,6 +21,7 @@ from ray_amcl.models.pretrained import adapters, files
 from ray_amcl.models.pretrained.attention import keep_precise
 from ray_amcl.models.pretrained.chat import Chat
 from ray_amcl.models.pretrained.likelihood import Fit, Likelihood
+from ray_amcl.models.pretrained.passes import Passes
 from ray_amcl.models.pretrained.replies import generate, plain_generation
 from ray_amcl.models.pretrained.template import open_template
 from ray_amcl.models.pretrained.tokenised import Tokenised
@@ -53,7 +54,9 @@ class Pretrained(DialogueModel):
             self.network = adapters.add(self.network, settings, setup.bf16)
         # A CPU's fused attention is slow in bf16. A layer computed again must use the same kernel.
         plain = setup.device.type == "cpu" and setup.bf16 and not settings.gradient_checkpointing
-        self._likelihood = Likelihood(self.network, self.chat.positions, plain)
+        tokens = settings.micro_batch_tokens
+        self._passes = Passes.of(self.network.config, tokens, self.chat.positions)
+        self._likelihood = Likelihood(self.network, self._passes, plain)
         self._tokenised = Tokenised(self.chat)
 
     @classmethod
@@ -83,6 +86,12 @@ class Pretrained(DialogueModel):
         layers = self.network.get_input_embeddings(), self.network.get_output_embeddings()
         return [each for layer in layers for each in layer.parameters()]
 
+    def micro_batches(self, pairs: Pairs) -> list[tuple[Pairs, float]]:
+        examples = self._tokenised.examples(pairs)
+        tokens = np.array([len(each.target) for each in examples])
+        parts = self._likelihood.micro_batches(examples)
+        return [(pairs.take(each), float(tokens[each].sum() / tokens.sum())) for each in parts]
+
     def training_loss(self, pairs: Pairs, step: int) -> Loss:
         return Loss(*self.fit(pairs))
 
@@ -93,7 +102,7 @@ class Pretrained(DialogueModel):
     def reply_text(self, pairs: Pairs, decoding: DecodingConfig, noise: Noise) -> list[str]:
         asked = ((context_messages(pairs, i), tools_of(pairs, i)) for i in range(len(pairs)))
         prompts = [self.chat.prompt(context, tools) for context, tools in asked]
-        replies = generate(self.network, self.chat, prompts, decoding, noise)
+        replies = generate(self.network, self.chat, self._passes, prompts, decoding, noise)
         return [self.chat.text(tokens) for tokens in replies]
 
     def reply(self, pairs: Pairs, decoding: DecodingConfig, noise: Noise) -> list[list[str]]:

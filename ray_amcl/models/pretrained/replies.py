@@ -12,9 +12,8 @@ from ray_amcl.config.run import DecodingConfig
 from ray_amcl.models.noise import Noise
 from ray_amcl.models.pretrained.chat import Chat
 from ray_amcl.models.pretrained.files import library
+from ray_amcl.models.pretrained.passes import Passes
 from ray_amcl.models.tensors import nucleus, upload
-
-PROMPT_TOKENS_AT_ONCE = 16_384  # each keeps its keys and values, in every layer
 
 
 def stop_tokens(network: Any) -> list[int]:
@@ -48,18 +47,25 @@ def padded(
 
 
 def generate(
-    network: Any, chat: Chat, prompts: list[list[int]], decoding: DecodingConfig, noise: Noise
+    network: Any,
+    chat: Chat,
+    passes: Passes,
+    prompts: list[list[int]],
+    decoding: DecodingConfig,
+    noise: Noise,
 ) -> list[list[int]]:
     """A reply's tokens for each prompt, without the end token."""
     longest = min(decoding.max_words, chat.max_reply)
     draws = noise.uniform(longest) if decoding.method == "top_p" else None
-    size = max(1, PROMPT_TOKENS_AT_ONCE // max(map(len, prompts)))
-    replies = []
-    for first in range(0, len(prompts), size):
-        rows = slice(first, first + size)
-        own_draws = None if draws is None else draws[rows]
-        replies += _generate(network, chat, prompts[rows], decoding, longest, own_draws)
-    return replies
+    beams = decoding.beams if decoding.method == "beam" else 1
+    replies: dict[int, list[int]] = {}
+    for each in passes.to_continue(np.array([*map(len, prompts)]), longest, beams):
+        rows = each.tolist()
+        own, own_draws = [prompts[row] for row in rows], None if draws is None else draws[rows]
+        replies |= zip(
+            rows, _generate(network, chat, own, decoding, longest, own_draws), strict=True
+        )
+    return [replies[row] for row in range(len(prompts))]
 
 
 def _generate(
