@@ -17,12 +17,14 @@ from ray_amcl.corpus.own import all_conversations, training_conversations
 from ray_amcl.corpus.splitting import TRAIN
 from ray_amcl.errors import UserError
 from ray_amcl.export.export import Export, Offer
-from ray_amcl.export.files import all_or_none
+from ray_amcl.export.files import STANDARD_OUTPUT, all_or_none
 from ray_amcl.export.forms import Form
 from ray_amcl.reading.places import as_read_today
+from ray_amcl.report.last_steps import describe_recipe, recipe_of, trl_command
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.store.sweep_folder import SweepFolder
 from ray_amcl.verdict.advice import Advice
+from ray_amcl.verdict.recipe import Recipe
 from ray_amcl.verdict.runs import Run
 from ray_amcl.verdict.sweeps import Sweep
 from ray_amcl.verdict.worth import worth_of_pools
@@ -45,7 +47,7 @@ def export_choice(
     own: Path | None = None,
 ) -> Exported:
     """Write `count` conversations, or `by_pair` that many replies after all their earlier turns."""
-    seeds, dropped, notes = _runs_to_export(folder)
+    seeds, dropped, notes, recipe = _runs_to_export(folder)
     # Seeds that rotate have other pairs, and make other selections. The first stands for them.
     runs = [run for run in seeds if run.settings["data.seed"] == seeds[0].settings["data.seed"]]
     changes = flatten(nest(as_layer(overrides)))
@@ -87,19 +89,33 @@ def export_choice(
         export.write()
     if count and (written := export.chosen.written.total()) < count:
         notes.append(f"{count:,} were asked for, and these {written:,} are all that there are.")
-    return Exported(export, [*notes, *choice.notes()])
+    notes += choice.notes()
+    if recipe and not count:  # or the file is not what was tested
+        notes += _how_to_train(recipe, export, form)
+    return Exported(export, notes)
 
 
-def _runs_to_export(path: Path) -> tuple[list[Run], list[str], list[str]]:
-    """Those of one setting, the pools that the report says to drop, and notes for the user."""
+def _how_to_train(recipe: Recipe, export: Export, form: Form) -> list[str]:
+    if not (lines := describe_recipe(recipe)):
+        return []
+    said, files = [f"The tested recipe: {' '.join(lines)}"], [export.chosen, export.own]
+    paths = [each.path for each in files if each and each.path != STANDARD_OUTPUT]
+    if recipe.steps and recipe.trial.is_pretrained and form != "original":
+        command = trl_command(recipe, *paths) if len(paths) == 2 else "add --own FILE."
+        said.append(f"To follow it with TRL, from a clone of ray-amcl: {command}")
+    return said
+
+
+def _runs_to_export(path: Path) -> tuple[list[Run], list[str], list[str], Recipe | None]:
+    """Those of one setting, the pools that the report says to drop, notes, and a sweep's recipe."""
     if SweepFolder(path).manifest_file.exists():
         group = (advice := Advice(Sweep(SweepFolder(path)))).require_use()
         runs, notes = list(group.finished.values()), [f"The verdict says to use {group.name}."]
         runs.sort(key=lambda run: run is not group.first_to_add)
-        advised = advice.sources
+        advised, recipe = advice.sources, recipe_of(advice)
     else:
         RunFolder(path).settings()  # refuses a folder that is no run
-        runs, notes, advised = [Run(RunFolder(path))], [], {}
+        runs, notes, advised, recipe = [Run(RunFolder(path))], [], {}, None
     for run in runs:
         run.folder.require_whole("pairs.pt")
         if run.state != "finished":
@@ -107,4 +123,4 @@ def _runs_to_export(path: Path) -> tuple[list[Run], list[str], list[str]]:
     dropped = [
         name for name, each in (worth_of_pools(runs) | advised).items() if each.advice == "drop"
     ]
-    return runs, dropped, notes
+    return runs, dropped, notes, recipe

@@ -75,6 +75,11 @@ def evaluate_run(
         # They serve only to give the run its own pairs again.
         config = reopened_config(folder, {"data.old_rules": False} | given)
         corpus = reopen_corpus(folder, config, may_differ=True)[0]
+    if not len(corpus.test):
+        raise UserError(
+            f"{run} held out no test pairs. To score it on other conversations, add "
+            "data.path=FILE data.held_out=0.4, or name a folder that has a test split."
+        )
     vectors = load_vectors(corpus, config.data)
     for key in folder.changed({"data.vectors": vectors.fingerprint} | code_fingerprints(config)):
         if key == "data.vectors" and key not in given and config.data.vectors:

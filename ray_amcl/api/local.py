@@ -68,7 +68,8 @@ def _follow(rounds: Iterable[dict[str, Any]], steps: int, progress: Progress) ->
         elif number == 1 and line["step"] < steps:
             pace = (time.perf_counter() - began) / (line["step"] - first)
             log.info(forecast(pace * (steps - line["step"])))
-        progress("train", line["step"], steps, f"loss {line['metrics']['loss']:.3f}")
+        kind, losses = ("", line["metrics"]) if line["metrics"] else ("training ", line["training"])
+        progress("train", line["step"], steps, f"{kind}loss {losses['loss']:.3f}")
 
 
 def _rounds(

@@ -21,6 +21,13 @@ class Form(StrEnum):
     original = "original"
 
 
+class Product(StrEnum):
+    messages = "messages"
+    completion = "completion"
+    original = "original"
+    model = "model"
+
+
 OutFile = Annotated[
     Path,
     typer.Option(metavar="FILE", help="JSON Lines, or Parquet if named so. - is standard output."),
@@ -28,14 +35,8 @@ OutFile = Annotated[
 Records = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="How many conversations, at most.")
 ]
-As = Annotated[
-    Form,
-    typer.Option(
-        "--as",
-        case_sensitive=False,
-        help="A line a conversation; a line a reply, with its prompt; or each record as it was.",
-    ),
-]
+_FORMS = "A line a conversation; a line a reply, with its prompt; or each record as it was."
+As = Annotated[Form, typer.Option("--as", case_sensitive=False, help=_FORMS)]
 Own = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Also write your own conversations, in the same form."),
@@ -72,18 +73,33 @@ def export(
     out: OutFile,
     changes: Changes = None,
     records: Records = None,
-    form: As = Form.messages,
+    form: Annotated[
+        Product,
+        typer.Option(
+            "--as",
+            case_sensitive=False,
+            help=f"{_FORMS} With model, --out is a folder for the run's model, adapters merged.",
+        ),
+    ] = Product.messages,
     own: Own = None,
     pairs: Annotated[
         int | None,
         typer.Option(min=1, metavar="N", help="This many replies, each after all its turns."),
     ] = None,
 ) -> None:
-    """Write the conversations that a run chose, to train any model on.
+    """Write the conversations that a run chose, to train any model on; or the run's model.
 
     With model.path=MODEL, each is fitted to that model's chat template.
     """
-    if pairs and (records or form == Form.original):
+    if form == Product.model:
+        if records or pairs or own:
+            raise UserError("--as model goes with no --records, --pairs or --own.")
+        from ray_amcl.api.whole_model import export_model
+
+        export_model(folder, out, changes or [])
+        output.say(f"Wrote the whole model to {out}.")
+        return
+    if pairs and (records or form == Product.original):
         raise UserError(
             "--pairs cuts conversations, so it goes with no --records or --as original."
         )
@@ -93,7 +109,7 @@ def export(
         folder,
         out,
         changes or [],
-        form=form.value,
+        form=Form(form).value,
         count=records or pairs,
         by_pair=bool(pairs),
         own=own,

@@ -73,6 +73,8 @@ def show_summary(summary: Summary) -> None:
         _results.print(printable(remark), soft_wrap=True, style="dim")
     say(f"{summary.headline} {summary.advice}".strip())
     say(f"Page: {summary.page}")
+    for what, line in summary.commands.items():
+        say(f"{what}:\n  {line}")
 
 
 class Notes(logging.Handler):

@@ -42,7 +42,10 @@ def score(out: Out, words: Words = None) -> None:
 
 @_with_presets("run")
 def train(out: Out, words: Words = None) -> None:
-    """Train one model. The same command again resumes it."""
+    """Train one model. The same command again resumes it.
+
+    Given a sweep's folder, it trains the arm to use once more, on all your conversations.
+    """
     from ray_amcl.cli.settings import run_config
 
     config = run_config(words, out)

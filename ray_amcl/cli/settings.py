@@ -10,13 +10,18 @@ from ray_amcl.config.loading import as_layer, build_config, checked_config, run_
 from ray_amcl.config.run import RunConfig
 from ray_amcl.errors import UserError
 from ray_amcl.store.run_folder import RunFolder
+from ray_amcl.store.sweep_folder import SweepFolder
 
 
 def layers_of(words: list[str] | None) -> list[Layer]:
     source, changes = source_and_changes(words)
     path = Path(source)
-    if is_folder(source, "run"):
-        layers: list[Layer] = [Preset(RunFolder(path).settings(), source)]
+    if is_folder(source, "run") and SweepFolder(path).manifest_file.exists():
+        from ray_amcl.api.final import final_layers
+
+        layers = final_layers(path, as_layer(changes))
+    elif is_folder(source, "run"):
+        layers = [Preset(RunFolder(path).settings(), source)]
     elif (run := RunFolder(path.parent)).config_file == path and run.started:
         layers = [Preset(run.written_settings(), source)]
     else:

@@ -48,8 +48,9 @@ class DataConfig(Section):
     """Also learn replies that rest on a tool's result or a picture, without being shown it."""
     verbatim: bool = False
     """Take each text as it stands, with any reasoning, tool calls, marks or JSON as its words."""
-    held_out: float | None = Field(None, gt=0, lt=0.5)
-    """The share of dialogues for each split that the files lack. Unset: a tenth, up to 5,000."""
+    held_out: float | None = Field(None, ge=0, lt=0.5)
+    """The share of dialogues for each split that the files lack. Unset: a tenth, up to 5,000.
+    At 0, a run without validation pairs trains to its end and keeps its last weights."""
     share: float = Field(1.0, gt=0, le=1)
     """Use only this share of the training conversations of `path`, drawn by `data.seed`. The
     held-out ones and the vocabulary stay as they are."""

@@ -29,7 +29,9 @@ Source = str | Path | Mapping[str, Any]
 Overrides = Mapping[str, Any] | Iterable[str]
 
 _URL = re.compile(r"(\w+::)*[a-zA-Z][\w+.-]+://")  # fsspec chains them, as in zip::https://
+_PATHS: tuple[tuple[str, str], ...]
 _PATHS = (*(("data", key) for key in ("path", "sources", "vectors")), ("curriculum", "policy_from"))
+_PATHS += (("selection", "taken_by"),)
 
 
 def load_config(source: Source = "demo", overrides: Overrides = ()) -> RunConfig:

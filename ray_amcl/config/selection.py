@@ -27,6 +27,8 @@ class SelectionConfig(Section):
     """How many conversations to keep. Without this or `tokens`, the method decides."""
     tokens: Count | None = None
     """In place of `records`: keep at most this many tokens, counted as words and marks."""
+    taken_by: str | None = None
+    """A finished run's folder: keep just what that run trained on, and choose nothing anew."""
 
     @field_validator("method")
     @classmethod

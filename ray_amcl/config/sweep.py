@@ -194,6 +194,8 @@ class SweepPlan:
         """One setting on every seed. `number` tells a search's settings apart."""
         try:
             config = build_config(self.layers(arm, cell | (sampled or {})))
+            if config.data.held_out == 0:
+                raise UserError("data.held_out=0 leaves a sweep nothing to compare its arms on.")
             config.require_metric("metric", metric := self.config.metric)
             if self.config.asha and metric not in config.round_metrics:
                 raise UserError(f"asha: no round measures {metric}. Add it to train.metrics.")

@@ -58,10 +58,10 @@ class Corpus:
 
 
 def load_corpus(config: DataConfig, shows_tools: bool = False) -> Corpus:
-    """The corpus that `config` names, without its sources. No split is empty."""
+    """The corpus that `config` names, without its sources. No split is empty unasked."""
     corpus = finish(load_prepared(config), config, shows_tools)
     name, audit = without_secrets(config.path or "The embedded corpus"), corpus.audit
-    for split in SPLITS:
+    for split in SPLITS[:1] if config.held_out == 0 else SPLITS:
         if not audit["pairs"][split]:
             raise UserError(
                 f"{name} leaves the {split} split empty: it has "

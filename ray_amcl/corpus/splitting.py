@@ -84,7 +84,7 @@ def fill_missing_splits(
         splits = np.where(splits == donor, TRAIN, splits)
     missing = [index for index in range(len(SPLITS)) if index != TRAIN and index not in splits]
     pool = np.unique(dialogues[splits == TRAIN])
-    if not missing:
+    if not missing or config.held_out == 0:
         return splits
     names = " and ".join(SPLITS[index] for index in missing)
     if len(pool) <= len(missing):

@@ -26,7 +26,7 @@ class Status(NamedTuple):
 class Validation(NamedTuple):
     metrics: dict[str, float]
     unit: Sequence[float]  # the 13 metrics, each put into [0, 1]
-    judged: bool = True  # False in a model's early phases, where the scores mean nothing
+    judged: bool = True  # False in a model's early phases, and without validation pairs
     details: Mapping[str, Any] = {}  # more for the round's line in rounds.jsonl
 
 
@@ -47,9 +47,8 @@ def features(curricula: int, reward: RewardKind) -> int:
 
 def observe(status: Status, validation: Validation | None, steps: int) -> np.ndarray:
     """[features] in [0, 1]: Cai et al.'s state, and the validation loss."""
-    losses = np.array(
-        [status.mean_loss, status.loss, validation.metrics["loss"] if validation else 0]
-    )
+    held_out = validation.metrics.get("loss", 0) if validation else 0
+    losses = np.array([status.mean_loss, status.loss, held_out])
     values = [
         status.step / steps,
         *(losses / 10),  # the loss of a blind guess among 22,000 words

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cache, lru_cache, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ from ray_amcl.preparation.loaded import LoadedData
 from ray_amcl.preparation.pilot import confidence_model, pilot_config, run_pilot
 from ray_amcl.preparation.pools import make_pools, pool_names
 from ray_amcl.preparation.references import reference_scores
+from ray_amcl.preparation.taken import taken_by
 from ray_amcl.progress import Progress, quiet
 from ray_amcl.reading.files import not_read
 from ray_amcl.reading.places import about_files
@@ -88,6 +90,8 @@ class Preparation:
         for path in config.train.own_metrics.values():
             resolve("metric", path)
         curriculum = data.settled(config.curriculum)
+        if curriculum.learns:
+            _require_validation(data.corpus, f"curriculum.policy={curriculum.policy}")
         if curriculum.reward_kind.probes and curriculum.learns:
             require_open_step(model, f"curriculum.reward={curriculum.reward}")
         names = pool_names(config, curriculum, data) or [str(c.name) for c in curriculum.listed()]
@@ -189,6 +193,9 @@ class Preparation:
         return loaded
 
     def _rank(self, data: DataConfig, selection: SelectionConfig, reserve: float) -> Ranking:
+        if selection.taken_by:
+            self.heaps.refuse_other(data, run := RunFolder(Path(selection.taken_by)))
+            return taken_by(run, data)
         with self.heap(data) as heap:
             ranking = rank_for_run(data, selection, heap, reserve)
         self.heaps.tell(not_read(heap.unread))
@@ -218,10 +225,17 @@ class Preparation:
         settings = pilot.model_dump(mode="json", exclude={"data": {"path", "sources", "vectors"}})
         key = [settings, data.fingerprints, model_class(model).fingerprint(model), train, judge]
         job = f"a pilot of {model.name}, for `confidence` or `duration: auto`"
+        if train:
+            _require_validation(data.corpus, job.capitalize() + ",")
         work = partial(self.work, job, run_pilot, pilot, self._for_model(data, model), train, judge)
         found = cached("pilots", key, lambda: work(progress=self.progress))
         costs[str(key)] = float(found["seconds"])
         return found
+
+
+def _require_validation(corpus: Corpus, what: str) -> None:
+    if not len(corpus.validation):
+        raise UserError(f"{what} needs validation pairs. Add data.held_out=0.1.")
 
 
 def _work_here(job: str, function: Callable[..., Arrays], *arguments: Any, **local: Any) -> Arrays:

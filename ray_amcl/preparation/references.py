@@ -28,7 +28,7 @@ def reference_scores(config: RunConfig, corpus: Corpus, vectors: WordVectors) ->
     def compute() -> Arrays:
         scorer = Scorer(corpus, vectors, config.extra_metrics)
         scores: dict[str, Any] = defaultdict(dict)
-        for split in HELD_OUT:
+        for split in (each for each in HELD_OUT if len(getattr(corpus, each))):
             pairs = held_out_pairs(corpus, split, cap, seed)
             turns = {"random": _random_turns(corpus, len(pairs), samples, seed)}
             if samples > 1:

@@ -1,14 +1,11 @@
 """What to add from the heap, in words."""
 
-import shlex
-
 from ray_amcl.report.formatting import about, counted
 from ray_amcl.verdict.advice import WORTHWHILE, Addition
 from ray_amcl.verdict.runs import Run
-from ray_amcl.verdict.sweeps import Sweep
 
 
-def say_what_to_add(addition: Addition, sweep: Sweep) -> str:
+def say_what_to_add(addition: Addition) -> str:
     if addition.answer == "add nothing":
         return (
             "Add nothing: each arm either found nothing in the heap worth taking, or gained less "
@@ -25,8 +22,7 @@ def say_what_to_add(addition: Addition, sweep: Sweep) -> str:
     )
     if addition.method == "random":
         said += " They are a random sample: more data helped, and choosing it did no better."
-    folder = shlex.quote(str(sweep.folder.path))
-    return f"{said} To write them, run: ray-amcl export {folder} --out add.jsonl"
+    return said
 
 
 def describe_adding(run: Run) -> str:

@@ -46,6 +46,13 @@ def learning_curves(arms: Seeds, metrics: Sequence[str], title: str = "Learning 
     return Figure(title, panels, " ".join(notes), legend)
 
 
+def training_curve(run: Run) -> Figure:
+    """For a run that held nothing out."""
+    plot = lines_plot("Training loss", [Line(STROKES[0], [run.curve("training", "loss")])])
+    note = "Each point is the mean of the batches since the one before."
+    return Figure("The loss as it trained", {"Training loss": plot} if run.rounds else {}, note)
+
+
 def mixtures(arms: Seeds) -> Figure:
     """Cai et al.'s Figure 4."""
     shown = {name: ("mixture", runs) for name, runs in arms.items()}

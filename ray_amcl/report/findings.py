@@ -100,7 +100,7 @@ def run_caveats(arms: Mapping[str, Sequence[Run]]) -> list[str]:
 def _falling(run: Run) -> list[float]:
     """Its validation losses in the last phase, by the measure that falls as its model learns."""
     falling = MODELS.get(run.settings.get("model.name", ""), ModelSettings).falling
-    return [line["metrics"][falling] for line in run.last_phase] or [0]
+    return [line["metrics"][falling] for line in run.last_phase if line["metrics"]] or [0]
 
 
 def _last_fall(run: Run) -> float:

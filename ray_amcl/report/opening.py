@@ -37,7 +37,7 @@ def headline(sweep: Sweep, comparisons: list[Comparison]) -> str:
         return f"There is nothing to compare “{name}” with{known if values else ''}."
     advice = Advice(sweep, comparisons)
     if advice.addition:
-        return say_what_to_add(advice.addition, sweep)
+        return say_what_to_add(advice.addition)
     cells = gather(comparisons, lambda each: each.baseline and each.baseline.name)
     baseline = f"“{sweep.baseline if cells[1:] else sweep.baseline_name}”"
     outcomes, picks = {each.outcome for each in comparisons}, advice.picks

@@ -1,5 +1,6 @@
 """A page as data, and as one HTML file that needs no network."""
 
+import shlex
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -56,6 +57,7 @@ class Page:
     back: str = ""  # the address of the sweep's page
     terms: Sequence[str] = ()  # a sentence for each attribute that it names
     trials: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # arm, seed, address
+    commands: Mapping[str, str] = field(default_factory=dict)  # what each does, to its line
 
     @property
     def tables(self) -> list[Table]:
@@ -63,7 +65,9 @@ class Page:
         return [block for block in blocks if isinstance(block, Table)]
 
     def write(self, path: Path) -> Summary:
-        write_text(path, TEMPLATES.get_template("report.html").render(page=self, exports=EXPORTS))
+        template, here = TEMPLATES.get_template("report.html"), shlex.quote(str(Path.cwd()))
+        write_text(path, template.render(page=self, exports=EXPORTS, here=here))
         facts = [f"{key}: {' '.join(lines)}" for key, lines in self.facts.items() if lines]
         remarks = [*filter(None, [self.note, *facts, *self.caveats])]
-        return Summary(self.headline, [*filter(None, self.brief)], path, self.advice, remarks)
+        tables = [*filter(None, self.brief)]
+        return Summary(self.headline, tables, path, self.advice, remarks, self.commands)

@@ -1,7 +1,8 @@
 """The report of one run."""
 
 from ray_amcl.report import corpus_tables, curves, findings, mixing, opening, score_tables, taking
-from ray_amcl.report.formatting import score
+from ray_amcl.report.formatting import counted, score
+from ray_amcl.report.last_steps import after_run
 from ray_amcl.report.page import Block, Page
 from ray_amcl.report.terms import attribute_terms, attributes_of
 from ray_amcl.verdict.runs import Run
@@ -13,7 +14,9 @@ SELF = "this run"
 
 def run_page(run: Run, sweeps_split: str = "", figures: bool = True) -> Page:
     """A trial shows its sweep's split: one that explores on validation must not show test."""
-    split, config = sweeps_split or "test", run.folder.config_file
+    split = sweeps_split or "test"
+    if run.inputs and not run.inputs["audit"]["used_pairs"][split]:
+        return _untested_page(run)
     steered = worth_of_pools([run]) if has_advice([run]) else {}
     caveats, facts = findings.run_caveats({SELF: [run]}), {}
     drawn = {SELF: [run]} if figures else {}
@@ -51,14 +54,42 @@ def run_page(run: Run, sweeps_split: str = "", figures: bool = True) -> Page:
             "Learning": [curves.learning_curves(drawn, metrics)],
             "What was drawn": [examples] if steered else draws,
             "Data": corpus_tables.data_tables({SELF: run} if run.inputs else {}, split),
-            config.name: [config.read_text("utf-8", "replace") if config.exists() else ""],
+            run.folder.config_file.name: [_config_text(run)],
         },
         [scores, shares, bands, corpus_tables.brief_replies_table({SELF: run}, split)],
         facts,
         advice,
         terms=attribute_terms(attributes_of([run])),
         back="../report.html" if sweeps_split else "",
+        commands=after_run(run.folder.path, run) if run.result and not sweeps_split else {},
     )
+
+
+def _untested_page(run: Run) -> Page:
+    """Of a run that has no test pairs, as a sweep's last step has none."""
+    folder, audit = run.folder, run.inputs["audit"]
+    headline, facts = f"The run {'failed' if run.state == 'failed' else 'is unfinished'}.", {}
+    if run.result:
+        own = counted(audit["dialogues"]["train"], "conversation")
+        headline = f"After {run.result['steps']:,} steps, the model is in {folder.model}."
+        facts = {
+            "Trained": [f"This run {opening.describe(run)} It took {opening.cost([run])}"],
+            "Judged on": [f"Nothing: it learnt from {own} of yours, and kept none for a test."],
+        }
+    return Page(
+        f"Run {folder.path.resolve().name}",
+        f"{headline} {run.cause}".strip(),
+        findings.run_caveats({SELF: [run]}),
+        [curves.training_curve(run)],
+        {folder.config_file.name: [_config_text(run)]},
+        facts=facts,
+        commands=after_run(folder.path, run) if run.result else {},
+    )
+
+
+def _config_text(run: Run) -> str:
+    file = run.folder.config_file
+    return file.read_text("utf-8", "replace") if file.exists() else ""
 
 
 def _headline(run: Run, split: str) -> str:

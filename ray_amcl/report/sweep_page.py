@@ -7,6 +7,7 @@ from ray_amcl.report import (
     curves,
     findings,
     forest,
+    last_steps,
     mixing,
     opening,
     score_tables,
@@ -18,6 +19,7 @@ from ray_amcl.report.plots import STROKES
 from ray_amcl.report.terms import attribute_terms, attributes_of
 from ray_amcl.verdict.advice import Advice
 from ray_amcl.verdict.comparison import Comparison, measured
+from ray_amcl.verdict.recipe import Recipe
 from ray_amcl.verdict.runs import Run
 from ray_amcl.verdict.sweeps import Group, Sweep, gather
 from ray_amcl.verdict.taking import offered_to
@@ -48,6 +50,7 @@ def sweep_page(sweep: Sweep, comparisons: list[Comparison]) -> Page:
     chosen = score_tables.search_table(sweep, chosen_only=True)
     scores = score_tables.brief_table(finished, split, sweep.metric)
     replies = corpus_tables.brief_replies_table(_answering_alike(firsts, split, 3), split)
+    recipe = last_steps.recipe_of(advice)
     return Page(
         f"Sweep {sweep.folder.path.resolve().name}",
         opening.headline(sweep, comparisons),
@@ -77,12 +80,21 @@ def sweep_page(sweep: Sweep, comparisons: list[Comparison]) -> Page:
             "Trials": [score_tables.search_table(sweep), score_tables.trials_table(sweep)],
         },
         [verdict, chosen, bands, scores, shares, failures, replies],
-        opening.sweep_facts(sweep, comparisons),
+        opening.sweep_facts(sweep, comparisons) | (_on_the_recipe(recipe) if recipe else {}),
         _on_the_sources(advice, mixer) if mixer else "",
         sweep.note,
         terms=attribute_terms(attributes_of(firsts.values())),
         trials=_links(sweep),
+        commands=last_steps.after_sweep(sweep.folder.path, recipe) if recipe else {},
     )
+
+
+def _on_the_recipe(recipe: Recipe) -> dict[str, list[str]]:
+    trial = recipe.trial.folder.path.name
+    return {
+        "Recipe": last_steps.describe_recipe(recipe),
+        "Models": [f"Each trial's is in its folder, such as {trial}/model."],
+    }
 
 
 def _on_the_sources(advice: Advice, mixer: Group) -> str:

@@ -1,6 +1,6 @@
 """What a report says, apart from how it is shown."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -44,3 +44,4 @@ class Summary:
     page: Path
     advice: str
     remarks: list[str]
+    commands: Mapping[str, str] = field(default_factory=dict)  # what each does, to its line

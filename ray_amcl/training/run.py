@@ -55,6 +55,8 @@ class TrainingLoop:
         `branches`, this one keeps its state for others."""
         self.branches = branches
         self.settings, self.inputs, self.folder = config.train, inputs, folder
+        self.held_out = [split for split in HELD_OUT if inputs["audit"]["used_pairs"][split]]
+        self._validates = "validation" in self.held_out
         curriculum = validate(CurriculumConfig, inputs["curriculum"], "curriculum.")
         prior = [pool["prior"] for pool in inputs["pools"].values()]
         new_policy = partial(start_policy, curriculum, trainer.curricula(), config.seed, prior)
@@ -77,7 +79,7 @@ class TrainingLoop:
             is_twin = source[1] is None and (curriculum.learns or self.env.timeline.may_stop)
             self._load(state if is_twin else self._as_if_trained_here(state, source[1]))
             self._checkpoint(self.scheduler.status.step)
-        elif self.env.timeline.closing and self.untrained:
+        elif self.env.timeline.closing and self.untrained and self._validates:
             self._enter_untrained()
         folder.write_rounds(self.rounds)
 
@@ -159,8 +161,8 @@ class TrainingLoop:
         }
 
     def _keep_if_best(self, line: dict[str, Any]) -> None:
-        score, validation = self._score(line["metrics"]), self.scheduler.validation
-        if validation and validation.judged and score > self.best["score"]:
+        is_judged = self.scheduler.validation and self.scheduler.validation.judged
+        if is_judged and (score := self._score(line["metrics"])) > self.best["score"]:
             found = {"round": len(self.rounds), "score": score, "step": line["step"]}
             self.best = found | {"weights": self.trainer.weights()}
 
@@ -188,7 +190,7 @@ class TrainingLoop:
     def _is_over(self) -> bool:
         timeline, patience, best = self.env.timeline, self.settings.patience, self.best["round"]
         waited = 0 if best is None else len(self.rounds) - best
-        if timeline.closing:  # a fall on the way there must not cost the run its own passes
+        if timeline.closing and self._validates:  # a fall before must not cost it those passes
             passes = [self._score(r["metrics"]) for r in self.rounds if r["step"] > timeline.end]
             waited = len(passes) - 1 - int(np.argmax(passes)) if passes else 0
         return waited >= (patience or np.inf) or self.scheduler.status.step >= timeline.steps
@@ -196,11 +198,12 @@ class TrainingLoop:
     def _finish(self) -> None:
         folder, trainer, steps = self.folder, self.trainer, self.scheduler.status.step
         result: dict[str, Any] = {"steps": steps, "selected_step": steps}
-        self.checkpoints.copy_best(self.best)
-        if self.settings.select:
+        if self._validates:
+            self.checkpoints.copy_best(self.best)
+        if self.settings.select and self._validates:
             trainer.load_weights(self.best["weights"])
             result["selected_step"] = self.best["step"]
-        for split in HELD_OUT:
+        for split in self.held_out:
             result[split], lines = trainer.evaluate(split)
             folder.write_generations(split, lines)
         result |= self.untrained | {"hardware": trainer.hardware_used()}

@@ -155,12 +155,11 @@ class Trainer:
 
     def validate(self) -> Validation:
         """Score the fixed validation subset, which ends a round."""
-        with self.average.in_place():
-            metrics, *_ = self.evaluator.score(
-                self.validation_pairs, self.scorer, self._round_samples
-            )
-        self._require_finite("validation loss", metrics["loss"])
-        sampler = self.sampler
+        sampler, metrics = self.sampler, dict[str, float]()
+        if len(pairs := self.validation_pairs):
+            with self.average.in_place():
+                metrics = self.evaluator.score(pairs, self.scorer, self._round_samples).metrics
+            self._require_finite("validation loss", metrics["loss"])
         details = {
             "admitted": {
                 name: len(sampler.admitted(pool)) / len(sampler.seen)
@@ -169,8 +168,8 @@ class Trainer:
             "training": {name: sum(each) / len(each) for name, each in self._logs.items()},
             **({"phase": self.phase} if self.setup.phase_ends else {}),
         }
-        self._logs = {}
-        return Validation(metrics, self.scorer.unit(metrics), self.in_last_phase, details)
+        self._logs, judged = {}, self.in_last_phase and bool(metrics)
+        return Validation(metrics, self.scorer.unit(metrics), judged, details)
 
     def evaluate(self, split: str) -> tuple[dict[str, float], list[dict[str, Any]]]:
         """The final scores on `validation` or `test`, and the replies."""
@@ -194,8 +193,8 @@ class Trainer:
             return {}
         keys = {"untrained_validation": "validation", "untrained": "test"}
         samples = self._samples if self._decoding.examples is None else 0
-        score = self.evaluator.score
-        return {k: score(self._final_pairs(s), self.scorer, samples)[0] for k, s in keys.items()}
+        score, splits = self.evaluator.score, {k: self._final_pairs(s) for k, s in keys.items()}
+        return {k: score(each, self.scorer, samples)[0] for k, each in splits.items() if len(each)}
 
     def hardware_used(self) -> dict[str, str]:
         return self.hardware.describe()
@@ -203,7 +202,8 @@ class Trainer:
     def draws(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """What was drawn and what was cut; and arrays [training pairs] for later commands."""
         corpus, sampler = self.prepared.corpus, self.sampler
-        cut = {split: self.model.count_cut(getattr(corpus, split)) for split in ("train", "test")}
+        splits = {"train": corpus.train, "test": corpus.test}
+        cut = {name: self.model.count_cut(each) for name, each in splits.items() if len(each)}
         arrays = {"seen": sampler.seen, "favour": favour(sampler), "pool": pool_of(sampler)}
         arrays["hash"] = pair_hashes(corpus.train, corpus.words)
         return describe_draws(sampler, corpus) | {"cut": cut}, arrays

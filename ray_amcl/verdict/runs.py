@@ -108,6 +108,10 @@ class Run:
         """Whether it goes once through what it takes of the sources, and then through the own."""
         return bool(self.settings.get("train.own_epochs"))
 
+    @property
+    def is_pretrained(self) -> bool:
+        return self.settings.get("model.name") == "pretrained"
+
     def scores(self, split: str) -> dict[str, float]:
         return self.result.get(split, {})
 

@@ -92,7 +92,13 @@ def write_run(
     (path / "config.yaml").write_text(f"format: 1\nseed: {seed}\n")
     references = {"random": dict.fromkeys(SPLITS, final(0.1) | {"dist_2": 0.625})}
     references["true"] = dict.fromkeys(SPLITS, final(0.9))
-    usual = {"signature": signature, "audit": AUDIT, "references": references, "pools": {}}
+    usual = {
+        "duration": None,
+        "signature": signature,
+        "audit": AUDIT,
+        "references": references,
+        "pools": {},
+    }
     policy = "reinforce" if len(curricula) > 1 else "none"
     scoring = 0.0 if policy == "none" else 7.0
     dump(
@@ -107,6 +113,9 @@ def write_run(
         line = {
             "step": 10 * (index + 1),
             "mixture": dict(zip(curricula, mixture, strict=True)),
+            "drawn": {"own": 10}
+            if (inputs or {}).get("audit", {}).get("chosen") is not None
+            else {},
             "admitted": dict.fromkeys(curricula, done**0.5),
             "metrics": {"loss": each} | metrics(0.3 * done**0.5),
         }

@@ -15,6 +15,7 @@ NEAR = np.array([0.001, -0.001, 0.002, -0.002])
 
 def taking(count, method="likeness"):
     config = {"train": {"amount": count / 50, "own_epochs": 3}, "selection": {"method": method}}
+    config["train"]["batch_size"], config["model"] = 500, {"learning_rate": 1e-4}
     audit = AUDIT | {"chosen": [["heap", "heap.jsonl", n] for n in range(count)]}
     return {"inputs": {"config": config, "audit": audit}, "curricula": ["shuffled"]}
 

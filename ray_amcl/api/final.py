@@ -1,0 +1,24 @@
+"""A sweep's last step: the arm to use, once more, on all the user's conversations."""
+
+import logging
+from pathlib import Path
+
+from ray_amcl.config.layers import Layer, Preset, flatten, nest
+from ray_amcl.report.last_steps import describe_recipe
+from ray_amcl.store.sweep_folder import SweepFolder
+from ray_amcl.verdict.advice import Advice
+from ray_amcl.verdict.recipe import Recipe
+from ray_amcl.verdict.sweeps import Sweep
+
+log = logging.getLogger(__name__)
+
+
+def final_layers(sweep: Path, given: Layer) -> list[Layer]:
+    """The settings of that run, for the user's `given` changes to go on top of."""
+    recipe = Recipe.of(Advice(Sweep(SweepFolder(sweep))))
+    trial, changes = recipe.trial, recipe.changes()
+    is_same = trial.is_pretrained and "model.path" not in flatten(nest(given))
+    if is_same and not Path(trial.settings["model.path"]).is_absolute():  # the Hub may have moved
+        changes["model.revision"] = trial.inputs["fingerprints"]["model.path"]
+    log.info(" ".join([f"The verdict says to use “{recipe.arm}”.", *describe_recipe(recipe)]))
+    return [Preset(each, str(sweep)) for each in (trial.folder.settings(), changes)]
