@@ -48,7 +48,8 @@ def check_model(model: str | type[DialogueModel], *, steps: int = 150, **setting
     """Train a model on eight pairs, on the CPU, and raise a `ConformanceError` at its first fault.
 
     `model` is a built-in's name, `package.module:Name` or a class. `settings` are the keys of its
-    `model` section, and `steps` is how many it gets to learn the pairs by heart.
+    `model` section, and `steps` is how many it gets to learn the pairs by heart. `exemplar_wae`
+    needs `posterior="choose"` for that, or it learns its exemplars' responses too.
     """
     checks = Conformance(model, steps, settings)
     for check in checks.CHECKS:

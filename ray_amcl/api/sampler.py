@@ -233,8 +233,8 @@ class CurriculumSampler(torch.utils.data.Sampler[list[int]]):
     ) -> dict[str, Any]:
         """Reward the batches trained on since the last call, by a validation `loss` or `metrics`.
 
-        `metrics` are at most 13 numbers from 0 to 1, of which more is better. Returns `step`,
-        `reward` (0 if there is none yet), and `drawn`: how many batches each curriculum gave.
+        The rewards `gain` and `ratio` need `metrics`: at most 13, from 0 (worst) to 1 (best).
+        Returns `step`, `reward` (0 if there is none yet), and the batches `drawn` from each pool.
         """
         validation = validation_of(self._scheduler, loss, metrics or {})
         drawn = self.trained + len(self._waiting)
@@ -261,7 +261,8 @@ class CurriculumSampler(torch.utils.data.Sampler[list[int]]):
         )
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Before the loader's pass begins. `steps` may have changed, and so may the ranks."""
+        """Before the loader's pass begins. `steps` may have changed, and so may the ranks.
+        A score may differ by 1% of its attribute's spread, as another machine may round it."""
         state = migrations.loop_state(dict(state), self._sampler.timeline.begin)
         closing = state["settings"].get("closing", self._config.closing)
         if closing != self._config.closing and len(self._supply.own) and not self._closing_given:

@@ -124,7 +124,8 @@ class DialogueModel(nn.Module):
         raise NotImplementedError
 
     def update(self, indices: np.ndarray, step: int) -> Update:
-        """In place of `training_loss`: take the whole step, on these training pairs."""
+        """In place of `training_loss`: take the whole step, on these training pairs, by calling
+        `self.optimisers["main"](loss, step)`. Settings that need a gradient then refuse it."""
         raise NotImplementedError
 
     def held_out(self, pairs: Pairs, noise: Noise) -> HeldOut:
