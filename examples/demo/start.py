@@ -13,6 +13,8 @@ from files import write_files
 from tokenizers import ByteLevelBPETokenizer, Tokenizer
 
 from ray_amcl import select
+from ray_amcl.reading.places import Placed
+from ray_amcl.report.transcripts import transcript
 
 SHOWN, WIDTH = 2, 130
 PLANTED = """\
@@ -43,6 +45,10 @@ def show(heading: str, lines: list[str]) -> None:
     )
 
 
+def openings(conversations: list[Placed]) -> list[str]:
+    return [f"[{each.place.source}] {transcript(each).opening}" for each in conversations]
+
+
 def main(folder: Path) -> None:
     own = write_files(folder)
     print(PLANTED)
@@ -50,11 +56,11 @@ def main(folder: Path) -> None:
 
     (chosen := folder / "chosen.jsonl").unlink(missing_ok=True)
     done = select(folder / "chats.jsonl", chosen, {"data.sources": str(folder / "other")})
-    rows = {table.name: table.rows for table in done.report.tables}
-    show(f"Chosen: {done.report.headline}", [row[0] for row in rows["chosen"][:SHOWN]])
-    show("Turned down, as not quite like yours:", [row[0] for row in rows["near_misses"][:SHOWN]])
-    for reason, example, count in rows["left_out"]:
-        show(f"Turned down, {count} {reason}:", [example])
+    following = done.selection.ranked[done.selection.amount :]
+    show(f"Chosen: {done.report.headline}", openings(done.chosen[:SHOWN]))
+    show("Turned down, as not quite like yours:", openings(following[:SHOWN]))
+    for reason, refused in done.selection.refused.items():
+        show(f"Turned down, {len(refused)} {reason}:", openings(refused[:1]))
     print(f"\nPage: {done.page}\n\nDoes the choice help a model?", flush=True)
 
     # Its tokeniser learns from the heap alone, and so has seen no conversation of the test.

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ray_amcl.api.fitting import fit_to
+from ray_amcl.api.select_commands import NextCommands
 from ray_amcl.cluster.scan import heap_of
 from ray_amcl.config.data import DataConfig
 from ray_amcl.config.layers import Layer, flatten, nest
@@ -14,7 +15,7 @@ from ray_amcl.config.validation import validate
 from ray_amcl.corpus.loading import load_prepared
 from ray_amcl.corpus.own import all_conversations
 from ray_amcl.errors import UserError, did_you_mean
-from ray_amcl.export.export import Export
+from ray_amcl.export.export import Export, Rank
 from ray_amcl.export.files import STANDARD_OUTPUT, all_or_none, check_free
 from ray_amcl.export.forms import Form
 from ray_amcl.plugins import local_modules
@@ -22,6 +23,7 @@ from ray_amcl.progress import Progress, quiet
 from ray_amcl.reading.outputs import page_of
 from ray_amcl.reading.places import Placed, about_files
 from ray_amcl.report.page import Page
+from ray_amcl.report.selection_opening import Outcome
 from ray_amcl.report.selection_page import selection_page
 from ray_amcl.selection.choice import Selection, choose
 
@@ -55,9 +57,10 @@ def select(
     The overrides are keys of `data` and `selection`, `seed`, and `model.path` to fit each
     conversation to that model's chat template.
     """
-    data, config, seed, model = _settings(path, overrides)
+    changes = flatten(nest(as_layer(overrides)))
+    data, config, seed, model = _settings(path, changes)
     out = Path(out)
-    export = Export(out, form, Path(own) if own else None, fit_to(**model))
+    export = Export(out, form, Path(own) if own else None, fit_to(**model), ranked=True)
     beside = None if out == STANDARD_OUTPUT else page_of(out)
     if beside:
         check_free(beside, "--out, since its page goes there")
@@ -69,40 +72,51 @@ def select(
         selection = choose(conversations, heap, config, held_out, seed, RESERVE)
 
     left_out = export.own.left_out if export.own else Counter[str]()
+    # The own lines need the same columns, with values that no filter for the best would drop.
+    first = Rank(0, float(max(selection.review.shortlist, default=0)))
     for placed in held_out.clean(mine, left_out) if held_out else mine:
-        export.add_own(placed)
+        export.add_own(placed, first)
     taken = _take(selection, config, export)
     export.chosen.left_out.update({why: len(each) for why, each in selection.refused.items()})
-    page = selection_page(f"Selection {out.name}", selection, taken, config, export.chosen.left_out)
+    commands = NextCommands(str(path), out, changes, form, address)
+    outcome = Outcome(
+        selection,
+        config,
+        mine,
+        taken,
+        export.chosen.left_out,
+        commands.to_test(),
+        commands.to_write,
+        bool(model["path"]),
+    )
+    page = selection_page(f"Selection {out.name}", outcome)
     notes = load_prepared(data, hold_out=False).audit["notes"]
     page.caveats.extend(f"Your own corpus. {note}" for note in about_files(notes))
     with all_or_none(out, export.own.path if export.own else None, beside):
         export.write()
         if beside:
             page.write(beside)
-    return Selected([selection.ranked[rank] for rank in taken], selection, export, page, beside)
+    return Selected([selection.ranked[each] for each in taken], selection, export, page, beside)
 
 
 def _take(selection: Selection, config: SelectionConfig, export: Export) -> list[int]:
-    """The ranks of those that are written. A count is made up from further down the ranking, where
-    the form cannot carry some. A cut or a budget of tokens is not."""
+    """The indices of those that are written. A count is made up from further down the ranking,
+    where the form cannot carry some. A cut or a budget of tokens is not."""
     candidates = selection.ranked[: None if config.records else selection.amount]
     taken: list[int] = []
-    for rank, placed in enumerate(candidates):
+    for index, placed in enumerate(candidates):
         if len(taken) == selection.amount:
             break
-        if (offer := export.offer(placed)) and export.take(offer):
-            taken.append(rank)
+        rank = Rank(len(taken) + 1, float(selection.review.shortlist[index]))
+        if (offer := export.offer(placed)) and export.take(offer, rank):
+            taken.append(index)
     return taken
 
 
-def _settings(
-    path: str | Path, overrides: Overrides
-) -> tuple[DataConfig, SelectionConfig, int, Layer]:
+def _settings(path: str | Path, changes: Layer) -> tuple[DataConfig, SelectionConfig, int, Layer]:
     """The last is the model's `path` and `revision`."""
-    changes = flatten(nest(as_layer(overrides)))
-    model = {key.removeprefix("model."): changes.pop(key, None) for key in MODEL_KEYS}
-    layer = nest(changes)
+    model = {key.removeprefix("model."): changes.get(key) for key in MODEL_KEYS}
+    layer = nest({key: value for key, value in changes.items() if key not in MODEL_KEYS})
     config = validate(SelectionConfig, layer.pop("selection", {}), "selection.")
     for key in sorted(layer.keys() - {"data", "seed"}):
         hint = did_you_mean(key, [*SECTIONS, "seed", *MODEL_KEYS])

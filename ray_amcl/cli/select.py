@@ -47,6 +47,11 @@ def select(
             progress=progress,
         )
     report = done.report
-    facts = [f"{heading}: {line}" for heading, lines in report.facts.items() for line in lines]
+    facts = [
+        f"  {line}" if number else f"{heading}: {line}"
+        for heading, lines in report.facts.items()
+        for number, line in enumerate(lines)
+    ]
     page = [f"Page: {done.page}"] if done.page else []
-    show_export(done.export, [report.headline, *facts, *report.caveats, *page])
+    steps = [f"{what}:\n  {line}" for what, line in report.commands.items()]
+    show_export(done.export, [report.headline, *report.caveats, *facts, *page, *steps])

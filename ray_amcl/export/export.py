@@ -36,6 +36,13 @@ class Offer(NamedTuple):
     position: int  # of its lines, among those that wait on disk
 
 
+class Rank(NamedTuple):
+    """Two more keys of each line that a selection writes."""
+
+    rank: int
+    score: float
+
+
 def _scratch_file(owner: object) -> IO[bytes]:
     """It closes with its owner, also where a refusal ends the export before it is written."""
     file = TemporaryFile()  # noqa: SIM115
@@ -59,7 +66,12 @@ class Export:
     """Lines wait on disk, so a heap need not fit in memory. Offer the own conversations first."""
 
     def __init__(
-        self, out: Path, form: Form, own: Path | None, fit: TemplateFitter | None = None
+        self,
+        out: Path,
+        form: Form,
+        own: Path | None,
+        fit: TemplateFitter | None = None,
+        ranked: bool = False,
     ) -> None:
         files.check_free(out, "--out")
         if own:
@@ -67,24 +79,24 @@ class Export:
             if own.resolve() == out.resolve():
                 raise UserError("--own and --out name the same file.")
         self.chosen, self.own = Output(out), Output(own) if own else None
-        self._schema, self._fit = files.Schema(form), None if form == "original" else fit
+        self._schema, self._fit = files.Schema(form, ranked), None if form == "original" else fit
         self._offers = _scratch_file(self)
         self._known: set[bytes] = set()
 
-    def add_own(self, placed: Placed) -> None:
+    def add_own(self, placed: Placed, rank: Rank | None = None) -> None:
         """One of the user's own, which no chosen conversation may then repeat."""
         if not self.own:
             self._is_repeat(placed, None)
         elif offer := self._offer(placed, None, self.own):
-            self._take(offer, self.own)
+            self._take(offer, self.own, rank)
 
     def offer(self, placed: Placed, reply: int | None = None) -> Offer | None:
         """The conversation, or what leads to its message `reply`. None if it is left out."""
         return self._offer(placed, reply, self.chosen)
 
-    def take(self, offer: Offer) -> bool:
+    def take(self, offer: Offer, rank: Rank | None = None) -> bool:
         """Make it the next of the file, unless the model's template cannot show it."""
-        return self._take(offer, self.chosen)
+        return self._take(offer, self.chosen, rank)
 
     def write(self) -> None:
         self._offers.close()
@@ -115,7 +127,7 @@ class Export:
         self._known.add(_digest(letters(plain(_said(placed, reply, with_tools=True)))))
         return len(self._known) == known
 
-    def _take(self, offer: Offer, output: Output) -> bool:
+    def _take(self, offer: Offer, output: Output, rank: Rank | None) -> bool:
         self._offers.seek(offer.position)
         lines = json.loads(self._offers.readline())
         if self._schema.form == "original":
@@ -132,7 +144,7 @@ class Export:
                 self._schema.admit(line)
             output.fitted += fitted != lines
             output.in_words += are_in_words
-            texts = [json.dumps(line) for line in fitted]
+            texts = [json.dumps(line | (rank._asdict() if rank else {})) for line in fitted]
         output.waiting.writelines(text.encode() + b"\n" for text in texts)
         output.written[offer.source] += 1
         output.lines += len(texts)

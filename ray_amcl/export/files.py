@@ -28,6 +28,7 @@ class Schema:
     later. So whatever any line has, every file must show at once."""
 
     form: Form
+    has_ranks: bool = False
     has_tools: bool = False
     has_more_keys: bool = False  # some message has more than a role and content
 
@@ -108,6 +109,7 @@ def _write_chats(file: BinaryIO, lines: Iterator[Line], schema: Schema) -> None:
     stored = dict.fromkeys(chats, pa.list_(text if schema.has_more_keys else message))
     stored |= {"tools": text} if schema.has_tools else {}
     stored |= {"source": text, "record": pa.int64(), "file": text, "metadata": text}
+    stored |= {"rank": pa.int64(), "score": pa.float64()} if schema.has_ranks else {}
     typed = stored | (dict.fromkeys(chats, pa.list_(pa.json_())) if schema.has_more_keys else {})
     with ParquetWriter(file, pa.schema(typed)) as writer:
         while rows := list(islice(lines, ROWS)):

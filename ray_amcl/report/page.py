@@ -13,6 +13,7 @@ from ray_amcl.atomic import write_text
 from ray_amcl.report.cells import shown
 from ray_amcl.report.exports import EXPORTS
 from ray_amcl.report.tables import Summary, Table
+from ray_amcl.report.transcripts import Transcripts
 
 TEMPLATES = Environment(
     loader=PackageLoader("ray_amcl.report"),
@@ -38,7 +39,7 @@ class Figure:
         return bool(self.panels)
 
 
-Block = Table | Figure | str  # text is shown as code
+Block = Table | Figure | Transcripts | str  # text is shown as code
 
 
 @dataclass(frozen=True)

@@ -1,106 +1,147 @@
-"""The report of a selection: what was kept, what was nearly kept, and what the heap lacks."""
+"""The page of a selection: what was kept, what was nearly kept, and what the heap lacks."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from ray_amcl.config.selection import SelectionConfig
-from ray_amcl.reading.conversation import Conversation
-from ray_amcl.reading.files import not_read
-from ray_amcl.reading.places import Placed
-from ray_amcl.report.cells import Cell, Number, OutOf
-from ray_amcl.report.formatting import counted, one_line
+from ray_amcl.report.cells import Cell
+from ray_amcl.report.matches import Matches
 from ray_amcl.report.page import Block, Figure, Page
 from ray_amcl.report.plots import BLUE, GREY, VERMILION, canvas, svg
+from ray_amcl.report.selection_opening import Outcome, caveats, commands, facts, headline
 from ray_amcl.report.tables import Table
+from ray_amcl.report.transcripts import Transcript, Transcripts, transcript
 from ray_amcl.selection.choice import Selection
-from ray_amcl.selection.texts import text_of, turns_of
+from ray_amcl.selection.texts import text_of
 
-SHOWN, MOST_UNMATCHED = 8, 100  # conversations in a table
-CHARACTERS = 320  # of each
-NEXT_TO_NOTHING = 0.1  # conversations kept for each of the user's
+SHOWN, FOLDED = 8, 500  # the most conversations in a list, and in one that is folded away
 
 
-def selection_page(
-    title: str,
-    selection: Selection,
-    taken: Sequence[int],
-    config: SelectionConfig,
-    left_out: Mapping[str, int],
-) -> Page:
-    """`taken` are the ranks of the conversations that were written."""
-    unmatched = selection.neighbours.unmatched(
-        [text_of(selection.ranked[rank].conversation) for rank in taken]
-    )
-    sources = _sources_table(selection, taken)
-    even = [
-        taken[at] for at in np.unique(np.linspace(0, len(taken) - 1, SHOWN, dtype=int)) if taken
-    ]
-    later = np.arange(max([selection.amount - 1, *taken]) + 1, len(selection.ranked))
-    misses = later[np.argsort(-selection.review.shortlist[later], kind="stable")[:SHOWN]]
+def selection_page(title: str, outcome: Outcome) -> Page:
+    selection, taken, related = outcome.selection, outcome.taken, outcome.related
+    quotes = Quotes(outcome)
+    gaps, said = quotes.gaps()
+    even = np.unique(np.linspace(0, len(taken) - 1, SHOWN, dtype=int))[: len(taken)]
+    # Where related ones come straight after the last that was written, they are the near misses.
+    following = range(outcome.reach, related.start if related else len(selection.ranked))
+    how = "Open one to read it whole, beside the nearest of yours."
     shown: list[Block] = [
-        sources,
-        _scores_figure(selection),
-        _beside_own("Chosen", "Evenly from the first to the last.", selection, even),
-        _beside_own(
-            "Near misses" if taken else "The nearest",
-            "The best that were not kept. --records takes more.",
-            selection,
-            misses.tolist(),
+        quotes.of("Chosen", [taken[at] for at in even], f"Evenly from first to last. {how}"),
+        quotes.of(
+            "The nearest" if not taken else "Next in line" if outcome.is_asked else "Near misses",
+            following[:SHOWN],
+            f"The best that were not written. {how}",
         ),
-        _left_out_table(selection, left_out),
-        _clusters_table(selection, taken, unmatched),
-        _unmatched_table(selection, unmatched if taken else unmatched[:0]),
+        quotes.of("Related", related[:SHOWN], f"The best of {len(related):,}. {how}"),
+        _sources_table(outcome),
+        _scores_figure(selection),
     ]
-    share = OutOf(len(unmatched), len(selection.own))
-    gap = f"{share} of your conversations found no match. Those are the ones to collect more of."
-    facts = {"Gaps": [gap] if taken and len(unmatched) else []}
-    if not taken and len(misses):
-        nearest = selection.ranked[misses[0]]
-        facts["Nearest"] = [f"{nearest.place.source}: {_excerpt(nearest.conversation)}"]
-    headline, caveats = _headline(selection, len(taken), config), [*_caveats(selection, config)]
-    return Page(title, headline, caveats, shown, {}, facts=facts)
+    folded: dict[str, list[Block]] = {
+        f"All that were written ({len(taken):,})": [quotes.all_of("Written", taken)],
+        f"All that are related ({len(related):,})": [quotes.all_of("Not written", related)],
+        f"Yours that found no match ({len(gaps.conversations):,})": [gaps],
+        f"Left out ({outcome.left_out.total():,})": [*_left_out(outcome)],
+    }
+    return Page(
+        title,
+        headline(outcome),
+        [*caveats(outcome)],
+        shown,
+        folded,
+        facts=facts(outcome, said),
+        commands=commands(outcome),
+    )
 
 
-def _headline(selection: Selection, kept: int, config: SelectionConfig) -> str:
-    heap = counted(sum(selection.scan.read.values()), "conversation")
-    if config.records or config.tokens:
-        return f"Kept the best {kept:,} of {heap}, by {config.method}."
-    if selection.review.cut is None:
-        return f"Kept {kept:,} of {heap}: {config.method} cannot tell how many are worth adding."
-    if not kept and selection.amount:
-        return f"{selection.amount:,} of {heap} are like yours, but none of them could be written."
-    if not kept:
-        return f"Nothing among {heap} is both new and as like yours as your own are."
-    found = f"{kept:,} of {heap} {'is' if kept == 1 else 'are'} as like yours as your own are"
-    if kept < NEXT_TO_NOTHING * len(selection.own):
-        return f"The heap has next to nothing for you: only {found}, which may be chance."
-    return f"{found}."
+class Quotes:
+    """Conversations of the ranking and of the user's, each beside its nearest on the other side."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        self._outcome, self._selection = outcome, outcome.selection
+        placed = {id(each.conversation): each for each in outcome.own}
+        self._own = [placed[id(each)] for each in self._selection.own]
+        self._matches = Matches([*map(text_of, self._selection.own)])
+        self._ranks = {index: rank for rank, index in enumerate(outcome.taken, 1)}
+
+    def of(self, title: str, indices: Sequence[int], note: str) -> Transcripts:
+        nearest = self._matches.nearest(self._texts(indices)).own
+        conversations = [
+            self._ranked(index, beside=transcript(self._own[own], "The nearest of yours"))
+            for index, own in zip(indices, nearest, strict=True)
+        ]
+        return Transcripts(title, _anchor(title), conversations, note)
+
+    def all_of(self, title: str, indices: Sequence[int]) -> Transcripts:
+        """Nothing where the page has shown them all already."""
+        listed = indices[:FOLDED] if len(indices) > SHOWN else []
+        note = f"These are the first {FOLDED}." * (len(indices) > FOLDED)
+        return Transcripts(title, _anchor(title), [*map(self._ranked, listed)], note)
+
+    def gaps(self) -> tuple[Transcripts, list[str]]:
+        """Judged by all that the method would keep, so that a small --records makes none."""
+        outcome, selection = self._outcome, self._selection
+        usual = len(selection.like) if outcome.has_cut else len(outcome.own)
+        among = range(min(max(usual, outcome.reach), len(selection.ranked)) if usual else 0)
+        nearest = self._matches.nearest(self._texts(among))
+        unmatched = self._matches.unmatched(nearest) if among else []
+        conversations = [
+            transcript(
+                self._own[each], beside=self._ranked(nearest.text[each], "The nearest found")
+            )
+            for each in unmatched
+        ]
+        note = "Each is much nearer to others of yours than to anything found. The worst are first."
+        said = (
+            f"{len(unmatched):,} of {'those ' if len(self._own) < len(outcome.own) else 'your '}"
+            f"{len(self._own):,} found no match among the heap's best {len(among):,}. "
+            "The page lists them, as data to collect."
+        )
+        return Transcripts("No match", "unmatched", conversations, note), [said] * len(
+            unmatched[:1]
+        )
+
+    def _ranked(self, index: int, *labels: str, beside: Transcript | None = None) -> Transcript:
+        rank = [f"rank {self._ranks[index]:,}"] if index in self._ranks else []
+        score = f"score {self._selection.review.shortlist[index]:.2f}"
+        return transcript(self._selection.ranked[index], *labels, *rank, score, beside=beside)
+
+    def _texts(self, indices: Sequence[int]) -> list[str]:
+        return [text_of(self._selection.ranked[each].conversation) for each in indices]
 
 
-def _caveats(selection: Selection, config: SelectionConfig) -> Iterator[str]:
-    review, scan, amount = selection.review, selection.scan, selection.amount
-    if config.records and config.records > amount:
-        yield f"{config.records:,} were asked for, and {amount:,} are all that are fit to keep."
-    if review.cut is not None and (config.records or config.tokens):
-        above = int((review.shortlist >= review.cut).sum())
-        if above < amount:
-            yield f"Only the first {above:,} are as like yours as your own are."
-    if selection.is_capped:
-        yield "The shortlist ran out before the heap did. A larger --records makes it longer."
-    yield from not_read(scan.unread)
-    for source, count in scan.skipped.items():
-        yield f"Skipped {counted(count, 'broken record')} of {source}. {scan.broken[source][0]}"
+def _anchor(title: str) -> str:
+    return title.lower().replace(" ", "_")
 
 
-def _sources_table(selection: Selection, taken: Sequence[int]) -> Table:
-    kept, read = Counter(selection.ranked[rank].place.source for rank in taken), selection.scan.read
+def _sources_table(outcome: Outcome) -> Table:
+    """A row or a column that would count nothing is left out."""
+    selection, read = outcome.selection, outcome.selection.scan.read
+    groups = {"Written": outcome.taken, "Like yours": selection.like, "Related": selection.related}
+    counts = {
+        name: Counter(selection.ranked[each].place.source for each in indices)
+        for name, indices in groups.items()
+        if indices
+    }
+    figures = {source: [each[source] for each in counts.values()] for source in sorted(read)}
     rows: list[list[Cell]] = [
-        [name, read[name], kept[name], Number(kept[name] / max(len(taken), 1), ".1%")]
-        for name in sorted(read, key=lambda name: (-kept[name], name))
+        [source, read[source], *figures[source]]
+        for source in sorted(figures, key=figures.__getitem__, reverse=True)
+        if any(figures[source]) or not counts
     ]
-    return Table("Sources", ["Source", "Read", "Kept", "Share of the choice"], rows, name="sources")
+    rest = [f"{source} ({read[source]:,})" for source in figures if not any(figures[source])]
+    note = f"Nothing came from {', '.join(rest)}." if rest and counts else ""
+    return Table("Sources", ["Source", "Read", *counts], rows, note, "sources")
+
+
+def _left_out(outcome: Outcome) -> tuple[Table, Transcripts]:
+    rows: list[list[Cell]] = [[*each] for each in outcome.left_out.most_common()]
+    note = "These ranked high enough, but are unfit to train on."
+    firsts = [transcript(each[0], why) for why, each in outcome.selection.refused.items()]
+    return (
+        Table("Reasons", ["Reason", "Count"], rows, note, "left_out", prose=True),
+        Transcripts("An example of each", "left_out_examples", firsts),
+    )
 
 
 def _scores_figure(selection: Selection) -> Figure:
@@ -134,62 +175,3 @@ def _scores_figure(selection: Selection) -> Figure:
     note = "Yours are scored as if they were new, so a real match scores as they do."
     legend = {name: (colour, ()) for name, (_, colour) in drawn.items()}
     return Figure("Scores", panels, "" if review.own is None else note, dict(legend))
-
-
-def _beside_own(title: str, note: str, selection: Selection, ranks: Sequence[int]) -> Table:
-    rows: list[list[Cell]] = []
-    for rank in ranks:
-        nearest = selection.own[selection.nearest[rank]]
-        score = Number(float(selection.review.shortlist[rank]), ".2f")
-        rows.append([_placed_excerpt(selection.ranked[rank]), _excerpt(nearest), score])
-    columns = ["From the heap", "The nearest of yours", "Score"]
-    return Table(title, columns, rows, note, title.lower().replace(" ", "_"), prose=True)
-
-
-def _left_out_table(selection: Selection, left_out: Mapping[str, int]) -> Table:
-    firsts = {why: _placed_excerpt(each[0]) for why, each in selection.refused.items()}
-    rows: list[list[Cell]] = [
-        [why, firsts.get(why, ""), count] for why, count in Counter(left_out).most_common()
-    ]
-    note = "These were like yours, but unfit to train on."
-    return Table("Left out", ["Reason", "An example", "Count"], rows, note, "left_out", prose=True)
-
-
-def _clusters_table(selection: Selection, taken: Sequence[int], unmatched: np.ndarray) -> Table:
-    clusters = selection.neighbours.clusters
-    counts = [
-        np.bincount(clusters[each], minlength=clusters.max() + 1).tolist()
-        for each in (slice(None), selection.nearest[[*taken]], unmatched)
-    ]
-    rows: list[list[Cell]] = [
-        [_excerpt(selection.own[np.argmax(clusters == cluster)]), *figures]
-        for cluster, figures in enumerate(zip(*counts, strict=True))
-    ]
-    columns = ["An example", "Yours", "Kept", "Yours with no match"]
-    return Table("Your clusters", columns, rows if rows[1:] else [], name="clusters", prose=True)
-
-
-def _unmatched_table(selection: Selection, unmatched: np.ndarray) -> Table:
-    own = [selection.own[each] for each in unmatched[:MOST_UNMATCHED]]
-    rows: list[list[Cell]] = [[_excerpt(each), each.record] for each in own]
-    note = "Each is nearer to many others of yours than to any that was kept."
-    if len(unmatched) > len(own):
-        note += f" These are {OutOf(len(own), len(unmatched))}."
-    title, columns = "Yours that found no match", ["Conversation", "Record"]
-    return Table(title, columns, rows, note, "unmatched", prose=True)
-
-
-def _placed_excerpt(placed: Placed) -> str:
-    place, conversation, _ = placed
-    return f"[{place.source}, record {conversation.record}] {_excerpt(conversation)}"
-
-
-def _excerpt(conversation: Conversation) -> str:
-    """Its first turns, each cut short so that a reply shows too."""
-    turns = [one_line(each) for each in turns_of(conversation) if each]
-    text = " ▸ ".join(_cut(each, CHARACTERS // 2) for each in turns[:SHOWN])
-    return _cut(text, CHARACTERS).encode(errors="replace").decode()
-
-
-def _cut(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 1].rstrip() + "…"

@@ -1,4 +1,4 @@
-"""Nearest neighbours among the user's conversations, and which of those the heap cannot match."""
+"""Nearest neighbours among the user's conversations."""
 
 from collections.abc import Sequence
 
@@ -9,10 +9,6 @@ from ray_amcl.selection.features import Features, inner_products
 from ray_amcl.selection.method import Conversations
 from ray_amcl.selection.shingles import BATCH
 from ray_amcl.selection.texts import text_of
-
-# Judgements, which change only the page's list of conversations that found no match.
-FELLOWS = 10  # one has no match if this many of the user's are nearer to it than any chosen one
-SCARCE = 0.4  # a cluster is short of matches below this many for each of its conversations
 
 
 class Neighbours:
@@ -31,7 +27,6 @@ class Neighbours:
             np.quantile(among[self.clusters == cluster, 0], 0.25) for cluster in range(len(sizes))
         ]
         self._usual = np.array(usual)[self.clusters]
-        self._farther = among[np.arange(len(own)), np.minimum(sizes[self.clusters] // 2, FELLOWS)]
 
     def nearest(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """[texts] The nearest of the user's conversations, and whether the cosine reaches the
@@ -39,15 +34,6 @@ class Neighbours:
         cosines = self._cosines(texts)
         nearest = cosines.argmax(1)
         return nearest, cosines.max(1) >= self._usual[nearest]
-
-    def unmatched(self, texts: Sequence[str]) -> np.ndarray:
-        """The user's conversations that are no text's nearest, and are either far from all `texts`
-        or in a cluster that is short of matches."""
-        cosines = self._cosines(texts)
-        matches = np.bincount(cosines.argmax(1), minlength=len(self.clusters))
-        is_scarce = np.bincount(self.clusters, matches) < SCARCE * np.bincount(self.clusters)
-        is_far = (cosines.max(0, initial=0) <= self._farther) | is_scarce[self.clusters]
-        return np.flatnonzero(is_far & (matches == 0))
 
     def _cosines(self, texts: Sequence[str]) -> np.ndarray:
         """[texts, own]"""

@@ -67,13 +67,11 @@ def test_where_nothing_is_alike_it_says_so_and_shows_the_nearest(command, write)
     assert not Path("out.jsonl").read_text() and "&lt;script&gt;" in page and "<script>" not in page
 
 
-def test_a_rare_kind_gets_its_share_of_any_prefix_and_a_missing_one_is_named(chosen_from):
+def test_a_rare_kind_gets_its_share_of_any_prefix(chosen_from):
     own = [*OWN, *talks("b", 15), *talks("c", 10)]
     found = chosen_from(own, common=talks("a", 120, seed=1), rare=talks("b", 30, seed=1))
     assert found["rare"] >= 20 and found.keys() == {"common", "rare"}
     assert Counter(chosen_from.sources[:20]) == {"common": 16, "rare": 4}
-    (table,) = (each for each in chosen_from.done.report.tables if each.name == "unmatched")
-    assert set(range(76, 86)) <= {number for _, number in table.rows} and len(table.rows) < 15
 
 
 def templated(turns):
@@ -207,7 +205,7 @@ def test_an_amount_overrides_the_cut_and_is_made_up_where_some_cannot_be_written
         each["messages"] += [{"role": "assistant", "content": "No.", "weight": 0}]
     found = chosen_from(OWN, "selection.records=50", hidden=HIDDEN, masked=masked)
     assert found == {"hidden": 40, "others": 10}
-    assert "Only the first" in chosen_from.done.report.caveats[0]
+    assert "written are below it" in chosen_from.done.report.facts["The cut"][0]
     # Two turns, each of 24 words, a subject of two, and a full stop.
     assert chosen_from(OWN, "selection.tokens=550", "data.only=hidden,others") == {"hidden": 10}
 
