@@ -23,7 +23,10 @@ def distinct_share(ngrams: Ragged) -> float:
 
 
 def distinct_shares(ngrams: Ragged) -> np.ndarray:
-    """[rows that have an n-gram] The same ratio within each row."""
+    """[rows that have an n-gram] The same ratio within each row.
+
+    Cai et al.'s code scores the other rows 1, so that one word earns a perfect `intra_2`.
+    """
     keys = np.sort(ngrams.rows << ID_BITS | ngrams.values)
     first = np.diff(keys, prepend=-1) != 0
     return _per_ngram(np.bincount(keys[first] >> ID_BITS, minlength=len(ngrams)), ngrams)
@@ -51,7 +54,10 @@ class Surprisal:
 
 
 def _frequencies(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Distinct keys in order, and their bits. A last entry stands for every unseen key."""
+    """Distinct keys in order, and their bits. A last entry stands for every unseen key.
+
+    That counts as seen once: at Cai et al.'s 0 bits, the most surprising would score lowest.
+    """
     seen, counts = np.unique(keys, return_counts=True)
     bits = np.log2(max(len(keys), 1) / np.append(counts, 1))
     return np.append(seen, np.iinfo(np.int64).max), bits
