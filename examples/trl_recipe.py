@@ -80,6 +80,9 @@ def train(given: argparse.Namespace) -> None:
     added, own = (conversations_in(file, tokeniser) for file in (given.added, given.own))
     # One run over it all, so that the optimiser keeps its state from one stage to the next.
     replies = [reply for each in [added, *[own] * given.passes] for reply in shuffled(each)]
+    model = AutoModelForCausalLM.from_pretrained(given.model, dtype=torch.float32)
+    room = getattr(model.config, "max_position_embeddings", 0)  # what is too long loses its start
+    replies = [{key: tokens[-room:] for key, tokens in each.items()} for each in replies]
     steps = math.ceil(len(replies) / given.batch_size)
     settings = SFTConfig(
         str(given.out),
@@ -100,7 +103,7 @@ def train(given: argparse.Namespace) -> None:
         task_type="CAUSAL_LM", r=given.lora, lora_alpha=16, target_modules="all-linear"
     )
     trainer = SFTTrainer(
-        AutoModelForCausalLM.from_pretrained(given.model, dtype=torch.float32),
+        model,
         settings,
         train_dataset=Dataset.from_list(replies),
         processing_class=tokeniser,
@@ -108,6 +111,10 @@ def train(given: argparse.Namespace) -> None:
     )
     trainer.add_callback(Averaging(trainer.model, given.average))
     trainer.train()
+    # A base model does not know that the template's token ends a reply.
+    stops = model.generation_config.eos_token_id
+    stops = stops if isinstance(stops, list) else [stops] * (stops is not None)
+    model.generation_config.eos_token_id = [*dict.fromkeys([replies[-1]["labels"][-1], *stops])]
     trainer.save_model()
     print(f"The model is in {given.out}.")
 

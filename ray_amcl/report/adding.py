@@ -1,6 +1,9 @@
 """What to add from the heap, in words."""
 
+from ray_amcl.report.cells import Cell
+from ray_amcl.report.corpus_tables import quoted
 from ray_amcl.report.formatting import about, counted
+from ray_amcl.report.tables import Table
 from ray_amcl.verdict.advice import WORTHWHILE, Addition
 from ray_amcl.verdict.runs import Run
 
@@ -23,6 +26,20 @@ def say_what_to_add(addition: Addition) -> str:
     if addition.method == "random":
         said += " They are a random sample: more data helped, and choosing it did no better."
     return said
+
+
+def additions_table(run: Run, what: str = "to add") -> Table:
+    rows: list[list[Cell]] = [
+        [
+            "\n".join([*(f"– {quoted(turn)}" for turn in each["turns"]), *"…" * each["goes_on"]]),
+            each["source"],
+            each["rank"],
+        ]
+        for each in run.draws.get("additions", ())
+    ]
+    title = f"{len(rows)} of the {counted(run.added, 'conversation')} {what}"
+    note = "Evenly spaced from the first in rank to the last, not picked."
+    return Table(title, ["Conversation", "Source", "Rank"], rows, note, "additions", prose=True)
 
 
 def describe_adding(run: Run) -> str:

@@ -1,5 +1,6 @@
 """Tables that quote the corpus or describe it."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -28,14 +29,22 @@ def pair_cells(pair: Mapping[str, Any]) -> list[str]:
 
 def replies_table(runs: Mapping[str, Run], split: str) -> Table:
     """Lei et al.'s Table 7. The runs must have answered the same contexts."""
+    examples = [*zip(*(run.examples(split) for run in runs.values()), strict=False)]
+    models = {run.settings.get("model.path") for run in runs.values()}
+    has_before = len(models) == 1 and any("untrained_reply" in lines[0] for lines in examples)
     rows = [
-        [*pair_cells(lines[0]), *map(_replies, lines)]
-        for lines in zip(*(run.examples(split) for run in runs.values()), strict=False)
+        [
+            *pair_cells(lines[0]),
+            *[quoted(lines[0].get("untrained_reply", ""))] * has_before,
+            *map(_replies, lines),
+        ]
+        for lines in examples
     ]
+    columns = ["Context", "True reply", *["Before tuning"] * has_before, *runs]
     note = f"Taken at fixed places in the {split} set, not picked."
     if len(runs) > 1:
         note += " Each arm's are from its first finished seed."
-    return Table("Replies", ["Context", "True reply", *runs], rows, note, "replies", prose=True)
+    return Table("Replies", columns, rows, note, "replies", prose=True)
 
 
 def _replies(line: Mapping[str, Any]) -> str:
@@ -126,6 +135,28 @@ def leak_notes(runs: Sequence[Run]) -> list[str]:
     ]
     notes = [f"Kept out of training, as copies of held-out conversations: {listing(taken)}."]
     return notes if taken else []
+
+
+def cut_notes(arms: Mapping[str, Sequence[Run]]) -> list[str]:
+    """Of the pairs on offer to each arm, over all its seeds."""
+    totals = {name: Counter[str]() for name in arms}
+    for name, runs in arms.items():
+        for run in (run for run in runs if run.result):
+            totals[name].update(run.result["cut"]["train"])
+    cut = {name: each for name, each in totals.items() if each["responses"] or each["contexts"]}
+    if not cut:
+        return []
+    if sum(map(len, arms.values())) == 1:
+        counts = "Of {pairs:,} pairs counted, {responses:,} responses and {contexts:,} contexts"
+        return [f"{counts.format_map(*cut.values())} were cut to the model's length."]
+    shares = [
+        f"for “{name}”, {each['responses'] / each['pairs']:.1%} of the responses and "
+        f"{each['contexts'] / each['pairs']:.1%} of the contexts"
+        for name, each in cut.items()
+    ]
+    more = [f"and some for {counted(len(cut) - 3, 'other arm')}"] * (len(cut) > 3)
+    said = "; ".join(shares[:3] + more)
+    return [f"Of the training pairs on offer, some were cut to the model's length: {said}."]
 
 
 def keeps_overlap(audit: Mapping[str, Any]) -> bool:

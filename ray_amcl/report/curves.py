@@ -5,6 +5,8 @@ from itertools import cycle, product
 from statistics import fmean
 from typing import Any
 
+import numpy as np
+
 from ray_amcl.config.metrics import metric_named
 from ray_amcl.report.cells import Cell
 from ray_amcl.report.formatting import heading, scale, score
@@ -31,19 +33,41 @@ def learning_curves(arms: Seeds, metrics: Sequence[str], title: str = "Learning 
     arms = {name: runs for name, runs in arms.items() if any(run.rounds for run in runs)}
     legend, panels = dict(zip(arms, cycle(STROKES))), {}
     notes = ["On a fixed subset of the validation pairs. High losses may be off the scale."]
+    # Seeds and arms take different amounts, so only their passes over the own pairs line up.
+    every = [run for runs in arms.values() for run in runs if run.rounds]
+    by_pass = len(every) > 1 and all(run.is_single_pass for run in every)
+    across = "passes over your conversations" if by_pass else "step"
     for metric in dict.fromkeys(metrics):
-        seeds = {name: [run.curve("metrics", metric) for run in arms[name]] for name in arms}
+        seeds = {
+            name: aligned([_curve(run, metric, by_pass) for run in arms[name]]) for name in arms
+        }
         values = [value for each in seeds.values() for seed in each for value in seed.values()]
         if metric == "bleu" and values and max(values) < NO_BLEU:
             notes.append(f"BLEU is 0 throughout, so it is not drawn. {WHY_NO_BLEU}")
         elif values:  # or no round measured it
             lines = [Line(legend[name], seeds[name], scale(metric)) for name in arms]
-            panels[heading(metric)] = lines_plot(heading(metric), lines, late=metric == "loss")
+            panels[heading(metric)] = lines_plot(
+                heading(metric), lines, across, late=metric == "loss"
+            )
     if any(len(runs) > 1 for runs in arms.values()):
-        notes.append(BANDS)
+        notes.append(f"{BANDS} A seed that ended early counts with its last value.")
     if any("phase" in run.rounds[0] for runs in arms.values() for run in runs if run.rounds):
         notes.append("A model that trains in phases is not whole before the last of them.")
     return Figure(title, panels, " ".join(notes), legend)
+
+
+def aligned(seeds: Sequence[Mapping[Any, float]]) -> list[dict[Any, float]]:
+    """Each at every x of any, from where all have begun. Or a mean would jump as seeds drop out."""
+    seeds = [seed for seed in seeds if seed]
+    start = max(map(min, seeds), default=0)
+    xs = sorted({x for seed in seeds for x in seed if x >= start})
+    ys = (np.interp(xs, [*seed], [*seed.values()]).tolist() for seed in seeds)
+    return [dict(zip(xs, each, strict=True)) for each in ys]
+
+
+def _curve(run: Run, metric: str, by_pass: bool) -> Mapping[Any, float]:
+    curve = run.curve("metrics", metric)
+    return {run.own_passes[step]: value for step, value in curve.items()} if by_pass else curve
 
 
 def training_curve(run: Run) -> Figure:
@@ -79,7 +103,7 @@ def _by_pool(title: str, shown: Mapping[str, tuple[str, Sequence[Run]]], note: s
     names = dict.fromkeys(n for _, runs in shown.values() for run in runs for n in run.curricula)
     legend, panels = dict(zip(names, cycle([*STROKES[1:], STROKES[0]]))), {}
     for label, (part, runs) in shown.items():
-        lines = [Line(legend[name], [run.curve(part, name) for run in runs]) for name in names]
+        lines = [Line(legend[n], aligned([run.curve(part, n) for run in runs])) for n in names]
         panels[label] = lines_plot(label, lines, shares=True)
     return Figure(title, panels, note, legend)
 

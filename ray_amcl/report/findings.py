@@ -9,7 +9,7 @@ import numpy as np
 from ray_amcl.config.models import MODELS
 from ray_amcl.config.models.base import ModelSettings
 from ray_amcl.report.cells import Cell, Interval, Number, OutOf, number
-from ray_amcl.report.corpus_tables import OVERLAP_KEPT, keeps_overlap, leak_notes
+from ray_amcl.report.corpus_tables import OVERLAP_KEPT, cut_notes, keeps_overlap, leak_notes
 from ray_amcl.report.even_mixture import even_mixture_notes
 from ray_amcl.report.formatting import about, better, counted, heading, listing, probability, signed
 from ray_amcl.report.tables import Table
@@ -85,10 +85,7 @@ def run_caveats(arms: Mapping[str, Sequence[Run]]) -> list[str]:
             )
         else:
             notes.append("The model was still improving when it stopped. Train it for longer.")
-    cuts = [run.result["cut"]["train"] for run in runs if run.result]
-    if cut := next((c for c in cuts if c.get("responses") or c.get("contexts")), None):
-        counts = "Of {pairs:,} pairs counted, {responses:,} responses and {contexts:,} contexts"
-        notes.append(f"{counts.format(**cut)} were cut to the model's length.")
+    notes += cut_notes(arms)
     if copies := [run.inputs["near_copies"] for run in runs if "near_copies" in run.inputs]:
         share = f"{'Up to ' * (len(set(copies)) > 1)}{max(copies):.1%} of the exemplars"
         notes.append(f"{share} are near-copies of the true reply, which the model can just copy.")

@@ -37,7 +37,7 @@ def save_verdict_figure(folder: Path, out: Path, metrics: Sequence[str]) -> None
 def forest(sweep: Sweep, comparisons: Sequence[Comparison], metrics: Sequence[str]) -> bytes:
     """With several metrics, the figure is to stand alone, and so carries its own caption."""
     alone = len(metrics) > 1
-    names = [wrapped(each.group.name, 26 if alone else 21, 3) for each in comparisons]
+    names = [wrapped(each.group.name, 26 if alone else 15, 3) for each in comparisons]
     row = 0.17 + 0.14 * max(name.count("\n") + 1 for name in names)
     width = 1.6 + 2.5 * len(metrics) if alone else WIDTH
     with canvas(width, (1.5 if alone else 0.95) + row * len(names)) as figure:
@@ -75,4 +75,4 @@ def _draw(axes: Axes, comparisons: Sequence[Comparison], metric: str, declared: 
     axes.set(title=heading(metric), xlabel=ends)
     axes.margins(x=0.08)
     axes.grid(axis="x")
-    axes.xaxis.set_major_locator(MaxNLocator(5, min_n_ticks=3, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_locator(MaxNLocator(3, min_n_ticks=3, steps=[1, 2, 5, 10]))

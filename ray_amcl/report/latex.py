@@ -15,11 +15,12 @@ _LATEX = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
     | {"±": r"$\pm$", "→": r"$\rightarrow$", "τ": r"$\tau$", "κ": r"$\kappa$"}
+    | {"▸": r"$\triangleright$", "←": r"$\leftarrow$", "·": r"$\cdot$"}
 )
 LINE, PAGE = 88, 40  # characters and lines that fit an article's page, beside a caption
 _FITTED = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{"  # for wide letters
 
-_PLAIN = "ßæÆœŒøØłŁ¡¿–—‘’“”…•±→τκ"  # beside ASCII, what LaTeX sets in its default fonts
+_PLAIN = "ßæÆœŒøØłŁ¡¿–—‘’“”…•±→τκ▸←·"  # beside ASCII, what LaTeX sets in its default fonts
 _ACCENTS = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327"
 _OTHER_SCRIPTS = [
     r"% \nonlatin{CODE}{TEXT} sets TEXT where the engine and the font have it, and else its first",

@@ -17,6 +17,7 @@ from ray_amcl.verdict.statistics import ALPHA, FEWEST_SEEDS, Estimate
 from ray_amcl.verdict.sweeps import Sweep, gather
 
 MOST_NAMED, MOST_LINES = 3, 8  # in the headline, and under a heading; the rest are counted
+NATS = " Its unit is the nat: a loss that is 0.01 nats lower makes each token 1% likelier."
 _WORDED = ("policy", "pools", "attributes", "curricula", "order", "without", "closing")
 _ORDERS = {"easy_first": "easy first", "hard_first": "hard first", "shuffled": "in a random order"}
 _SHARES = {
@@ -127,10 +128,11 @@ def judged_on(runs: Sequence[Run], split: str, metric: str) -> str:
     others = {source: each["pairs"] for source, each in audit.get("sources", {}).items()}
     own = others.pop("own", audit["used_pairs"]["train"])
     more = f", and {sum(others.values()):,} on offer from other sources" if others else ""
+    unit = NATS * (metric == "loss")
     return (
         f"{write.metric_name(metric)}: {meaning(metric)}. {write.better(metric).capitalize()} is "
-        f"better. It is measured on {pairs:,} {split} pairs of a context and its reply, from "
-        f"{corpus}. {model} had {own:,} pairs from there to learn from{more}."
+        f"better.{unit} It is measured on {pairs:,} {split} pairs of a context "
+        f"and its reply, from {corpus}. {model} had {own:,} pairs from there to learn from{more}."
     )
 
 

@@ -20,7 +20,7 @@ from ray_amcl.report.exports import one_line
 from ray_amcl.report.page import Stroke
 
 INK, GREY, FAINT, BLUE, VERMILION = "#1f2933", "#616e7c", "#e4e7eb", "#0072b2", "#d55e00"
-WIDTH, HEIGHT = 3.9, 2.7  # inches
+WIDTH, HEIGHT = 3.1, 2.3  # inches. Stretched to a phone's 328 pixels, the text is 13 high
 
 # Okabe and Ito's colours, less the yellow. Dashes tell the lines apart where colours cannot.
 _COLOURS = (INK, BLUE, VERMILION, "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#8c8c8c")
@@ -97,7 +97,7 @@ def lines_plot(
 ) -> bytes:
     """With `ticks`, an x is an index into them. `late` leaves early highs off the scale."""
     with canvas(fitted=bool(ticks)) as figure:
-        axes = figure.add_subplot() if ticks else figure.add_axes((0.14, 0.17, 0.82, 0.71))
+        axes = figure.add_subplot() if ticks else figure.add_axes((0.17, 0.2, 0.79, 0.67))
         tops = []
         for line in (each for each in lines if any(each.seeds)):
             xs, mean, deviation = line.points()
@@ -106,13 +106,13 @@ def lines_plot(
             axes.plot(xs, mean, color=colour, dashes=dashes, lw=1.5, marker=marker, ms=4)
             axes.fill_between(xs, mean - deviation, mean + deviation, fc=colour, alpha=0.13)
             tops.append(min((mean + deviation)[len(xs) // 5 :].max(), mean[0]))
-        axes.set(title=wrapped(title, 38, 1), xlabel=wrapped(across, 44, 1))
+        axes.set(title=wrapped(title, 29, 1), xlabel=wrapped(across, 36, 1))
         axes.grid(axis="y")
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
         if ticks:
             axes.set_xticks(range(len(ticks)), [wrapped(name, 16, 1) for name in ticks])
-            if max(map(len, ticks)) * len(ticks) > 30:
+            if max(map(len, ticks)) * len(ticks) > 24:
                 figure.autofmt_xdate()
         if shares:
             axes.set_ylim(min(axes.dataLim.ymin, 0), 1.1 * axes.dataLim.ymax)
@@ -134,6 +134,6 @@ def violin(title: str, values: np.ndarray, easy_end: str) -> bytes:
         axes.hlines([1, 1], [low, first], [high, third], color=INK, linewidths=[1, 5])
         axes.plot(median, 1, "o", color="white", mec=INK, ms=5)
         ends = "easy ← → hard" if easy_end == "low" else "hard ← → easy"
-        axes.set(title=wrapped(title, 38, 1), xlabel=ends, yticks=[])
+        axes.set(title=wrapped(title, 33, 1), xlabel=ends, yticks=[])
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         return svg(figure)

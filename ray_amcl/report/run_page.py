@@ -1,6 +1,7 @@
 """The report of one run."""
 
 from ray_amcl.report import corpus_tables, curves, findings, mixing, opening, score_tables, taking
+from ray_amcl.report.adding import additions_table
 from ray_amcl.report.formatting import counted, score
 from ray_amcl.report.last_steps import after_run
 from ray_amcl.report.page import Block, Page
@@ -38,10 +39,11 @@ def run_page(run: Run, sweeps_split: str = "", figures: bool = True) -> Page:
     scores = score_tables.brief_table({SELF: [run]}, split, "loss")
     draws: list[Block] = [*(curves.schedule(run) for _ in drawn), corpus_tables.draws_table(run)]
     return Page(
-        f"Run {run.folder.path.resolve().name}",
+        f"{run.folder.path.resolve().name}: one run",
         _headline(run, split),
         caveats,
         [
+            additions_table(run, "that it took") if run.result else "",
             bands,
             taking.bands_figure(offered if figures else {}),
             curves.learning_curves(drawn, ["loss"], "The loss as it trained"),
@@ -77,10 +79,10 @@ def _untested_page(run: Run) -> Page:
             "Judged on": [f"Nothing: it learnt from {own} of yours, and kept none for a test."],
         }
     return Page(
-        f"Run {folder.path.resolve().name}",
+        f"{folder.path.resolve().name}: one run",
         f"{headline} {run.cause}".strip(),
         findings.run_caveats({SELF: [run]}),
-        [curves.training_curve(run)],
+        [curves.training_curve(run), additions_table(run, "that it added") if run.result else ""],
         {folder.config_file.name: [_config_text(run)]},
         facts=facts,
         commands=after_run(folder.path, run) if run.result else {},

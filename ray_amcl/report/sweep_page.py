@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from ray_amcl.config.metrics import METRICS
 from ray_amcl.report import (
     corpus_tables,
     curves,
@@ -13,7 +14,8 @@ from ray_amcl.report import (
     score_tables,
     taking,
 )
-from ray_amcl.report.formatting import heading
+from ray_amcl.report.adding import additions_table
+from ray_amcl.report.formatting import counted, heading
 from ray_amcl.report.page import Figure, Page
 from ray_amcl.report.plots import STROKES
 from ray_amcl.report.terms import attribute_terms, attributes_of
@@ -51,17 +53,19 @@ def sweep_page(sweep: Sweep, comparisons: list[Comparison]) -> Page:
     scores = score_tables.brief_table(finished, split, sweep.metric)
     replies = corpus_tables.brief_replies_table(_answering_alike(firsts, split, 3), split)
     recipe = last_steps.recipe_of(advice)
+    seeds = counted(len({entry.seed for entry in sweep.entries}), "seed")
     return Page(
-        f"Sweep {sweep.folder.path.resolve().name}",
+        f"{sweep.folder.path.resolve().name}: {counted(len(sweep.groups), 'arm')} on {seeds}",
         opening.headline(sweep, comparisons),
         findings.caveats(sweep, comparisons),
         [
             _picture(sweep, comparisons),
+            additions_table(recipe.trial) if recipe else "",
+            corpus_tables.replies_table(_answering_alike(firsts, split, MOST_QUOTED), split),
             bands,
             taking.bands_figure(offered),
             curves.mixtures(learnt),
             shares,
-            corpus_tables.replies_table(_answering_alike(firsts, split, MOST_QUOTED), split),
             failures,
         ],
         {
@@ -140,8 +144,10 @@ def _curves(sweep: Sweep) -> list[Figure]:
     by_cell, most = len(started) > len(STROKES) and len(sweep.arms) > 1, len(STROKES)
 
     def part(group: Group) -> list[object]:
-        signature = next(run for run in group.runs if run.rounds).inputs["signature"]
-        return [group.cell if by_cell else None, signature["validation"], signature["vectors"]]
+        run = next(run for run in group.runs if run.rounds)
+        metrics = (METRICS[name] for name in run.rounds[0]["metrics"] if name in METRICS)
+        keys = ["validation", *{"vectors"} & {need for each in metrics for need in each.needs}]
+        return [group.cell if by_cell else None, *(run.inputs["signature"][key] for key in keys)]
 
     parts = [gs[at : at + most] for gs in gather(started, part) for at in range(0, len(gs), most)]
     others = score_tables.main_metrics("loss")[:3] if parts[1:] else curves.CURVE_METRICS

@@ -13,6 +13,7 @@ from ray_amcl.curriculum.sampler import Sampler
 
 EXAMPLES = 10  # of the most and of the least drawn pairs
 POOL_EXAMPLES = 4
+ADDITIONS, REPLIES_QUOTED = 6, 2  # conversations that a run took, and of each
 
 
 def describe_draws(sampler: Sampler, corpus: Corpus) -> dict[str, Any]:
@@ -30,15 +31,30 @@ def describe_draws(sampler: Sampler, corpus: Corpus) -> dict[str, Any]:
         "most": quote(ranked[::-1][:EXAMPLES]),
         "least": quote(ranked[:EXAMPLES]),
         "pools": {
-            pool.name: {"drawn": taken, "examples": quote(rng.choice(pool.pairs, POOL_EXAMPLES))}
-            for pool, taken in zip(sampler.pools, sampler.taken["steered"].tolist(), strict=True)
+            pool.name: {"drawn": drawn, "examples": quote(rng.choice(pool.pairs, POOL_EXAMPLES))}
+            for pool, drawn in zip(sampler.pools, sampler.taken["steered"].tolist(), strict=True)
         },
-        "added": len(taken_of_selection(sampler.seen, corpus)),
+        "added": len(taken := taken_of_selection(sampler.seen, corpus)),
+        "additions": _additions(taken, corpus) if len(taken) else [],
         "sources": {
             name: {"pairs": len(pairs), "share": float(seen[pairs].sum() / seen.sum())}
             for name, pairs in corpus.sources.items()
         },
     }
+
+
+def _additions(taken: np.ndarray, corpus: Corpus) -> list[dict[str, Any]]:
+    """How some of the conversations of these ranks begin, evenly spaced from best to worst."""
+    ranks, found = ranks_of(corpus), []
+    taken = taken[np.isin(taken, ranks)]
+    places = np.unique(np.linspace(0, len(taken) - 1, ADDITIONS, dtype=int))
+    for rank in taken[places].tolist():
+        pairs = np.flatnonzero(ranks == rank)
+        last = pairs[:REPLIES_QUOTED][-1]
+        turns = [*corpus.train.context_text(last), corpus.train.response_text(last)]
+        about = {"rank": rank, "source": corpus.audit["chosen"][rank - 1][0]}
+        found.append(about | {"turns": turns, "goes_on": len(pairs) > REPLIES_QUOTED})
+    return found
 
 
 def taken_of_selection(seen: np.ndarray, corpus: Corpus) -> np.ndarray:

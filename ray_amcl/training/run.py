@@ -28,7 +28,7 @@ class RunTrainer(Trains, Protocol):
     """What a run needs of a `Trainer`, or of the object that stands for one in a Ray actor."""
 
     def evaluate(self, split: str) -> tuple[dict[str, float], list[dict[str, Any]]]: ...
-    def untrained(self) -> dict[str, dict[str, float]]: ...
+    def untrained(self) -> dict[str, Any]: ...
     def hardware_used(self) -> dict[str, str]: ...
     def draws(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]: ...
     def signature(self) -> dict[str, str]: ...
@@ -203,10 +203,14 @@ class TrainingLoop:
         if self.settings.select and self._validates:
             trainer.load_weights(self.best["weights"])
             result["selected_step"] = self.best["step"]
+        result |= self.untrained
+        before = result.pop("untrained_replies", ())
         for split in self.held_out:
             result[split], lines = trainer.evaluate(split)
+            for line, said in zip(lines, before if split == "test" else (), strict=False):
+                line |= {"untrained_reply": said[0]} if said else {}
             folder.write_generations(split, lines)
-        result |= self.untrained | {"hardware": trainer.hardware_used()}
+        result["hardware"] = trainer.hardware_used()
         for name, content in trainer.export().items():
             (folder.model / name).parent.mkdir(parents=True, exist_ok=True)
             write_bytes(folder.model / name, content)

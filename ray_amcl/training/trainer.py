@@ -26,7 +26,7 @@ from ray_amcl.seeds import derive, generator
 from ray_amcl.store.checkpoints import from_bytes, to_bytes
 from ray_amcl.training.average import WeightAverage
 from ray_amcl.training.draws import describe_draws, favour, pair_hashes, pool_of
-from ray_amcl.training.evaluation import Evaluator, generations
+from ray_amcl.training.evaluation import Evaluator, Scored, generations
 from ray_amcl.training.hardware import Hardware
 from ray_amcl.training.micro_batches import ALONE, Worker, accumulated_step, losses_in_parts
 from ray_amcl.training.prepared import PreparedData, held_out_pairs, phase_ends
@@ -173,12 +173,8 @@ class Trainer:
 
     def evaluate(self, split: str) -> tuple[dict[str, float], list[dict[str, Any]]]:
         """The final scores on `validation` or `test`, and the replies."""
-        pairs, examples = self._final_pairs(split), self._decoding.examples
         with self.average.in_place():
-            if examples is None:
-                scored = self.evaluator.score(pairs, self.scorer, self._samples)
-            else:
-                scored = self.evaluator.sketch(pairs, self._samples, examples)
+            scored = self._scored(pairs := self._final_pairs(split))
         self._require_finite(f"{split} loss", loss := scored.metrics["loss"])
         if loss > (uniform := self.model.uniform_loss()) and not self._began_as_high(loss, pairs):
             raise RunError(
@@ -187,14 +183,14 @@ class Trainer:
             )
         return scored.metrics, generations(pairs, scored)
 
-    def untrained(self) -> dict[str, dict[str, float]]:
-        """Before the first step: the final scores on each split, if the model came trained."""
-        if not self._model_settings.trained:
-            return {}
-        keys = {"untrained_validation": "validation", "untrained": "test"}
-        samples = self._samples if self._decoding.examples is None else 0
-        score, splits = self.evaluator.score, {k: self._final_pairs(s) for k, s in keys.items()}
-        return {k: score(each, self.scorer, samples)[0] for k, each in splits.items() if len(each)}
+    def untrained(self) -> dict[str, Any]:
+        """Before the first step, if the model came trained: the final scores, and test replies."""
+        found: dict[str, Any] = {}
+        if self._model_settings.trained and len(pairs := self._final_pairs("validation")):
+            found["untrained_validation"] = self._scored(pairs, quotes=False).metrics
+        if self._model_settings.trained and len(pairs := self._final_pairs("test")):
+            found["untrained"], found["untrained_replies"], *_ = self._scored(pairs)
+        return found
 
     def hardware_used(self) -> dict[str, str]:
         return self.hardware.describe()
@@ -276,6 +272,11 @@ class Trainer:
     def _evaluator_of(self, model: DialogueModel) -> Evaluator:
         together = self.settings.by_conversation
         return Evaluator(model, self.hardware, self._decoding, self._data_seed, together)
+
+    def _scored(self, pairs: Pairs, quotes: bool = True) -> Scored:
+        if (examples := self._decoding.examples) is None:
+            return self.evaluator.score(pairs, self.scorer, self._samples)
+        return self.evaluator.sketch(pairs, self._samples, examples * quotes)
 
     def _final_pairs(self, split: str) -> Pairs:
         return self._held_out(split, self.settings.evaluation_pairs)

@@ -41,7 +41,9 @@ class Recipe:
     @property
     def passes(self) -> int:
         """Over the own conversations at the end, up to the median seed's best weights."""
-        passes = math.ceil(median(map(_own_passes, self.seeds)))
+        passes = math.ceil(
+            median(run.own_passes[run.result["selected_step"]] for run in self.seeds)
+        )
         return max(passes, 1) if self.trial.is_single_pass else passes
 
     def changes(self) -> Layer:
@@ -93,11 +95,3 @@ class Recipe:
     @property
     def _curriculum(self) -> dict[str, Any]:
         return self.trial.inputs["curriculum"]
-
-
-def _own_passes(run: Run) -> float:
-    """Up to the weights that it kept."""
-    audit = run.inputs["audit"]
-    one_pass = math.ceil(audit["used_pairs"]["train"] / run.settings["train.batch_size"])
-    rounds = (line for line in run.rounds if line["step"] <= run.result["selected_step"])
-    return sum(line["drawn"].get(OWN, 0) for line in rounds) / one_pass

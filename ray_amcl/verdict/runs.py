@@ -1,10 +1,12 @@
 """A run as a report sees it, finished or not. Each file is read once, when first needed."""
 
+import math
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import accumulate, islice
 from typing import Any
 
+from ray_amcl.config.data import OWN
 from ray_amcl.config.layers import flatten
 from ray_amcl.config.metrics import ROUND_METRICS, SAMPLED_METRICS, metric_named
 from ray_amcl.store.run_folder import RunFolder
@@ -107,6 +109,14 @@ class Run:
     def is_single_pass(self) -> bool:
         """Whether it goes once through what it takes of the sources, and then through the own."""
         return bool(self.settings.get("train.own_epochs"))
+
+    @cached_property
+    def own_passes(self) -> dict[int, float]:
+        """By step, how often it had gone through the own pairs as a pool or a stage."""
+        pairs, size = self.inputs["audit"]["used_pairs"]["train"], self.settings["train.batch_size"]
+        batches = accumulate(line["drawn"].get(OWN, 0) for line in self.rounds)
+        so_far = zip(self.rounds, batches, strict=True)
+        return {0: 0.0} | {line["step"]: done / math.ceil(pairs / size) for line, done in so_far}
 
     @property
     def is_pretrained(self) -> bool:

@@ -223,7 +223,7 @@ def test_a_trial_links_back_to_its_sweep_and_a_lone_run_does_not(browser, pages)
     browser.click("dd a[href='#trials']")
     browser.until("document.querySelector('#trials').checkVisibility()")
     browser.follow("dd a")
-    assert browser.run("document.title") == "Run setting0-seed0"
+    assert browser.run("document.title") == "setting0-seed0: one run"
     browser.follow("header a")
     assert browser.texts("h1") == [pages["sweep"].headline]
     browser.open(pages["run"].page)
