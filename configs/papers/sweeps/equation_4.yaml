@@ -1,11 +1,10 @@
-# Cai et al.'s Eq. 4 as printed, beside our REINFORCE.
+# Cai et al.'s Eq. 4 as printed, against a random policy.
+# `controls` has our REINFORCE and shuffled epochs on the same seeds.
 base:
   base: cai_small
   train: {round_metrics: needed}
 arms:
-  none: {curriculum.policy: none}
   random: {curriculum.policy: random}
-  rl: {curriculum.policy: reinforce}
   printed:
     curriculum:
       policy: reinforce
@@ -14,5 +13,5 @@ arms:
       learning_rate: 1.0e-4  # as released; the paper gives none
       decide_every: 1
 seeds: [0, 1, 2]
-baseline: none
+baseline: random
 metric: dist_2
