@@ -64,9 +64,9 @@ def desk(command, corpus_file, tmp_path, monkeypatch):
         )
     shutil.copytree(tmp_path / "other", tmp_path / "pool/sources")
     shutil.copy(tmp_path / "chats.jsonl", tmp_path / "pool/own.jsonl")
-    (tmp_path / "glove.6B.100d.txt").write_text(
-        "".join(f"{word} {i % 3} {i % 5} {i % 7 + 1}\n" for i, word in enumerate(WORDS))
-    )
+    for width in (100, 200, 300):
+        rows = (word + f" {i % 3} {i % 5} {i % 7} 1" * (width // 4) for i, word in enumerate(WORDS))
+        (tmp_path / f"glove.6B.{width}d.txt").write_text("\n".join(rows))
     for name in ("contexts", "replies", "references"):
         (tmp_path / f"{name}.txt").write_text("the cat\na dog\n")
     monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "datasets")
