@@ -1,12 +1,17 @@
 """`select`: what a heap holds that is like the user's own conversations."""
 
-from typing import Annotated
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ray_amcl.cli import output
 from ray_amcl.cli.arguments import Changes
 from ray_amcl.cli.data import As, Form, OutFile, Own, Records, show_export
+
+if TYPE_CHECKING:
+    from ray_amcl.report.page import Page
 
 
 def select(
@@ -46,12 +51,15 @@ def select(
             workers=workers,
             progress=progress,
         )
-    report = done.report
-    facts = [
-        f"  {line}" if number else f"{heading}: {line}"
-        for heading, lines in report.facts.items()
-        for number, line in enumerate(lines)
-    ]
-    page = [f"Page: {done.page}"] if done.page else []
-    steps = [f"{what}:\n  {line}" for what, line in report.commands.items()]
-    show_export(done.export, [report.headline, *report.caveats, *facts, *page, *steps])
+    show_export(done.export, [*_lines(done.report, done.page)])
+
+
+def _lines(report: "Page", page: Path | None) -> Iterator[str]:
+    yield from (report.headline, *report.caveats)
+    yield from (f"{heading}: {line}" for heading, lines in report.facts.items() for line in lines)
+    for table in filter(None, report.brief):
+        yield f"{table.title}:"
+        yield from (f"  {source}: {opening}" for source, opening in table.texts)
+    if page:
+        yield f"Page: {page}"
+    yield from (f"{what}:\n  {line}" for what, line in report.commands.items())

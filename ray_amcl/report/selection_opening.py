@@ -10,6 +10,7 @@ from ray_amcl.config.selection import SelectionConfig
 from ray_amcl.reading.files import not_read
 from ray_amcl.reading.places import Placed
 from ray_amcl.report.formatting import counted
+from ray_amcl.report.tables import Table
 from ray_amcl.report.transcripts import transcript
 from ray_amcl.selection.choice import MOST_OWN, Selection
 
@@ -66,10 +67,20 @@ def headline(outcome: Outcome) -> str:
 def facts(outcome: Outcome, gaps: list[str]) -> dict[str, list[str]]:
     return {
         "The cut": [" ".join(_cut(outcome))],
-        "Related" if outcome.related else "Nearest": [*_beyond(outcome)],
+        "Related": [_related(outcome)] if outcome.related else [],
         "Yours": [" ".join(lines)] if (lines := [*_learnt_from(outcome), *gaps]) else [],
-        "Next": [] if outcome.taken or outcome.related else [NOTHING_TO_RUN],
+        "Next": [] if commands(outcome) else [NOTHING_TO_RUN],
     }
+
+
+def best_unwritten(outcome: Outcome) -> Table:
+    """For a terminal, where the page's lists are not at hand."""
+    ranked = outcome.selection.ranked
+    best = [ranked[each] for each in outcome.related[:QUOTED]] or ranked[: not outcome.taken]
+    rows = [[each.place.source, transcript(each).opening] for each in best]
+    return Table(
+        "The best related" if outcome.related else "The nearest", ["Source", "Opening"], rows
+    )
 
 
 def commands(outcome: Outcome) -> dict[str, str]:
@@ -114,14 +125,12 @@ def _cut(outcome: Outcome) -> Iterator[str]:
         yield f"{method} sets it at a score of {review.cut:g}."
     else:
         yield (
-            f"It is at a score of {review.cut:g}, which {np.mean(review.own >= review.cut):.0%} of "
-            "your own conversations reach when they are scored as if they were new."
+            "Your own conversations place it: scored as if they were new, "
+            f"{np.mean(review.own >= review.cut):.0%} of them reach its score of {review.cut:g}."
         )
-        if like:
-            yield "A lower one would let in too many that are unlike yours."
-        elif selection.ranked:
+        if selection.ranked and not like:
             yield f"The heap's best new conversation scores {review.shortlist.max():.2f}."
-    if outcome.is_asked:
+    if outcome.is_asked and outcome.taken:
         below = sum(each >= like for each in outcome.taken)
         if not like:
             yield "All that were written are below it."
@@ -130,24 +139,18 @@ def _cut(outcome: Outcome) -> Iterator[str]:
         else:
             # A small amount has a short shortlist, beyond which there may be more.
             least = "At least " * (2 * like > len(selection.ranked))
-            yield f"{least}{_are(like)} above it, including all that were written."
+            yield f"{least}{_are(like)} above it, and nothing below it was written."
 
 
-def _beyond(outcome: Outcome) -> Iterator[str]:
-    """The best of what was not written."""
+def _related(outcome: Outcome) -> str:
     ranked, related = outcome.selection.ranked, outcome.related
-    if related:
-        source, count = Counter(ranked[each].place.source for each in related).most_common(1)[0]
-        more = " more" * (len(related) < len(outcome.selection.related))
-        yield (
-            f"{len(related):,}{more} may be on your subject in another style, "
-            f"{'all' if count == len(related) else f'{count:,}'} from {source}. "
-            "They were not written, since such data can harm as well as help."
-        )
-    # Beside conversations that are like the user's, a count is enough.
-    if not outcome.taken:
-        for each in ranked[outcome.reach :][: min(len(related) or 1, QUOTED)]:
-            yield f"{each.place.source}: {transcript(each).opening}"
+    source, count = Counter(ranked[each].place.source for each in related).most_common(1)[0]
+    more = " more" * (len(related) < len(outcome.selection.related))
+    return (
+        f"{len(related):,}{more} may be on your subject in another style, "
+        f"{'all' if count == len(related) else f'{count:,} of them'} from {source}. "
+        "They were not written, since such data can harm as well as help."
+    )
 
 
 def _learnt_from(outcome: Outcome) -> Iterator[str]:

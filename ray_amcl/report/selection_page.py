@@ -9,7 +9,14 @@ from ray_amcl.report.cells import Cell
 from ray_amcl.report.matches import Matches
 from ray_amcl.report.page import Block, Figure, Page
 from ray_amcl.report.plots import BLUE, GREY, VERMILION, canvas, svg
-from ray_amcl.report.selection_opening import Outcome, caveats, commands, facts, headline
+from ray_amcl.report.selection_opening import (
+    Outcome,
+    best_unwritten,
+    caveats,
+    commands,
+    facts,
+    headline,
+)
 from ray_amcl.report.tables import Table
 from ray_amcl.report.transcripts import Transcript, Transcripts, transcript
 from ray_amcl.selection.choice import Selection
@@ -49,6 +56,7 @@ def selection_page(title: str, outcome: Outcome) -> Page:
         [*caveats(outcome)],
         shown,
         folded,
+        brief=[best_unwritten(outcome)],
         facts=facts(outcome, said),
         commands=commands(outcome),
     )
@@ -118,6 +126,8 @@ def _sources_table(outcome: Outcome) -> Table:
     """A row or a column that would count nothing is left out."""
     selection, read = outcome.selection, outcome.selection.scan.read
     groups = {"Written": outcome.taken, "Like yours": selection.like, "Related": selection.related}
+    if outcome.taken == [*selection.like]:
+        del groups["Like yours"]
     counts = {
         name: Counter(selection.ranked[each].place.source for each in indices)
         for name, indices in groups.items()
@@ -160,7 +170,7 @@ def _scores_figure(selection: Selection) -> Figure:
     if not drawn:
         return Figure("Scores", {})
     edges = np.histogram_bin_edges(np.concatenate([each for each, _ in drawn.values()]), 40)
-    with canvas(7, 2.7) as figure:
+    with canvas() as figure:
         axes = figure.add_subplot()
         for scores, colour in drawn.values():
             shares = np.histogram(scores, edges)[0] / len(scores)

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ray_amcl.reading.chat import roles_of
+from ray_amcl.config.data import OWN
+from ray_amcl.reading.chat import as_chat, roles_of
 from ray_amcl.reading.conversation import ROLES, Aside, Message
 from ray_amcl.reading.places import Placed
 from ray_amcl.report.formatting import counted, one_line
@@ -54,15 +55,15 @@ def transcript(placed: Placed, *labels: str, beside: Transcript | None = None) -
         for turn in _turns(*each)
     ]
     origin = f"{place.file}, record {conversation.record}"
-    if place.source not in place.file:
+    if place.source not in place.file and place.source != OWN:
         origin = f"{place.source}: {origin}"
     return Transcript(" · ".join([*labels, origin, counted(len(turns), "turn")]), turns, beside)
 
 
 def _turns(said: Message, role: str) -> Iterator[Turn]:
     aside, name = said.aside or Aside(), said.role or said.name
-    for result in aside.results:
-        yield Turn("tool", "tool", _as_text(result))
+    for result in as_chat(Message("tool", "", aside=Aside(results=aside.results)), "tool"):
+        yield Turn("tool", "tool", result["content"])
     if aside.reasoning:
         yield Turn("tool", "reasoning", aside.reasoning)
     if said.text or aside.media:

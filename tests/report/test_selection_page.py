@@ -10,7 +10,10 @@ import pytest
 
 from ray_amcl.api import select as api
 from ray_amcl.api.select_commands import NextCommands
+from ray_amcl.config.data import DataConfig
 from ray_amcl.config.sweep import load_sweep
+from ray_amcl.reading.places import conversations_in
+from ray_amcl.report.transcripts import transcript
 from tests.report.synthetic import AWKWARD
 from tests.selection.talk import record, talks
 
@@ -61,7 +64,7 @@ def test_each_conversation_opens_whole_with_its_speakers(browser, select):
     assert browser.texts("summary")[0].startswith(f"rank 1 · score {first['score']:.2f} · hidden")
     assert len(browser.texts("#written details")) == len(done.chosen)
     assert [*map(shlex.split, browser.texts(".commands code")[1:])] == commands_in(done.report)
-    assert "0" not in browser.texts("#sources td")
+    assert "others" not in browser.texts("#sources td")
     assert "46 of your 48, since 2 are" in done.report.facts["Yours"][0]
 
 
@@ -147,3 +150,20 @@ def test_each_line_has_its_rank_and_score(select, pairs_in, tmp_path, form, suff
     replies = [each.conversation.messages[at].text for each in done.chosen for at in (2, 4)]
     assert [reply for _, reply in pairs_in(files[1])] == replies
     assert len(pairs_in(files[0])) == 2 * len(OWN)
+
+
+def test_a_transcript_has_names_and_the_traffic_of_tools(write):
+    said = [
+        {"role": "customer", "content": "Is it open?"},
+        {"role": "agent", "content": None, "tool_calls": [{"name": "hours"}]},
+        {"role": "tool", "content": "9 to 5"},
+        {"role": "agent", "content": "Until five."},
+    ]
+    config = DataConfig(path=write("desk.jsonl", [{"messages": said}]))
+    (placed,) = conversations_in("desk", config, ["desk.jsonl"])
+    assert [turn[1:] for turn in transcript(placed).turns] == [
+        ("customer (user)", "Is it open?"),
+        ("tool call", '{"name": "hours"}'),
+        ("tool", "9 to 5"),
+        ("agent (assistant)", "Until five."),
+    ]

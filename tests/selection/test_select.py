@@ -62,7 +62,7 @@ def test_where_nothing_is_alike_it_says_so_and_shows_the_nearest(command, write)
     write("own.jsonl", records(OWN))
     write("heap.jsonl", records([[f"<script>{a}", b] for a, b in OTHERS]))
     said = command("select", "own.jsonl", "data.sources=heap.jsonl", "--out", "out.jsonl")
-    assert "Nothing among 240 conversations" in said and "Nearest: heap: <script>" in said
+    assert "Nothing among 240 conversations" in said and "nearest:\n  heap: <script>" in said
     page = Path("out.jsonl.html").read_text()
     assert not Path("out.jsonl").read_text() and "&lt;script&gt;" in page and "<script>" not in page
 
