@@ -92,7 +92,7 @@ class Quotes:
         usual = len(selection.like) if outcome.has_cut else len(outcome.own)
         among = range(min(max(usual, outcome.reach), len(selection.ranked)) if usual else 0)
         nearest = self._matches.nearest(self._texts(among))
-        unmatched = self._matches.unmatched(nearest) if among else []
+        unmatched: list[int] = self._matches.unmatched(nearest).tolist() if among else []
         conversations = [
             transcript(
                 self._own[each], beside=self._ranked(nearest.text[each], "The nearest found")
