@@ -177,7 +177,9 @@ def _scores_figure(selection: Selection) -> Figure:
             axes.stairs(shares, edges, fill=True, facecolor=(colour, 0.15), ec=colour, lw=1.5)
         if review.cut is not None:
             axes.axvline(review.cut, color="black", lw=1, dashes=(4, 2))
-            axes.text(review.cut, 0.95, "  the cut", transform=axes.get_xaxis_transform())
+            axes.annotate(
+                "the cut", (review.cut, 0.9), (4, 0), ("data", "axes fraction"), "offset points"
+            )
         axes.set(xlabel="score", ylabel="share of each group")
         axes.yaxis.set_major_formatter("{x:.0%}")
         axes.grid(axis="y")
