@@ -119,7 +119,7 @@ def require_files(configs: Iterable[RunConfig]) -> None:
     """Refuse a path that leads nowhere, without waiting to read anything."""
     for config in configs:
         for name, (section, key) in _places(config.plain()).items():
-            if _is_local(path := section.get(key)) and not _exists(path):
+            if _is_local(path := section.get(key, "")) and not _exists(path):
                 raise UserError(f"{name}: there is no file or folder {path}.")
 
 

@@ -36,5 +36,5 @@ def share_moved(run: Run) -> float:
 
 def _chooses(run: Run) -> bool:
     """Among curricula. Sources and bands start at their sizes, and have tables of their own."""
-    learns = run.inputs["curriculum"]["policy"] not in FIXED_MIXTURES
+    learns = bool(run.rounds) and run.inputs["curriculum"]["policy"] not in FIXED_MIXTURES
     return learns and not run.inputs.get("pools") and len(run.curricula) > 1
