@@ -28,5 +28,5 @@ def main(changes: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    with local_ray():  # before Ray is imported, so that it keeps to loopback
+    with local_ray():  # RLlib's own would listen on every interface
         main(sys.argv[1:])

@@ -18,6 +18,7 @@ _HOMES = {
     "Responder": "api.finished",
     "local_ray": "cluster.session",
     "sweep": "api.sweep",
+    "trainable": "cluster.trainable",
     # For choosing from a heap, by a method of one's own too
     "select": "api.select",
     "SelectionMethod": "selection.method",

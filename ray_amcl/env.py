@@ -80,7 +80,7 @@ def _trainer_for(config: RunConfig, asked: ResourcesConfig | None) -> Trains:
     preparation = Preparation()
     preparation.check(config)  # a mistake need not wait for Ray
     with shared_ray():
-        # Only now, since `shared_ray` must be the first to import Ray.
+        # Only now, so that an environment without an actor does not wait for Ray.
         from ray_amcl.cluster.resources import resources_for
         from ray_amcl.cluster.shipping import ObjectStore
 

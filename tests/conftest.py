@@ -22,7 +22,8 @@ settings.load_profile("seeded")
 os.environ["OMP_NUM_THREADS"] = "1"
 # TRL would report each trainer that the manual's programs make, and `datasets` each file it loads.
 os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", HF_UPDATE_DOWNLOAD_COUNTS="0")
-# Some tests import Ray before others start it in this process, where it must keep to loopback.
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+# A Ray that a test starts by mistake, and not through us, keeps to loopback too.
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
 
 

@@ -60,6 +60,12 @@ def checked_plan(
     plan, trials = sweep_plan(source, changes, folder, address)
     plan.warn_of_unused_keys(trials)
     require_files(trial.config for trial in trials)
+    if plan.config.callbacks or plan.config.scheduler:
+        from ray_amcl.cluster.named import build_callbacks, build_scheduler
+
+        build_callbacks(plan.config.callbacks)
+        if plan.config.scheduler:
+            build_scheduler(plan.config.scheduler, plan.config.metric)
     return plan, trials
 
 

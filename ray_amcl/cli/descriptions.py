@@ -103,8 +103,8 @@ def show_trials(
     resources, search = sweep.config.resources, sweep.config.search
     gpu = "a GPU if the cluster has any" if resources.gpu == "auto" else f"{resources.gpu:g} GPU"
     say(f"Each trial holds {resources.cpu:g} CPU and {gpu}. What trials need alike is done once.")
-    if search and search.method == "optuna" and search.samples > search.wave:
-        say(f"This is the first wave. Optuna goes on to {search.samples} settings for each arm.")
+    if search and search.samples > search.at_once:
+        say(f"This is the first wave. The search goes on to {search.samples} settings an arm.")
     if search and search.method == "walk":
         from ray_amcl.cluster.cost import describe_cost
         from ray_amcl.preparation.preparation import Preparation

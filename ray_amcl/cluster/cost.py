@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 
-from ray_amcl.cluster.coordinate_search import CoordinateSearch
+from ray_amcl.cluster.arm_search import ArmSearch
 from ray_amcl.collector import collect_now
 from ray_amcl.config.run import RunConfig
 from ray_amcl.config.sweep import SweepPlan
@@ -26,9 +26,9 @@ def describe_cost(sweep: SweepPlan, preparation: Preparation, is_local: bool) ->
     rest = len(sweep.config.seeds) - searched
     trials, batches = np.zeros((2, 2), int)  # if each search ends where it starts, and at the most
     for arm, cell in sweep.groups():
-        steps = CoordinateSearch(sweep, search, arm, cell)
-        counts = np.array(steps.counts()) * searched + rest
-        config = steps.trials_at(steps.start)[0].config
+        searcher = ArmSearch(sweep, search, arm, cell).searcher
+        counts = np.minimum(searcher.counts(), search.samples) * searched + rest
+        config = sweep.trials(arm, cell, searcher.start)[0].config
         trials, batches = trials + counts, batches + counts * preparation.steps(config)
     said = f"The sweep has {_span(trials)} trials, or about {_span(batches)} batches"
     if is_local and Hardware.of(config.train).device.type == "cpu":

@@ -4,10 +4,13 @@
 """
 
 import logging
+import shutil
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -15,13 +18,14 @@ import ray
 from ray import tune
 from ray.tune.schedulers import TrialScheduler
 
-from ray_amcl.cluster.asha import Milestones, SettingHalving
+from ray_amcl.cluster.named import build_callbacks, build_scheduler
 from ray_amcl.cluster.nodes import ON_HEAD, require_seen_by_head
 from ray_amcl.cluster.resources import Resources, resources_for
+from ray_amcl.cluster.schedulers import Milestones, OneForEachArm, SettingHalving
 from ray_amcl.cluster.session import environment
 from ray_amcl.cluster.sharing import Share, steps_to_train
 from ray_amcl.cluster.shipping import ObjectStore
-from ray_amcl.cluster.trial import CurriculumTrial, TrialSpec, cause_of
+from ray_amcl.cluster.trial import SweepTrial, TrialSpec, cause_of
 from ray_amcl.config.run import RunConfig
 from ray_amcl.config.sweep import SweepConfig, Trial
 from ray_amcl.errors import RunError, UserError
@@ -59,6 +63,10 @@ class Launcher:
         self.resources = resources_for(config.resources, runs)
         self.store = ObjectStore(self.resources)
         preparation.work = self.store.work
+        # A named scheduler for each arm. They last from wave to wave.
+        self.schedulers: defaultdict[str, TrialScheduler] = defaultdict(
+            partial(build_scheduler, config.scheduler, config.metric) if config.scheduler else None
+        )
 
     def run(self, trials: Sequence[Trial], shares: Mapping[str, Share]) -> dict[str, str]:
         """Gives the cause of each failure, by the trial's name."""
@@ -86,11 +94,7 @@ class Launcher:
                     source=(self.folder.run(share.source), share.step) if share else None,
                     branches=frozenset(branches[trial.name]),
                 )
-        scheduler = None
-        if self.config.asha:
-            scheduler = SettingHalving(
-                self.config.asha, self.config.metric, self.folder, milestones
-            )
+        scheduler = self._scheduler(milestones)
         walks = self.config.search is not None and self.config.search.method == "walk"
         watcher = _Watcher(specs, self.resources, self.progress, foretells=not walks)
         while specs:  # each source before the trials that take over from it
@@ -99,7 +103,7 @@ class Launcher:
             if walks:  # the longest first, or one core would be left to end the wave alone
                 names.sort(key=lambda name: -specs[name].steps)
             wave = {name: specs.pop(name) for name in names}
-            run_trials(wave, self.resources, scheduler, watcher)
+            self._tune(wave, scheduler, watcher)
         failures |= watcher.failures
         for trial in trials:
             run = self.folder.run(trial.name)
@@ -122,35 +126,62 @@ class Launcher:
             Milestones.of(config, prepared),
         )
 
+    def _scheduler(self, milestones: Mapping[str, Milestones]) -> TrialScheduler | None:
+        config = self.config
+        if config.scheduler:
+            return OneForEachArm(self.schedulers, config.metric, self.folder, config.seeds[0])
+        return config.asha and SettingHalving(config.asha, config.metric, self.folder, milestones)
 
-def run_trials(
-    specs: Mapping[str, TrialSpec],
-    resources: Resources,
-    scheduler: TrialScheduler | None,
-    watcher: "_Watcher",
-) -> None:
-    stored = {name: ray.put(spec) for name, spec in specs.items()}
-    trainable = tune.with_resources(
-        tune.with_parameters(CurriculumTrial, specs=stored, resources=resources),
-        tune.PlacementGroupFactory([ON_HEAD, resources.bundle]),
-    )
-    # For a lost worker it prints a page of Ray's own frames. The watcher says it in a line.
-    logging.getLogger("ray.tune.execution.tune_controller").setLevel(logging.CRITICAL)
-    # Windows cannot remove a file that one of Tune's processes still has open.
-    temporary = TemporaryDirectory(prefix="ray-amcl-", ignore_cleanup_errors=True)
-    with temporary as scratch, environment(_TUNE):
-        tune.Tuner(
-            trainable,
-            param_space={"name": tune.grid_search(list(specs))},
-            tune_config=tune.TuneConfig(scheduler=scheduler, reuse_actors=True),
-            run_config=tune.RunConfig(
-                storage_path=scratch,
-                failure_config=tune.FailureConfig(max_failures=RESTARTS),
-                checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
-                callbacks=[watcher],
-                verbose=0,
-            ),
-        ).fit()
+    def _tune(
+        self, specs: Mapping[str, TrialSpec], scheduler: TrialScheduler | None, watcher: "_Watcher"
+    ) -> None:
+        stored = {name: ray.put(spec) for name, spec in specs.items()}
+        trainable = tune.with_resources(
+            tune.with_parameters(SweepTrial, specs=stored, resources=self.resources),
+            tune.PlacementGroupFactory([ON_HEAD, self.resources.bundle]),
+        )
+        # For a lost worker it prints a page of Ray's own frames. The watcher says it in a line.
+        logging.getLogger("ray.tune.execution.tune_controller").setLevel(logging.CRITICAL)
+        # Windows cannot remove a file that one of Tune's processes still has open.
+        temporary = TemporaryDirectory(prefix="ray-amcl-", ignore_cleanup_errors=True)
+        with temporary as scratch, environment(_TUNE):
+            tune.Tuner(
+                trainable,
+                param_space=self._param_space(list(specs)),
+                tune_config=tune.TuneConfig(
+                    scheduler=scheduler,
+                    reuse_actors=True,
+                    trial_name_creator=_name,
+                    trial_dirname_creator=_name,
+                ),
+                run_config=tune.RunConfig(
+                    storage_path=scratch,
+                    name="wave",
+                    failure_config=tune.FailureConfig(max_failures=RESTARTS),
+                    checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+                    callbacks=[watcher, *build_callbacks(self.config.callbacks)],
+                    verbose=0,
+                ),
+            ).fit()
+            # What callbacks wrote for each trial. The rest of Tune's folder has their arguments.
+            for name, spec in specs.items() if self.config.callbacks else ():
+                if any((logs := Path(scratch, "wave", name)).glob("*")):
+                    shutil.copytree(logs, spec.folder.path / "tune", dirs_exist_ok=True)
+
+    def _param_space(self, names: list[str]) -> dict[str, Any]:
+        """A trial needs its name alone. The rest, as in results.csv, is for callbacks."""
+        rows = {
+            entry.name: {"arm": entry.arm, "seed": entry.seed} | entry.cell | entry.sampled
+            for entry in self.folder.read().trials
+        }
+        return {"name": tune.grid_search(names)} | {
+            key: tune.sample_from(lambda config, key=key: rows[config["name"]].get(key))
+            for key in dict.fromkeys(key for name in names for key in rows[name])
+        }
+
+
+def _name(trial: Any) -> str:
+    return trial.config["name"]
 
 
 class _Watcher(tune.Callback):
@@ -180,14 +211,12 @@ class _Watcher(tune.Callback):
         name = trial.config["name"]
         if "cause" in result:
             self.failures[name] = result["cause"]
-        elif "step" in result:
+        elif "pace" in result:  # a round that it has just trained
             self._steps[name] = result.get("planned", self._steps[name])
             if self._steps_in_a_row:
                 log.info(forecast(result["pace"] * self._steps_in_a_row))
                 self._steps_in_a_row = 0
-            self._progress(
-                name, result["step"], self._steps[name], f"loss {result['metrics']['loss']:.3f}"
-            )
+            self._progress(name, result["step"], self._steps[name], f"loss {result['loss']:.3f}")
 
     def on_trial_recover(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         log.warning("%s lost its process, and goes on from its checkpoint.", trial.config["name"])

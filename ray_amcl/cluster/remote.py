@@ -1,4 +1,4 @@
-"""The stand-in for a trainer on a Ray actor. A program may import it before it starts Ray."""
+"""The stand-in for a trainer on a Ray actor."""
 
 import atexit
 from collections.abc import Iterator, Mapping
@@ -53,7 +53,7 @@ class RemoteTrainer:
     ) -> None:
         with ExitStack() as stack:
             stack.enter_context(shared_ray())
-            # Only now, since `connected` must be the first to import Ray.
+            # Only now, so that a run on one worker does not wait for Ray.
             from ray_amcl.cluster.actor import Actors
             from ray_amcl.cluster.resources import Resources, resources_for
 

@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 from ray_amcl.cluster.watchdog import watching
 from ray_amcl.errors import UserError
 
-# Read when Ray is imported. Despite its name, it keeps every service on 127.0.0.1 on Linux too.
+# Despite its name, 0 keeps every service on 127.0.0.1 on Linux too.
 _MULTI_NODE = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
 _HOMES = ("HOME", "USERPROFILE")  # on Windows, Python reads the second alone
 # Ray keeps its sockets in the temporary folder. Their paths must be ASCII and at most 107 bytes,
@@ -80,7 +80,7 @@ def _joined(address: str, modules: Sequence[Path]) -> Iterator[None]:
 
 @contextmanager
 def local_ray() -> Iterator[None]:
-    """Ray on this machine, reaching nothing beyond it. Enter this before Ray is imported."""
+    """Ray on this machine, reaching nothing beyond it."""
     with _started():
         yield
 
@@ -88,12 +88,11 @@ def local_ray() -> Iterator[None]:
 @contextmanager
 def _started(**runtime_env: str) -> Iterator[None]:
     settings = {_MULTI_NODE: "0", "RAY_USAGE_STATS_ENABLED": "0", "RAY_AUTH_TOKEN": _token()}
-    _import_for_loopback(**settings)
     defaults = NO_METRICS | USERS_PRIORITY
     settings |= {name: os.environ.get(name, value) for name, value in defaults.items()}
     if os.name == "posix" and not _FIT_FOR_SOCKETS.fullmatch(os.environ.get("TMPDIR", "/tmp")):
         settings["RAY_TMPDIR"] = os.environ.get("RAY_TMPDIR", "/tmp")
-    with environment(settings), ExitStack() as stack:
+    with _on_loopback(), environment(settings), ExitStack() as stack:
         import ray
 
         home = stack.enter_context(TemporaryDirectory(prefix="ray-amcl-"))
@@ -125,19 +124,22 @@ def _shut_down() -> None:
     ray.shutdown()
 
 
-@cache
-def _import_for_loopback(**settings: str) -> None:
-    asked = os.environ.get(_MULTI_NODE, "0" if sys.platform in ("darwin", "win32") else "1")
-    too_late = "ray" in sys.modules and asked.lower() in ("1", "true")
-    with environment(settings):
-        import ray
+@contextmanager
+def _on_loopback() -> Iterator[None]:
+    """Ray reads `_MULTI_NODE` as it is imported, which may be past. This sets what it read."""
+    import ray
+    from ray._private import ray_constants
 
-    # Ray has the last word, since the variable may have been set after it was imported.
-    if too_late or not ip_address(ray.util.get_node_ip_address()).is_loopback:
-        raise UserError(
-            "Ray was imported before the sweep, and would now listen on every interface. "
-            f"Set {_MULTI_NODE}=0 before you import it, or call ray.init() yourself."
-        )
+    before, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
+    try:
+        if not ip_address(ray.util.get_node_ip_address()).is_loopback:  # Ray has the last word
+            raise UserError(
+                "This Ray would listen on every interface. "
+                f"Set {_MULTI_NODE}=0 before Python starts, or call ray.init() yourself."
+            )
+        yield
+    finally:
+        ray_constants.ENABLE_RAY_CLUSTER = before
 
 
 @cache

@@ -30,8 +30,8 @@ def shares_among(
     folder: SweepFolder | None,
     steps: Steps = _stated_steps,
 ) -> dict[str, Share]:
-    """None under ASHA, which would judge a trial on rounds that it never reported."""
-    if not sweep.config.share or sweep.config.asha:
+    """None under a scheduler, which may stop a trial that others wait for."""
+    if not sweep.config.share or sweep.config.stopped_by:
         return {}
     done = {each.name for each in trials if folder and folder.run(each.name).state == "finished"}
     return plan_sharing(sorted(trials, key=lambda trial: trial.name not in done), steps)

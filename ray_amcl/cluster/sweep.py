@@ -9,6 +9,7 @@ from itertools import chain
 from pathlib import Path
 
 from ray_amcl.cluster.cost import describe_cost
+from ray_amcl.cluster.launcher import Launcher
 from ray_amcl.cluster.scan import heap_of
 from ray_amcl.cluster.search import waves
 from ray_amcl.cluster.session import cluster_address, connected
@@ -36,7 +37,8 @@ def run_sweep(
 ) -> dict[str, str]:
     """Run the trials that `out` lacks. Gives the cause of each failure, by the trial's name."""
     folder, address = SweepFolder(out.absolute()), cluster_address(address)
-    first = next(waves(sweep, folder))
+    later = waves(sweep, folder)
+    first = next(later)
     preparation = Preparation(
         most_exemplars=max(trial.config.model.exemplars_needed() for trial in first)
     )
@@ -48,7 +50,7 @@ def run_sweep(
     earlier: list[Trial] = []  # finished, of the waves so far
     with folder.lock(), ExitStack() as stack:
         launcher = None
-        for wave in chain(waves(sweep, folder), _added_seeds(sweep, folder, failures)):
+        for wave in chain([first], later, _added_seeds(sweep, folder, failures)):
             trials = _as_begun(wave, folder, preparation)
             check(trials, sweep, folder, preparation, local=address is None)
             manifest = manifest_with(trials, sweep, folder)
@@ -64,9 +66,6 @@ def run_sweep(
                 configs = [trial.config for trial in trials]
                 stack.enter_context(connected(address, own_modules(configs)))
                 stack.enter_context(stopping_on_sigterm())  # Ray has put in a handler of its own
-                # Only now, since `connected` must be the first to import Ray.
-                from ray_amcl.cluster.launcher import Launcher
-
                 launcher = Launcher(sweep.config, configs, folder, preparation, progress)
             folder.write(manifest)
             if wanted and launcher:

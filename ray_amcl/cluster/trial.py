@@ -1,10 +1,12 @@
 """One trial under Tune. It runs on the head, writes its run folder, and drives a trainer actor."""
 
+import re
 import signal
 import traceback
-from collections.abc import Generator, Mapping
-from contextlib import suppress
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import ray
@@ -21,10 +23,81 @@ from ray_amcl.training.run import TrainingLoop
 # A killed sweep's processes take a moment to notice, and to let go of their folders.
 LOCK_WAIT = 60
 
+Reports = Generator[dict[str, Any], None, None]
+
+
+class RunTrial(tune.Trainable):
+    """A step is a round. After any death the run folder is the truth, and not Tune's checkpoint."""
+
+    _trainer: RemoteTrainer | None = None
+    _reports: Reports | None = None
+
+    def play(self) -> Reports:
+        """The reports of the trial that `self.config` describes."""
+        raise NotImplementedError
+
+    def step(self) -> dict[str, Any]:
+        self._reports = self._reports or self.play()
+        return next(self._reports, {"done": True})
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        self.leave_run()
+        return True
+
+    def cleanup(self) -> None:
+        self.leave_run()
+        self.dismiss_trainer()
+        # Ray may send SIGTERM as this process exits, and its handler would print a traceback.
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+    def trainer_for(
+        self, config: RunConfig, prepared: PreparedData, resources: Resources
+    ) -> RemoteTrainer:
+        if self._trainer:
+            self._trainer.build(config, prepared)
+        else:
+            self._trainer = RemoteTrainer(config, prepared, resources)
+        return self._trainer
+
+    def reports_of(self, run: TrainingLoop) -> Reports:
+        """Each round that Tune has not heard of, also from a checkpoint. The last waits for the
+        run's result, since Tune may stop a trial at any report."""
+        heard, restored = self.iteration, len(run.rounds)
+        for number, line in enumerate(chain(run.rounds[:], run), 1):
+            report = _report(line) | {"run": str(run.folder.path)}
+            if number > restored:
+                report["pace"] = run.seconds[-1] / line["step"]
+            if number > heard and not (number == len(run.rounds) and run.is_over()):
+                yield report
+        result = run.folder.read("result") or {}
+        yield report | {"validation": result["validation"], "done": True}
+
+    @contextmanager
+    def recording_failure(self, folder: RunFolder) -> Iterator[None]:
+        try:
+            yield
+        except ray.exceptions.RayError:
+            raise  # a lost actor or node, after which the run can go on
+        except Exception as error:
+            self.dismiss_trainer()  # its memory or its CUDA context may be spoilt
+            with suppress(RunError):  # on a full disk, the driver is still told
+                folder.fail(cause_of(error), traceback.format_exc())
+            raise
+
+    def leave_run(self) -> None:
+        if self._reports:
+            self._reports.close()
+            self._reports = None
+
+    def dismiss_trainer(self) -> None:
+        if self._trainer:
+            self._trainer.close()
+            self._trainer = None
+
 
 @dataclass(frozen=True)
 class TrialSpec:
-    """All that a trial needs. Its data is packed."""
+    """All that a sweep's trial needs. Its data is packed."""
 
     config: RunConfig
     prepared: PreparedData
@@ -35,59 +108,32 @@ class TrialSpec:
     branches: frozenset[int] = frozenset()
 
 
-class CurriculumTrial(tune.Trainable):
-    """A step is a round. Tune keeps no checkpoint: after any death, the run folder is the truth."""
-
+class SweepTrial(RunTrial):
     def setup(self, config: dict[str, Any], specs: Mapping[str, Any], resources: Resources) -> None:
         self._specs, self._resources = specs, resources
-        self._trainer: RemoteTrainer | None = None
-        self._rounds = self._play(config["name"])
 
-    def reset_config(self, new_config: dict[str, Any]) -> bool:
-        self._rounds.close()
-        self._rounds = self._play(new_config["name"])
-        return True
-
-    def step(self) -> dict[str, Any]:
-        return next(self._rounds, {"done": True})
-
-    def cleanup(self) -> None:
-        self._rounds.close()
-        self._dismiss_trainer()
-        # Ray may send SIGTERM as this process exits, and its handler would print a traceback.
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-
-    def _play(self, name: str) -> Generator[dict[str, Any], None, None]:
-        spec: TrialSpec = ray.get(self._specs[name])
-        folder = spec.folder
+    def play(self) -> Reports:
+        spec: TrialSpec = ray.get(self._specs[self.config["name"]])
+        folder, sharing = spec.folder, (spec.source, spec.branches)
         if folder.state in ("finished", "pruned"):
             return
         try:
-            with folder.lock(LOCK_WAIT):
-                if self._trainer:
-                    self._trainer.build(spec.config, spec.prepared)
-                else:
-                    self._trainer = RemoteTrainer(spec.config, spec.prepared, self._resources)
-                run = TrainingLoop(
-                    spec.config, spec.inputs, folder, self._trainer, spec.source, spec.branches
-                )
-                for line in run:
-                    pace = run.seconds[-1] / line["step"]
-                    told = {key: line[key] for key in ("step", "metrics", "planned") if key in line}
-                    yield told | {"pace": pace}
+            with self.recording_failure(folder), folder.lock(LOCK_WAIT):
+                trainer = self.trainer_for(spec.config, spec.prepared, self._resources)
+                run = TrainingLoop(spec.config, spec.inputs, folder, trainer, *sharing)
+                yield from self.reports_of(run)
         except ray.exceptions.RayError:
-            raise  # a lost actor or node, for which Tune starts the trial again
-        except Exception as error:
-            self._dismiss_trainer()  # its memory or its CUDA context may be spoilt
-            cause = cause_of(error)
-            with suppress(RunError):  # on a full disk, the driver is still told
-                folder.fail(cause, traceback.format_exc())
-            yield {"done": True, "cause": cause}
+            raise  # Tune starts the trial again
+        except Exception as error:  # and would for these too, only to meet them again
+            yield {"done": True, "failed": True, "cause": cause_of(error)}
 
-    def _dismiss_trainer(self) -> None:
-        if self._trainer:
-            self._trainer.close()
-            self._trainer = None
+
+def _report(line: Mapping[str, Any]) -> dict[str, Any]:
+    """Of a round. Tune's loggers plot against `timesteps_total`."""
+    kept = {key: line[key] for key in ("step", "training", "reward", "planned") if key in line}
+    # A source may have any name, and MLflow refuses most punctuation.
+    mixture = {re.sub(r"[^\w-]", "_", k): v for k, v in line.get("mixture", {}).items()}
+    return line["metrics"] | kept | {"mixture": mixture, "timesteps_total": line["step"]}
 
 
 def cause_of(error: BaseException) -> str:

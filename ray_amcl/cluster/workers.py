@@ -27,7 +27,7 @@ def run_on_workers(
 ) -> Generator[dict[str, Any], None, None]:
     """As a `TrainingLoop` does. When a worker dies, all start again from the last checkpoint."""
     with connected(None), stopping_on_sigterm():
-        # Only now, since `connected` must be the first to import Ray.
+        # Only now, so that a run on one worker does not wait for Ray.
         import ray
 
         from ray_amcl.cluster.resources import resources_for

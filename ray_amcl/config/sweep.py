@@ -16,7 +16,8 @@ from pydantic import Field, model_validator
 from ray_amcl.config.layers import Layer, flatten, locate, nest, parse_yaml, read_layer
 from ray_amcl.config.loading import Overrides, Source, as_layer, build_config, run_layers
 from ray_amcl.config.run import MetricKey, RunConfig
-from ray_amcl.config.section import Amount, Count, Listed, Rate, Section, Seed
+from ray_amcl.config.search import Asha, Named, Search
+from ray_amcl.config.section import Amount, Listed, Rate, Section, Seed
 from ray_amcl.config.unused import unused_keys, warn_of_unused
 from ray_amcl.config.validation import keys_of, validate
 from ray_amcl.errors import UserError, did_you_mean
@@ -38,46 +39,6 @@ class ResourcesConfig(Section):
         if any(amount != "auto" and amount > 1 and amount % 1 for amount in (self.cpu, self.gpu)):
             raise ValueError("above 1, Ray takes whole numbers only")
         return self
-
-
-class Range(Section):
-    """Values between two bounds. It gives integers for a key that takes only those."""
-
-    low: float
-    high: float
-    log: bool = False
-
-    @model_validator(mode="after")
-    def _ordered(self) -> Self:
-        if self.low >= self.high or (self.log and self.low <= 0):
-            raise ValueError("a range needs low < high, and for `log` low > 0")
-        return self
-
-
-class Search(Section):
-    space: dict[str, Range | Annotated[list[Any], Field(min_length=1)]] = Field(min_length=1)
-    """A run's key to a list of choices, or to `{low, high, log}`."""
-    method: Literal["random", "optuna", "walk"] = "random"
-    """Independent draws, Optuna's TPE, or coordinate search along ordered lists."""
-    samples: Count = 10
-    """Settings to try for each arm. A coordinate search may end sooner."""
-    one_seed: bool = False
-    """Try the settings on the first seed alone, and only each arm's best on the others."""
-    wave: Count = 4
-    """Settings that Optuna proposes before it waits for their results."""
-
-    @model_validator(mode="after")
-    def _a_walk_has_lists(self) -> Self:
-        if self.method == "walk" and any(isinstance(each, Range) for each in self.space.values()):
-            raise ValueError("method=walk needs a list of values for each key, and no range")
-        return self
-
-
-class Asha(Section):
-    reduction: int = Field(3, ge=2)
-    """One setting in this many passes each rung."""
-    grace: Count | None = None
-    """The step of the first rung; by default, when the slowest curriculum has admitted all."""
 
 
 class SweepConfig(Section):
@@ -112,6 +73,15 @@ class SweepConfig(Section):
     resources: ResourcesConfig = Field(default_factory=ResourcesConfig)
     search: Search | None = None
     asha: Asha | None = None
+    scheduler: Named | None = None
+    """A Tune `TrialScheduler` in place of `asha`: `module:Name`, or a `name` with its arguments."""
+    callbacks: Annotated[list[Named], Listed] = Field([])
+    """Tune callbacks, such as its loggers, each named as `scheduler` is. They are never stored."""
+
+    @property
+    def stopped_by(self) -> str | None:
+        """The key that stops settings early, if one does."""
+        return "asha" if self.asha else "scheduler" if self.scheduler else None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -125,14 +95,17 @@ class SweepConfig(Section):
         for key, values in self.grid.items():
             if len({json.dumps(value, default=str) for value in values}) < len(values):
                 raise ValueError(f"grid: a value of {key} stands twice")
-        if self.max_seeds and (self.search or self.asha or self.max_seeds < len(self.seeds)):
+        if self.asha and self.scheduler:
+            raise ValueError("scheduler: it takes the place of asha, so set asha=null")
+        stops = self.stopped_by
+        if self.max_seeds and (self.search or stops or self.max_seeds < len(self.seeds)):
             raise ValueError(
-                "max_seeds: it needs at least as many as `seeds`, and no search or asha"
+                "max_seeds: it needs at least as many as `seeds`, and no search, asha or scheduler"
             )
-        if self.asha and not (self.search or self.grid):
-            raise ValueError("asha: it stops an arm's worse settings, so needs a search or a grid")
-        if self.asha and self.search and self.search.one_seed:
-            raise ValueError("asha: it could stop the seeds that follow search.one_seed")
+        if stops and not (self.search or self.grid):
+            raise ValueError(f"{stops}: it compares an arm's settings, so needs a search or a grid")
+        if stops and self.search and self.search.one_seed:
+            raise ValueError(f"{stops}: it could stop the seeds that follow search.one_seed")
         sizes = [len(self.arms), self.max_seeds or len(self.seeds), *map(len, self.grid.values())]
         trials = math.prod(sizes) * (self.search.samples if self.search else 1)
         if trials > MAX_TRIALS:
@@ -141,7 +114,7 @@ class SweepConfig(Section):
 
     def scheduling(self) -> Layer:
         """The dotted keys that say how many trials run and how, and not what a trial is."""
-        keys = {"seeds", "rotate", "max_seeds", "share", "resources", "search", "asha"}
+        keys = {"seeds", "rotate", "max_seeds", "share", "resources", "search", "asha", "scheduler"}
         fixed = {"search": {"method", "space"}}
         return flatten(self.model_dump(mode="json", include=keys, exclude=fixed))
 
@@ -197,14 +170,13 @@ class SweepPlan:
             if config.data.held_out == 0:
                 raise UserError("data.held_out=0 leaves a sweep nothing to compare its arms on.")
             config.require_metric("metric", metric := self.config.metric)
-            if self.config.asha and metric not in config.round_metrics:
-                raise UserError(f"asha: no round measures {metric}. Add it to train.metrics.")
+            if (stops := self.config.stopped_by) and metric not in config.round_metrics:
+                raise UserError(f"{stops}: no round measures {metric}. Add it to train.metrics.")
         except ValueError as error:
             raise UserError(f"{error} (In the arm {arm}.)") from error
         if (varied := cell | (sampled or {})) != all_without_secrets(varied):
             raise UserError("A grid's values name its trials, so give a signed URL in an arm.")
-        parts = [arm, *(f"{key.rpartition('.')[2]}={value}" for key, value in cell.items())]
-        setting = _folder_name("-".join(parts)) + (f"-try{number}" if sampled else "")
+        setting = self.setting(arm, cell, number if sampled else None)
         return [
             Trial(
                 f"{setting}-seed{seed}",
@@ -213,6 +185,10 @@ class SweepPlan:
             )
             for seed in self.config.seeds
         ]
+
+    def setting(self, arm: str, cell: Layer, number: int | None) -> str:
+        parts = [arm, *(f"{key.rpartition('.')[2]}={value}" for key, value in cell.items())]
+        return _folder_name("-".join(parts)) + ("" if number is None else f"-try{number}")
 
     def on_seed(self, config: RunConfig, seed: int) -> RunConfig:
         data = config.data.model_copy(update={"seed": seed}) if self.config.rotate else config.data
@@ -257,6 +233,8 @@ def load_sweep(source: Source = "demo", overrides: Overrides = ()) -> SweepPlan:
         else:
             # A grid's values end up in results, so they are typed here and not by their key.
             is_bare_list = key.startswith("grid.") and isinstance(value, str)
+            if key.startswith(("scheduler.", "search.method.")) and isinstance(value, str):
+                value = parse_yaml(value, key)  # a named class's argument has no type of ours
             _assign(values, key, parse_yaml(f"[{value}]", key) if is_bare_list else value)
     _dot_keys(values, "grid")
     config = validate(SweepConfig, values, others=(*keys_of(RunConfig),))
@@ -272,8 +250,8 @@ def _assign(values: Layer, key: str, value: Any) -> None:
     for parent in parents:
         was = values.get(parent)
         inner = dict(was) if isinstance(was, dict) else {}
-        if parent == "base" and isinstance(was, str):
-            inner = {"base": was}
+        if isinstance(was, str):
+            inner = {"base" if parent == "base" else "name": was}
         values[parent] = values = inner
     values[last] = value
 

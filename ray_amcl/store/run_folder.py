@@ -151,6 +151,11 @@ class RunFolder:
             with suppress(FileNotFoundError):
                 self._file("result").replace(self.path / "result.replaced.json")
 
+    def reopen(self) -> None:
+        """Make a run that was finished early unfinished, so that it can go on."""
+        self._file("digests").unlink(missing_ok=True)
+        self._file("result").unlink(missing_ok=True)
+
     def enrol(self, config: RunConfig) -> None:
         """Say what the folder is for. If it failed before, it gets another chance."""
         self.path.mkdir(exist_ok=True)

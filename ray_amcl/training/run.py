@@ -120,7 +120,7 @@ class TrainingLoop:
     def __iter__(self) -> Iterator[dict[str, Any]]:
         """Train to the end, giving each round's line once it is stored; then write the result."""
         with closing(Events(self.folder.path, self.rounds)) as events:
-            while not self._is_over():
+            while not self.is_over():
                 began = time.perf_counter()
                 line = self._play_round()
                 self.rounds.append(line)
@@ -128,7 +128,7 @@ class TrainingLoop:
                 events.add(line)
                 self._keep_if_best(line)
                 self.seconds.append(sum(self.seconds[-1:]) + time.perf_counter() - began)
-                if len(self.rounds) % self.settings.checkpoint_every == 0 or self._is_over():
+                if len(self.rounds) % self.settings.checkpoint_every == 0 or self.is_over():
                     self._checkpoint(line["step"])
                 if line["step"] in self.branches:
                     self.checkpoints.add_branch(line["step"], self._state())
@@ -187,13 +187,20 @@ class TrainingLoop:
     def _write_timing(self) -> None:
         self.folder.write("timing", {"rounds": self.seconds, "agreement": self.env.probe_seconds})
 
-    def _is_over(self) -> bool:
+    def is_over(self) -> bool:
         timeline, patience, best = self.env.timeline, self.settings.patience, self.best["round"]
         waited = 0 if best is None else len(self.rounds) - best
         if timeline.closing and self._validates:  # a fall before must not cost it those passes
             passes = [self._score(r["metrics"]) for r in self.rounds if r["step"] > timeline.end]
             waited = len(passes) - 1 - int(np.argmax(passes)) if passes else 0
         return waited >= (patience or np.inf) or self.scheduler.status.step >= timeline.steps
+
+    def finish_early(self) -> None:
+        """Between rounds, write the result of those so far. Its checkpoint lets the run go on."""
+        self._checkpoint(step := self.scheduler.status.step)
+        if self.best["round"] is None:  # a phased model, before the phase that is judged
+            self.best |= {"step": step, "weights": self.trainer.weights()}
+        self._finish()
 
     def _finish(self) -> None:
         folder, trainer, steps = self.folder, self.trainer, self.scheduler.status.step

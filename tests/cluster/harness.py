@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import psutil
@@ -126,6 +126,23 @@ def real_sweep(path, corpus, **more):
         "curriculum.duration": 20,
     }
     return write_yaml(path, {"base": base, "arms": ARMS, "seeds": [0], **more})
+
+
+class LauncherWithoutRay:
+    """Trains a sweep's trials in this process."""
+
+    def __init__(self, config, runs, folder, *_):
+        self.folder = folder
+
+    @classmethod
+    def install(cls, monkeypatch):
+        monkeypatch.setattr("ray_amcl.cluster.sweep.connected", lambda *_: nullcontext())
+        monkeypatch.setattr("ray_amcl.cluster.sweep.Launcher", cls)
+
+    def run(self, trials, shares):
+        for trial in trials:
+            train_here(trial.config, self.folder.path / trial.name)
+        return {}
 
 
 def undisturbed(sweep_file, out):

@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from ray_amcl.cluster.coordinate_search import CoordinateSearch
+from ray_amcl.cluster.arm_search import ArmSearch
 from ray_amcl.cluster.search import waves
 from ray_amcl.cluster.sharing import plan_sharing
 from ray_amcl.config.sweep import load_sweep
@@ -104,7 +104,8 @@ def test_the_cost_is_counted_for_a_search_that_stays_and_for_the_longest(tmp_pat
     sweep, folders = select(), map(tmp_path_factory.mktemp, "ab")
     trials = (play(sweep, SweepFolder(next(folders)), loss) for loss in (staying, straying))
     counts = tuple(len(settings(each, "chosen", 0)) for each in trials)
-    assert counts == CoordinateSearch(sweep, sweep.config.search, "chosen", {}).counts() == (5, 8)
+    searcher = ArmSearch(sweep, sweep.config.search, "chosen", {}).searcher
+    assert counts == searcher.counts() == (5, 8)
 
 
 def test_nothing_follows_where_all_fails_and_the_searched_seed_cannot_change(tmp_path):

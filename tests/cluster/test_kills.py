@@ -19,7 +19,6 @@ from tests.cluster.harness import (
     ONE_AT_A_TIME,
     ROUNDS,
     family,
-    finish,
     living,
     moments,
     named,
@@ -44,16 +43,16 @@ def rounds_lost(path):
 
 
 @pytest.mark.parametrize("kill", range(KILLS))
-def test_a_killed_train(reference, tmp_path, kill):
+def test_a_killed_train(reference, command, tmp_path, kill):
     sweep_file, expected = reference
     name, out, log = list(expected)[kill % len(ARMS) - 1], tmp_path / "run", tmp_path / "log"
-    command = ("train", sweep_file.parent / name / "config.yaml", "--out", out)
-    process = start(*command, log=log)
+    words = ("train", sweep_file.parent / name / "config.yaml", "--out", out)
+    process = start(*words, log=log)
     next(moments(out, 1, ROUNDS - 4, seed=kill))
     process.kill()
     assert process.wait() == -signal.SIGKILL
     assert rounds_lost(out) <= harness.CHECKPOINT_EVERY
-    finish(start(*command, log=log), log)
+    command(*words)
     assert numbers(out) == expected[name]
 
 
@@ -62,13 +61,14 @@ def test_a_killed_train(reference, tmp_path, kill):
     [["actor", "driver"] * KILLS, pytest.param(["ctrl-c", "sigterm"], marks=pytest.mark.long)],
     ids=["killed", "interrupted"],
 )
-def test_a_sweep_that_is_killed_or_interrupted(reference, tmp_path, deaths):
+def test_a_sweep_that_is_killed_or_interrupted(reference, command, tmp_path, deaths):
     sweep_file, expected = reference
     out, log = tmp_path / "sweep", tmp_path / "log"
-    command = ("sweep", sweep_file, "--out", out)
-    driver, finished = start(*command, log=log), {}
+    words = ("sweep", sweep_file, "--out", out, *ONE_AT_A_TIME)
+    driver, finished = start(*words, log=log), {}
     try:
-        for death, _ in zip(deaths, moments(out, len(deaths), 2 * ROUNDS, seed=0), strict=True):
+        for number, _ in enumerate(moments(out, len(deaths), 2 * ROUNDS, seed=0), 1):
+            death = deaths[number - 1]
             processes = family(driver.pid)
             if death == "actor":
                 named(processes, "TrainerActor")[0].kill()
@@ -93,11 +93,13 @@ def test_a_sweep_that_is_killed_or_interrupted(reference, tmp_path, deaths):
             finished = {
                 path: path.stat().st_mtime_ns for path in out.glob("*/result.json")
             } | finished
-            driver = start(*command, *ONE_AT_A_TIME, log=log)
-        finish(driver, log)
+            if number < len(deaths):
+                driver = start(*words, log=log)
     finally:
         harness.kill_tree(driver.pid)
+    command(*words)
     assert {name: numbers(out / name) for name in expected} == expected
+    assert finished or KILLS > 1
     assert all(path.stat().st_mtime_ns == written for path, written in finished.items())
 
 

@@ -8,24 +8,33 @@ import re
 import shutil
 from pathlib import Path
 
-import jsonschema
 import pytest
-import ray.autoscaler
-import yaml
+import ray
+from ray import tune
+from ray.tune.schedulers import FIFOScheduler
 
-from ray_amcl import select
+from ray_amcl import select, trainable
+from ray_amcl.api.local import train_here
 from ray_amcl.cluster.scan import heap_of
 from ray_amcl.cluster.session import connected, environment
 from ray_amcl.cluster.sweep import run_sweep
 from ray_amcl.config.data import DataConfig
-from ray_amcl.config.presets import PRESETS
 from ray_amcl.config.sweep import load_sweep
 from ray_amcl.errors import RunError, UserError
+from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.store.sweep_folder import SweepFolder
-from tests.cluster.harness import ONE_AT_A_TIME, REPO, family, finish, named, start
-from tests.tiny import STAND_IN, write_corpus, write_yaml
+from tests.cluster.harness import (
+    ONE_AT_A_TIME,
+    REPO,
+    LauncherWithoutRay,
+    family,
+    finish,
+    named,
+    start,
+)
+from tests.tiny import STAND_IN, TINY, numbers, tiny_config, write_corpus, write_yaml
 
-FAULTS = {"diverge": "diverged", "memory": "Out of memory", "bug": "KeyError: 'a bug in the model'"}
+FAULTS = {"diverge": "diverged", "bug": "KeyError: 'a bug in the model'"}
 
 
 def stand_in_sweep(path, corpus, **settings):
@@ -36,7 +45,7 @@ def stand_in_sweep(path, corpus, **settings):
 
 @pytest.fixture(scope="module")
 def swept(corpus_file, tmp_path_factory):
-    """A sweep in which three arms of four fail, with its network calls traced."""
+    """A sweep in which two arms of three fail, two at a time, with its network calls traced."""
     folder = tmp_path_factory.mktemp("swept")
     arms = {"sound": {}} | {fault: {"model.fault": fault} for fault in FAULTS}
     sweep_file = stand_in_sweep(folder / "sweep.yaml", corpus_file, arms=arms)
@@ -69,7 +78,7 @@ def test_failures_are_recorded_and_the_rest_finish(swept):
     )
     assert losses == dict.fromkeys(FAULTS, "")
     printed = sweep_file.with_name("log").read_text()
-    assert "3 trial(s) failed" in printed
+    assert "2 trial(s) failed" in printed
     assert "Traceback" not in printed
 
 
@@ -112,16 +121,22 @@ def test_other_data_and_a_second_process_are_refused(swept, tmp_path):
         run_sweep(load_sweep(sweep_file), folder.path)
 
 
-def test_added_seeds_and_arms_and_damaged_trials_alone_are_run(
-    swept, running_ray, command, tmp_path
+def test_added_seeds_and_arms_and_damaged_trials_alone_are_run_and_logged(
+    swept, running_ray, command, tmp_path, monkeypatch
 ):
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")  # SQLite's takes seconds to set up
+    store = (tmp_path / "mlruns").as_uri()
+    mlflow = {"name": "ray.air.integrations.mlflow:MLflowLoggerCallback", "tracking_uri": store}
+    callbacks = [mlflow | {"experiment_name": "a-secret"}, "ray.tune.logger:CSVLoggerCallback"]
     out = shutil.copytree(swept[1].path, tmp_path / "out")
     written = (out / "sound-seed0" / "result.json").stat().st_mtime_ns
     shutil.copytree(out / "sound-seed0", out / "damaged-seed0")
     replies = (out / "damaged-seed0/generations.jsonl").read_text()
     (out / "damaged-seed0/generations.jsonl").write_text(replies[:100])
     more = ["seeds=0,1", "arms={sound: {}, lower: {model.floor: 0}, damaged: {}}"]
-    command("sweep", swept[0], *more, *ONE_AT_A_TIME, "--out", out)
+    command(
+        "sweep", swept[0], *more, f"callbacks={json.dumps(callbacks)}", *ONE_AT_A_TIME, "--out", out
+    )
     trained = set(re.findall(r"(\S+): 12/12", command.notes))
     assert trained == {"sound-seed1", "lower-seed0", "lower-seed1"}
     twins = [
@@ -129,9 +144,24 @@ def test_added_seeds_and_arms_and_damaged_trials_alone_are_run(
     ]
     assert twins[0] == twins[1]
     assert (out / "sound-seed0" / "result.json").stat().st_mtime_ns == written
-    assert len(SweepFolder(out).read().trials) == 9
+    assert len(SweepFolder(out).read().trials) == 8
     assert [SweepFolder(out).run(f"lower-seed{n}").settings()["seed"] for n in (0, 1)] == [0, 1]
     assert (out / "damaged-seed0/generations.jsonl").read_text() == replies
+
+    from mlflow import MlflowClient
+
+    client = MlflowClient(store)
+    runs = client.search_runs([client.get_experiment_by_name("a-secret").experiment_id])
+    assert {run.info.run_name for run in runs} == trained | {"damaged-seed0", "damaged-seed1"}
+    for run in runs:  # also those that took their rounds from a checkpoint or a twin
+        folder, params = SweepFolder(out).run(run.info.run_name), run.data.params
+        curve = [(line["step"], line["metrics"]["loss"]) for line in folder.rounds()]
+        logged = client.get_metric_history(run.info.run_id, "loss")
+        assert [(each.step, each.value) for each in logged] == curve
+        assert run.data.metrics["validation/loss"] == folder.read("result")["validation"]["loss"]
+        assert f"{params['arm']}-seed{params['seed']}" == run.info.run_name
+        assert len((folder.path / "tune/progress.csv").read_text().splitlines()) == 1 + len(curve)
+    assert not any(b"a-secret" in each.read_bytes() for each in out.rglob("*") if each.is_file())
 
 
 def test_a_local_ray_exports_no_metrics(running_ray):
@@ -145,28 +175,81 @@ def test_a_local_rays_workers_have_the_users_priority(running_ray):
     assert ray.get(ray.remote(lambda: os.nice(0)).remote()) == os.nice(0)
 
 
+TUNES_ASHA = {"name": "ray.tune.schedulers:ASHAScheduler", "time_attr": "step", "max_t": 12}
+
+
+@pytest.mark.parametrize(
+    ("stopping", "wave"),
+    [
+        ({"asha": {"grace": 3}}, 4),
+        pytest.param({"asha": {"grace": 3}}, 2, marks=pytest.mark.long),
+        pytest.param({"scheduler": TUNES_ASHA | {"grace_period": 3}}, 2, marks=pytest.mark.long),
+    ],
+    ids=["ours", "ours in waves", "Tune's in waves"],
+)
 def test_optuna_with_asha_finishes_the_best_setting_and_stops_others(
-    corpus_file, running_ray, command, tmp_path
+    corpus_file, running_ray, command, tmp_path, stopping, wave
 ):
-    search = {
-        "method": "optuna",
-        "samples": 6,
-        "wave": 3,
-        "space": {"model.floor": {"low": 0, "high": 9}},
-    }
+    space = {"model.floor": {"low": 0, "high": 9}}
+    search = {"method": "optuna", "samples": 4, "wave": wave, "space": space}
     sweep_file = stand_in_sweep(
-        tmp_path / "sweep.yaml", corpus_file, search=search, asha={"grace": 3}, seeds=[0, 1]
+        tmp_path / "sweep.yaml", corpus_file, search=search, seeds=[0, 1], **stopping
     )
     command("sweep", sweep_file, *ONE_AT_A_TIME, "--out", "out")
     folder = SweepFolder(tmp_path / "out")
     trials = sorted(folder.read().trials, key=lambda entry: entry.sampled["model.floor"])
     states = [folder.run(entry.name).state for entry in trials]
-    assert len(states) == 12
+    assert len(states) == 8
     assert states[:2] == ["finished"] * 2
     assert set(states) == {"finished", "pruned"}
 
 
-def test_sweep_select_ends_with_an_answer_and_resumes(running_ray, command, tmp_path):
+class PausingAndStopping(FIFOScheduler):
+    def __init__(self, pauses):
+        super().__init__()
+        self.pauses = pauses
+
+    def on_trial_result(self, tune_controller, trial, result):
+        if result["step"] == trial.config["seed"]:
+            return self.STOP
+        return self.PAUSE if result["step"] in self.pauses else self.CONTINUE
+
+
+@pytest.mark.parametrize("pauses", [[], pytest.param([9], marks=pytest.mark.long)])
+def test_a_users_tuner_may_pause_and_stop_trials_and_each_leaves_a_whole_run(
+    corpus_file, running_ray, command, tmp_path, pauses
+):
+    """One is stopped in its first phase, and the other at its last round."""
+    shutil.copy(corpus_file, "here.txt")  # a trial's working folder is another
+    changes = ["model.name=exemplar_wae", "model.latent_size=4", "model.critic_steps=1"]
+    changes += ["model.phase_epochs=0.3,0.1", "curriculum.policy=none", "train.select=loss"]
+    alone = train_here(tiny_config(corpus_file, *changes, "seed=12"), tmp_path / "alone")
+    results = tune.Tuner(
+        trainable(TINY, changes, out="runs", resources={"cpu": ray.cluster_resources()["CPU"]}),
+        param_space={"seed": tune.grid_search([3, 12]), "data.path": "here.txt"},
+        tune_config=tune.TuneConfig(
+            metric="loss", mode="min", scheduler=PausingAndStopping(pauses), reuse_actors=True
+        ),
+        run_config=tune.RunConfig(storage_path=str(tmp_path / "tune"), verbose=0),
+    ).fit()
+    assert results.errors == []
+    stopped, whole = (RunFolder(Path(each.metrics["run"])) for each in results)
+    assert list(results[1].metrics_dataframe["step"]) == [3, 6, 9, 12]
+    assert numbers(whole.path) == numbers(alone.path)
+
+    assert stopped.read("result")["steps"] == 3
+    command("report", stopped.path)
+    scores = json.loads(command("evaluate", stopped.path, "--json"))
+    assert scores["loss"] == pytest.approx(stopped.read("result")["test"]["loss"])
+    command("export", stopped.path, "--out", "drawn.jsonl")
+
+
+@pytest.mark.parametrize("under_ray", [False, pytest.param(True, marks=pytest.mark.long)])
+def test_sweep_select_ends_with_an_answer_and_resumes(
+    running_ray, command, tmp_path, monkeypatch, under_ray
+):
+    if not under_ray:  # each of its waves would start two processes
+        LauncherWithoutRay.install(monkeypatch)
     own, heap = write_corpus(tmp_path / "own.txt", 40), write_corpus(tmp_path / "heap.txt", 80, 1)
     base = {"base": "select", "model": {"name": STAND_IN["model.name"]}, "train.own_epochs": 1}
     words = [f"data.path={own}", f"data.sources={heap}", f"base={json.dumps(base)}", "seeds=0,1,2"]
@@ -214,12 +297,3 @@ def test_a_shard_that_kills_its_worker_is_tried_three_times_and_named(running_ra
     with heap_of(data, workers=2) as heap, pytest.raises(RunError, match=message):
         heap.scan(score, 1)
     assert (tmp_path / "tries").read_text() == "xxx"
-
-
-@pytest.mark.parametrize(
-    "path", sorted((PRESETS / "cluster").glob("*.yaml")), ids=lambda path: path.stem
-)
-def test_the_cluster_files_fit_rays_schema(path):
-
-    schema = json.loads(Path(ray.autoscaler.__file__).with_name("ray-schema.json").read_text())
-    jsonschema.validate(yaml.safe_load(path.read_text()), schema)

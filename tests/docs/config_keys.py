@@ -7,8 +7,9 @@ from ray_amcl.config.curriculum import Curriculum, CurriculumConfig
 from ray_amcl.config.data import DataConfig
 from ray_amcl.config.models import DEFAULT_MODEL, MODELS
 from ray_amcl.config.run import DecodingConfig, RunConfig, TrainConfig
+from ray_amcl.config.search import Asha, Search
 from ray_amcl.config.selection import SelectionConfig
-from ray_amcl.config.sweep import Asha, ResourcesConfig, Search, SweepConfig
+from ray_amcl.config.sweep import ResourcesConfig, SweepConfig
 
 PAGE = Path(__file__).parents[2] / "docs/reference/config.md"
 MARK = "<!-- What follows is written by `python -m tests.docs.config_keys`. -->\n"

@@ -35,6 +35,8 @@ BRIEFLY = [
     *("train.steps=4", "train.validate_every=2", "train.batch_size=4"),
     *("train.validation_pairs=8", "train.evaluation_pairs=8", "decoding.max_words=4"),
 ]
+# Two trials of two steps. With two CPUs each, they take turns in one pair of processes.
+TUNES_SIZES = re.compile(r'(num_samples=|"train.steps": (?=\d{3})|"cpu": )\d+')
 HUB_MODEL = re.compile(r"(EleutherAI|HuggingFaceTB)/[\w.-]+")
 
 
@@ -81,6 +83,8 @@ def one_ray(desk, monkeypatch):
     """For all of a page's programs, each of which would start its own."""
     monkeypatch.setenv("PYTHONPATH", str(REPO))
     monkeypatch.setattr("ray_amcl.local_ray", nullcontext)
+    monkeypatch.setattr("ray.train.constants.DEFAULT_STORAGE_PATH", str(desk / "ray_results"))
+    monkeypatch.setattr("ray_amcl.report.writing.MOST_TRIALS_WITH_FIGURES", 0)
     with local_ray():
         yield
 
@@ -178,7 +182,7 @@ def test_a_page_works_from_top_to_bottom(page, command, desk, monkeypatch, reque
             (desk / "mine.py").write_text(block)
             sys.modules.pop("mine", None)
         elif language == "python":
-            exec(block, names)
+            exec(TUNES_SIZES.sub(r"\g<1>2", block), names)
         elif language:
             assert language in ("text", "json", "sh cluster")
         for words in () if language else commands(block):

@@ -3,8 +3,6 @@
 import json
 import shlex
 import shutil
-import sys
-from contextlib import nullcontext
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -12,7 +10,6 @@ import pytest
 import torch
 
 from ray_amcl import CurriculumSampler, UserError, load_config
-from ray_amcl.api.local import train_here
 from ray_amcl.cli.settings import run_config
 from ray_amcl.config.layers import flatten
 from ray_amcl.store import checkpoints
@@ -20,6 +17,7 @@ from ray_amcl.store.formats import FORMAT
 from ray_amcl.store.locks import changes
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.store.sweep_folder import SweepFolder
+from tests.cluster.harness import LauncherWithoutRay
 
 AWKWARD = "-it's $HOME; a=b"
 
@@ -58,8 +56,7 @@ def test_an_unfinished_run_goes_on_to_the_end_of_its_twin(command):
 @pytest.mark.parametrize("under_ray", [False, pytest.param(True, marks=pytest.mark.long)])
 def test_an_unfinished_sweep_is_finished_with_a_seed_that_compares(command, monkeypatch, under_ray):
     if not under_ray:
-        monkeypatch.setattr("ray_amcl.cluster.sweep.connected", lambda *_: nullcontext())
-        monkeypatch.setitem(sys.modules, "ray_amcl.cluster.launcher", sys.modules[__name__])
+        LauncherWithoutRay.install(monkeypatch)
     monkeypatch.setattr("ray_amcl.report.run_page.run_page", lambda *_: Mock())
     folder = SweepFolder(Path("sweep").rename(AWKWARD))
     twin = RunFolder(folder.run("rl-seed0").path.rename("twin"))
@@ -73,18 +70,6 @@ def test_an_unfinished_sweep_is_finished_with_a_seed_that_compares(command, monk
     new, old = folder.run("none-seed1"), folder.run("none-seed0")
     assert new.read("result")["signature"] == old.read("result")["signature"]
     assert changes(old.settings(), new.settings()) == "seed (0 there, 1 here)"
-
-
-class Launcher:
-    """Trains in this process."""
-
-    def __init__(self, config, runs, folder, *_):
-        self.folder = folder
-
-    def run(self, trials, shares):
-        for trial in trials:
-            train_here(trial.config, self.folder.path / trial.name)
-        return {}
 
 
 def test_an_unfinished_mixture_goes_on_to_the_end_of_its_twin(command):

@@ -1,7 +1,4 @@
-"""Asynchronous successive halving (Li et al. 2020) over settings, not over single trials.
-
-Tune's own ASHA would rank a seed against its siblings, and has one grace period for all arms.
-"""
+"""Early stopping in a sweep: all of a setting's seeds stop together, and arms never compete."""
 
 import logging
 import math
@@ -10,11 +7,11 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from ray.tune.schedulers import FIFOScheduler
+from ray.tune.schedulers import FIFOScheduler, TrialScheduler
 
 from ray_amcl.config.metrics import metric_named
 from ray_amcl.config.run import RunConfig
-from ray_amcl.config.sweep import Asha
+from ray_amcl.config.search import Asha
 from ray_amcl.store.sweep_folder import Entry, SweepFolder
 from ray_amcl.training.prepared import PreparedData, phase_ends
 
@@ -46,15 +43,77 @@ class Milestones(NamedTuple):
         return cls((phased // every + 1) * every, math.ceil(paced), steps)
 
 
-class SettingHalving(FIFOScheduler):
-    """At each rung, stops all seeds of a setting that is behind its rivals on the same seeds."""
+class _Pruning(FIFOScheduler):
+    """It stops a trial whose folder says so. A resumed sweep then leaves that one alone."""
+
+    def __init__(self, metric: str, folder: SweepFolder) -> None:
+        super().__init__()
+        self._judged, self._folder = metric, folder
+        self._entries = {entry.name: entry for entry in folder.read().trials}
+
+    def is_behind(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> bool:
+        raise NotImplementedError
+
+    def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
+        entry = self._entry(trial)
+        if self.is_behind(tune_controller, trial, result):
+            for sibling in self._entries.values():
+                if sibling.setting == entry.setting:
+                    self._folder.run(sibling.name).prune(result["step"])
+        return self.STOP if self._folder.run(entry.name).state == "pruned" else self.CONTINUE
+
+    def _entry(self, trial: Any) -> Entry:
+        return self._entries[trial.config["name"]]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}  # Tune pickles its scheduler for `restore`, which a sweep never calls
+
+
+class OneForEachArm(_Pruning):
+    """A named scheduler. Each set of rivals has its own, which sees their trials on one seed, and
+    so one trial for each setting, as it would in a Tuner."""
+
+    def __init__(
+        self,
+        schedulers: defaultdict[str, TrialScheduler],
+        metric: str,
+        folder: SweepFolder,
+        seed: int,
+    ) -> None:
+        super().__init__(metric, folder)
+        self._schedulers, self._seed = schedulers, seed
+
+    def is_behind(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> bool:
+        return self._of(trial).on_trial_result(tune_controller, trial, result) == self.STOP
+
+    def on_trial_add(self, tune_controller: Any, trial: Any) -> None:
+        self._of(trial).on_trial_add(tune_controller, trial)
+
+    def on_trial_error(self, tune_controller: Any, trial: Any) -> None:
+        self._of(trial).on_trial_error(tune_controller, trial)
+
+    def on_trial_complete(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> None:
+        if self._judged in result:
+            self._of(trial).on_trial_complete(tune_controller, trial, result)
+        else:
+            self.on_trial_error(tune_controller, trial)
+
+    def _of(self, trial: Any) -> TrialScheduler:
+        entry = self._entry(trial)
+        return self._schedulers[_rivals(entry)] if entry.seed == self._seed else FIFOScheduler()
+
+
+class SettingHalving(_Pruning):
+    """Asynchronous successive halving (Li et al. 2020) on each setting's mean over like seeds.
+
+    Tune's own judges by one trial, and forgets its rungs when a sweep is resumed.
+    """
 
     def __init__(
         self, config: Asha, metric: str, folder: SweepFolder, trials: Mapping[str, Milestones]
     ) -> None:
-        super().__init__()
-        self._config, self._judged, self._folder, self._trials = config, metric, folder, trials
-        self._entries = {entry.name: entry for entry in folder.read().trials}
+        super().__init__(metric, folder)
+        self._config = config
         # Rivals share their rungs, so the slowest starter among them sets the first.
         self._grace: dict[str, int] = defaultdict(int)
         for name, (judged, paced, steps) in trials.items():
@@ -75,25 +134,15 @@ class SettingHalving(FIFOScheduler):
         self._scores: dict[tuple[str, int], dict[str, dict[int, float]]] = {}
         for entry in self._entries.values():  # what earlier waves and commands found
             for line in self._folder.run(entry.name).rounds():
-                self._record(entry, line)
+                self._record(entry, line["metrics"] | {"step": line["step"]})
 
-    def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
-        # Tune flattens what a trial reports before a scheduler sees it.
-        line = {
-            "step": result["step"],
-            "metrics": {self._judged: result[f"metrics/{self._judged}"]},
-        }
-        return self.STOP if self.judge(trial.config["name"], line) else self.CONTINUE
+    def is_behind(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> bool:
+        entry = self._entry(trial)
+        return any(self._is_below_cutoff(entry, rung) for rung in self._record(entry, result))
 
-    def judge(self, name: str, line: Mapping[str, Any]) -> bool:
-        """Whether the trial is to stop after this round."""
-        entry = self._entries[name]
-        behind = any(self._is_behind(entry, rung) for rung in self._record(entry, line))
-        if behind and line["step"] < self._trials[name].steps:
-            for sibling in self._entries.values():
-                if sibling.setting == entry.setting:
-                    self._folder.run(sibling.name).prune(line["step"])
-        return self._folder.run(name).state == "pruned"
+    def on_trial_complete(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> None:
+        if self._judged in result:  # its last round, which Tune does not put to a scheduler
+            self._record(self._entry(trial), result)
 
     def _record(self, entry: Entry, line: Mapping[str, Any]) -> list[int]:
         """The rungs that this round is the trial's first to reach."""
@@ -103,14 +152,12 @@ class SettingHalving(FIFOScheduler):
                 entry.setting, {}
             )
             if entry.seed not in seeds:
-                seeds[entry.seed] = (
-                    metric_named(self._judged).direction * line["metrics"][self._judged]
-                )
+                seeds[entry.seed] = metric_named(self._judged).direction * line[self._judged]
                 reached.append(rung)
             rung *= self._config.reduction
         return reached
 
-    def _is_behind(self, entry: Entry, rung: int) -> bool:
+    def _is_below_cutoff(self, entry: Entry, rung: int) -> bool:
         settings = self._scores[_rivals(entry), rung]
         seeds = settings[entry.setting].keys()
         means = {
