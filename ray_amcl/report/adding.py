@@ -1,9 +1,7 @@
 """What to add from the heap, in words."""
 
-from ray_amcl.report.cells import Cell
-from ray_amcl.report.corpus_tables import quoted
 from ray_amcl.report.formatting import about, counted
-from ray_amcl.report.tables import Table
+from ray_amcl.report.transcripts import Transcript, Transcripts, Turn
 from ray_amcl.verdict.advice import WORTHWHILE, Addition
 from ray_amcl.verdict.runs import Run
 
@@ -28,18 +26,17 @@ def say_what_to_add(addition: Addition) -> str:
     return said
 
 
-def additions_table(run: Run, what: str = "to add") -> Table:
-    rows: list[list[Cell]] = [
-        [
-            "\n".join([*(f"– {quoted(turn)}" for turn in each["turns"]), *"…" * each["goes_on"]]),
-            each["source"],
-            each["rank"],
-        ]
+def additions(run: Run, what: str = "to add") -> Transcripts:
+    shown = [
+        Transcript(
+            f"Rank {each['rank']:,} · {each['source']}",
+            [Turn(role, role, text) for role, text in each["turns"]],
+        )
         for each in run.draws.get("additions", ())
     ]
-    title = f"{len(rows)} of the {counted(run.added, 'conversation')} {what}"
+    title = f"{len(shown)} of the {counted(run.added if shown else 0, 'conversation')} {what}"
     note = "Evenly spaced from the first in rank to the last, not picked."
-    return Table(title, ["Conversation", "Source", "Rank"], rows, note, "additions", prose=True)
+    return Transcripts(title, "additions", shown, note)
 
 
 def describe_adding(run: Run) -> str:

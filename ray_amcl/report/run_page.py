@@ -1,7 +1,7 @@
 """The report of one run."""
 
 from ray_amcl.report import corpus_tables, curves, findings, mixing, opening, score_tables, taking
-from ray_amcl.report.adding import additions_table
+from ray_amcl.report.adding import additions
 from ray_amcl.report.formatting import counted, score
 from ray_amcl.report.last_steps import after_run
 from ray_amcl.report.page import Block, Page
@@ -43,7 +43,7 @@ def run_page(run: Run, sweeps_split: str = "", figures: bool = True) -> Page:
         _headline(run, split),
         caveats,
         [
-            additions_table(run, "that it took") if run.result else "",
+            additions(run, "that it took"),
             bands,
             taking.bands_figure(offered if figures else {}),
             curves.learning_curves(drawn, ["loss"], "The loss as it trained"),
@@ -82,7 +82,7 @@ def _untested_page(run: Run) -> Page:
         f"{folder.path.resolve().name}: one run",
         f"{headline} {run.cause}".strip(),
         findings.run_caveats({SELF: [run]}),
-        [curves.training_curve(run), additions_table(run, "that it added") if run.result else ""],
+        [curves.training_curve(run), additions(run, "that it added")],
         {folder.config_file.name: [_config_text(run)]},
         facts=facts,
         commands=after_run(folder.path, run) if run.result else {},

@@ -14,7 +14,7 @@ from ray_amcl.report import (
     score_tables,
     taking,
 )
-from ray_amcl.report.adding import additions_table
+from ray_amcl.report.adding import additions
 from ray_amcl.report.formatting import counted, heading
 from ray_amcl.report.page import Figure, Page
 from ray_amcl.report.plots import STROKES
@@ -60,7 +60,7 @@ def sweep_page(sweep: Sweep, comparisons: list[Comparison]) -> Page:
         findings.caveats(sweep, comparisons),
         [
             _picture(sweep, comparisons),
-            additions_table(recipe.trial) if recipe else "",
+            additions(recipe.trial) if recipe else "",
             corpus_tables.replies_table(_answering_alike(firsts, split, MOST_QUOTED), split),
             bands,
             taking.bands_figure(offered),

@@ -8,12 +8,13 @@ import numpy as np
 
 from ray_amcl.corpus.chosen import ranks_of
 from ray_amcl.corpus.corpus import Corpus
+from ray_amcl.corpus.messages import context_messages, reply_of
 from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.curriculum.sampler import Sampler
 
 EXAMPLES = 10  # of the most and of the least drawn pairs
 POOL_EXAMPLES = 4
-ADDITIONS, REPLIES_QUOTED = 6, 2  # conversations that a run took, and of each
+ADDITIONS = 8  # of the conversations that a run took
 
 
 def describe_draws(sampler: Sampler, corpus: Corpus) -> dict[str, Any]:
@@ -44,16 +45,15 @@ def describe_draws(sampler: Sampler, corpus: Corpus) -> dict[str, Any]:
 
 
 def _additions(taken: np.ndarray, corpus: Corpus) -> list[dict[str, Any]]:
-    """How some of the conversations of these ranks begin, evenly spaced from best to worst."""
+    """Some of the conversations of these ranks, evenly spaced from best to worst."""
     ranks, found = ranks_of(corpus), []
     taken = taken[np.isin(taken, ranks)]
     places = np.unique(np.linspace(0, len(taken) - 1, ADDITIONS, dtype=int))
     for rank in taken[places].tolist():
-        pairs = np.flatnonzero(ranks == rank)
-        last = pairs[:REPLIES_QUOTED][-1]
-        turns = [*corpus.train.context_text(last), corpus.train.response_text(last)]
-        about = {"rank": rank, "source": corpus.audit["chosen"][rank - 1][0]}
-        found.append(about | {"turns": turns, "goes_on": len(pairs) > REPLIES_QUOTED})
+        last = np.flatnonzero(ranks == rank)[-1]
+        turns = [[each["role"], each["content"]] for each in context_messages(corpus.train, last)]
+        turns.append(["assistant", reply_of(corpus.train, last)])
+        found.append({"rank": rank, "source": corpus.audit["chosen"][rank - 1][0], "turns": turns})
     return found
 
 

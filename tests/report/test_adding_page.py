@@ -12,7 +12,7 @@ from tests.report.synthetic import AWKWARD, SweepBuilder, pair
 from tests.report.test_pages import plots
 from tests.verdict.test_adding import NEAR, OWN, taking
 
-ADDITION = {"rank": 7, "source": "forum", "turns": AWKWARD[:2], "goes_on": False}
+ADDITION = {"rank": 7, "source": "forum", "turns": [["user", AWKWARD[0]], ["assistant", "Yes"]]}
 
 
 def cutting(responses):
@@ -36,7 +36,7 @@ def summary(tmp_path_factory):
 def test_it_shows_what_to_add_and_to_run_and_fits_a_phone(browser, summary):
     browser.open(summary.page, 360)
     assert browser.run("document.title") == "sweep: 2 arms on 4 seeds"
-    assert browser.visible("#additions td") == [f"– {AWKWARD[0]}\n– {AWKWARD[1]}", "forum", "7"]
+    assert browser.visible("#additions .opening") == [f"{AWKWARD[0]} ▸ Yes"]
     assert browser.visible("#replies td")[2:5] == ["raw", "tuned", "tuned"]
     _, train, *_ = map(shlex.split, browser.visible(".commands code"))
     assert train[:3] == ["ray-amcl", "train", str(summary.page.parent)]
