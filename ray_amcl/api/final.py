@@ -10,6 +10,8 @@ from ray_amcl.verdict.advice import Advice
 from ray_amcl.verdict.recipe import Recipe
 from ray_amcl.verdict.sweeps import Sweep
 
+LONGEST_REPLY = 256  # tokens
+
 log = logging.getLogger(__name__)
 
 
@@ -20,5 +22,7 @@ def final_layers(sweep: Path, given: Layer) -> list[Layer]:
     is_same = trial.is_pretrained and "model.path" not in flatten(nest(given))
     if is_same and not Path(trial.settings["model.path"]).is_absolute():  # the Hub may have moved
         changes["model.revision"] = trial.inputs["fingerprints"]["model.path"]
+    if trial.is_pretrained:  # a sweep keeps replies short to save time, and this model is for use
+        changes["decoding.max_words"] = max(trial.settings["decoding.max_words"], LONGEST_REPLY)
     log.info(" ".join([f"The verdict says to use “{recipe.arm}”.", *describe_recipe(recipe)]))
     return [Preset(each, str(sweep)) for each in (trial.folder.settings(), changes)]
