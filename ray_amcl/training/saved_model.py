@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from ray_amcl.config.run import RunConfig
-from ray_amcl.errors import UserError
+from ray_amcl.errors import RunError, UserError
 from ray_amcl.models.base import DialogueModel, Setup, model_class
 from ray_amcl.store.checkpoints import UNREADABLE
 from ray_amcl.store.formats import read_record, versioned
@@ -30,13 +30,13 @@ def open_model(
     known = record["words"]
     setup = Setup(known, known if words is None else words, hardware.device, bf16=hardware.bf16)
     try:
-        model = model_class(config.model).reopen(config.model, setup, folder.model)
-    except UserError:
+        with hardware.computing():
+            model = model_class(config.model).reopen(config.model, setup, folder.model)
+            return model.to(hardware.device)
+    except (UserError, RunError):
         raise
     except UNREADABLE as error:
         raise UserError(
             f"Cannot open the model in {folder.model} ({error}). Delete that folder, "
             "and repeat the run's command."
         ) from error
-    with hardware.computing():
-        return model.to(hardware.device)

@@ -17,8 +17,9 @@ CHAT_ML = (
 )
 _TEXT = " ".join([*WORDS, "User: Assistant: System:", "\nuser\nassistant\nsystem"])
 _SPECIAL = {"pad_token_id": PAD, "eos_token_id": END}
-WITH_TEMPLATE = ("llama", "gemma2", "gemma3_text", "phi3")
+WITH_TEMPLATE = ("llama", "gemma2", "gemma3_text", "phi3", "mistral3", "mixtral")
 WITH_ENCODER = ("t5", "bart")
+WITH_TOWER = {"mistral3": ("mistral", "pixtral"), "paligemma": ("gemma", "siglip_vision_model")}
 SHORT_ROPE = 25  # no width that padding rounds up to
 _LLAMA = {
     "hidden_size": 32,
@@ -40,6 +41,7 @@ _CONFIGS = {
     "phi3": _LLAMA
     | {"initializer_range": 0.2, "original_max_position_embeddings": SHORT_ROPE}
     | {"rope_parameters": {"rope_type": "longrope", **_FACTORS}},
+    "mixtral": _LLAMA | {"num_local_experts": 2},
     "gpt_neox": {k: v for k, v in _LLAMA.items() if k != "num_key_value_heads"},
     "mamba": {"hidden_size": 32, "num_hidden_layers": 1, "state_size": 4},
     "bart": {"d_model": 32, "max_position_embeddings": 96, "decoder_start_token_id": END}
@@ -87,14 +89,22 @@ def shipped():
 def auto_class(kind):
     if kind in WITH_ENCODER:
         return transformers.AutoModelForSeq2SeqLM
+    if kind in WITH_TOWER:
+        return transformers.AutoModelForImageTextToText
     return transformers.AutoModelForCausalLM
 
 
 def write_network(folder, kind, texts=(), **changes):
     spelling = tokeniser(CHAT_ML if kind in WITH_TEMPLATE else None, kind in WITH_ENCODER, texts)
-    config = transformers.AutoConfig.for_model(
-        kind, vocab_size=len(spelling), **_SPECIAL, **_CONFIGS[kind] | changes
-    )
+    own = {"vocab_size": len(spelling), **_SPECIAL, **_CONFIGS.get(kind, _LLAMA), **changes}
+    if kind in WITH_TOWER:
+        text, vision = ({"model_type": name, "head_dim": 16} for name in WITH_TOWER[kind])
+        own = {
+            "text_config": own | text,
+            "vision_config": _LLAMA | vision,
+            "dtype": own.get("dtype"),
+        }
+    config = transformers.AutoConfig.for_model(kind, **own)
     with torch.random.fork_rng():
         torch.manual_seed(0)
         auto_class(kind).from_config(config).save_pretrained(folder)

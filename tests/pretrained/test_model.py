@@ -77,7 +77,11 @@ class Plain:
         return out.loss, out.logits[0, len(prompt) - 1 : -1].softmax(1)
 
     def greedy(self, record, longest):
-        prompt, reply, ends = self.tokens(record)[0], [], [END, CLOSE][: 1 + (self.kind == "llama")]
+        prompt, reply, ends = (
+            self.tokens(record)[0],
+            [],
+            [END, CLOSE][: 1 + (self.kind in WITH_TEMPLATE)],
+        )
         while len(reply) < longest:
             chances = self.fit(prompt, [*reply, END])[1][-1]
             if not reply:

@@ -20,6 +20,9 @@ class PretrainedSettings(ModelSettings):
     """For a name: the branch, tag or commit to take, in place of the latest."""
     lora: int | None = Field(None, ge=1, le=4096)
     """Train adapters of this rank on every linear layer but the last, and no other weight."""
+    load_in_4bit: bool = False
+    """With `lora`: QLoRA, which holds the frozen linear layers in 4 bits. It needs the `qlora`
+    extra."""
     learning_rate: Rate = 1e-4
     """The rate at its peak. With `lora`, the default is 1e-3."""
     warm_up: float = Field(0.05, ge=0, le=1)
@@ -58,6 +61,12 @@ class PretrainedSettings(ModelSettings):
     def _adapters_take_a_higher_rate(cls, values: Any) -> Any:
         adapts = isinstance(values, dict) and values.get("lora")
         return {"learning_rate": 1e-3} | values if adapts else values
+
+    @model_validator(mode="after")
+    def _only_frozen_weights_are_quantised(self) -> Self:
+        if self.load_in_4bit and not self.lora:
+            raise ValueError("load_in_4bit needs model.lora, since weights of 4 bits cannot learn")
+        return self
 
     @field_validator("path")
     @classmethod

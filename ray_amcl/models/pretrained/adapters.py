@@ -9,19 +9,16 @@ from torch import nn
 
 from ray_amcl.config.models.pretrained import PretrainedSettings
 from ray_amcl.errors import UserError
-from ray_amcl.models.pretrained import files
-from ray_amcl.models.pretrained.attention import delicate_layers
+from ray_amcl.models.pretrained import files, frozen
 from ray_amcl.models.pretrained.chat import Chat, special_tokens
 from ray_amcl.models.pretrained.replies import stop_tokens
 
 ALPHA = 16  # the same at every rank, so that one learning rate suits them all
 BASE = "base.json"
-# These models multiply by such layers' weights without calling them, so an adapter does nothing.
-_MAMBAS = {"falcon_h1", "falcon_mamba", "mamba", "mamba2", "nemotron_h"}  # as peft lists them
-_BYPASSED = ["out_proj", "dt_proj"]
 # An output row this near to another, as a share of the usual distance, was never trained. The
 # end of a turn is at .016 in SmolLM2-135M, and at .15 in its Instruct model.
 UNTRAINED = 0.05
+ROWS_AT_ONCE = 4096  # of the output layer, in fp32
 
 
 def end_token(network: Any, chat: Chat) -> int:
@@ -36,7 +33,8 @@ def end_token(network: Any, chat: Chat) -> int:
     candidates = [token for token in preferred if token in stops or not stops] + stops
     rows = network.get_output_embeddings().weight.detach()  # [vocabulary, width]
     for token in candidates:
-        distances = torch.cdist(rows[token, None], rows)[0]
+        gaps = (part.float() - rows[token] for part in rows.split(ROWS_AT_ONCE))
+        distances = torch.cat([each.norm(dim=1) for each in gaps]).cpu()
         if distances.kthvalue(2).values > UNTRAINED * distances.median():
             return token
     raise UserError(
@@ -45,17 +43,18 @@ def end_token(network: Any, chat: Chat) -> int:
     )
 
 
-def add(network: Any, settings: PretrainedSettings, bf16: bool) -> Any:
-    """The network frozen, with adapters that change nothing yet."""
+def add(network: Any, settings: PretrainedSettings) -> Any:
+    """The network, with adapters that change nothing yet."""
     peft, transposed = files.library("peft"), files.library().pytorch_utils.Conv1D
-    linear = [each for each in network.modules() if isinstance(each, nn.Linear | transposed)]
+    # Gemma 3 opens as a causal model, and stored runs have idle adapters on its tower.
+    beside_a_tower = files.takes_images(network.config)
     config = peft.LoraConfig(
         task_type="SEQ_2_SEQ_LM" if network.config.is_encoder_decoder else "CAUSAL_LM",
         r=settings.lora,
         lora_alpha=ALPHA,
-        target_modules="all-linear",
-        exclude_modules=_BYPASSED if network.config.model_type in _MAMBAS else None,
-        fan_in_fan_out=any(isinstance(each, transposed) for each in linear),
+        target_modules=[*frozen.text_layers(network)] if beside_a_tower else "all-linear",
+        exclude_modules=frozen.bypassed(network) or None,  # where an adapter would do nothing
+        fan_in_fan_out=any(isinstance(each, transposed) for each in network.modules()),
     )
     try:
         adapted = peft.get_peft_model(network, config)
@@ -64,9 +63,6 @@ def add(network: Any, settings: PretrainedSettings, bf16: bool) -> Any:
             f"{settings.path} cannot take adapters. Train every weight instead, with "
             f"model.lora=null. (peft says: {error})"
         ) from error
-    precise = {part for layer in delicate_layers(network) for part in layer.modules()}
-    for layer in set(linear) - precise if bf16 else ():  # once, where autocast would at every pass
-        layer.weight = nn.Parameter(layer.weight.to(torch.bfloat16), requires_grad=False)
     for layer in adapted.modules():
         if isinstance(layer, peft.tuners.lora.LoraLayer):
             layer.cast_input_dtype_enabled = False  # to fp32, which autocast would undo

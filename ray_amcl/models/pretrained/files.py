@@ -2,11 +2,13 @@
 
 import json
 import logging
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -18,18 +20,37 @@ from ray_amcl.reading.opening import file_digest
 
 _SMALL_FILES = ("*.json", "*.jinja", "*.model", "*.spm", "*.txt")
 _WEIGHTS = "model*.safetensors"
+# Or the library would download kernels: its own choice for a GPU, or any that config.json names.
+_NO_CODE = {"trust_remote_code": False, "attn_implementation": None, "experts_implementation": None}
 
 log = logging.getLogger(__name__)
 
 
 def library(name: str = "transformers") -> Any:
     try:
+        is_first = name in ("peft", "bitsandbytes") and "bitsandbytes" not in sys.modules
+        if is_first and find_spec("bitsandbytes"):  # peft imports it wherever it is installed
+            with _without_hub_kernels():
+                import_module("bitsandbytes")
         return import_module(name)
     except ImportError as error:
+        extra = "qlora" if name == "bitsandbytes" else "pretrained"
         raise UserError(
             f"model.name=pretrained needs the `{name}` package. In a clone of ray-amcl, "
-            'run: pip install ".[pretrained]"'
+            f'run: pip install ".[{extra}]"'
         ) from error
+
+
+@contextmanager
+def _without_hub_kernels() -> Iterator[None]:
+    """As it is imported, bitsandbytes has `kernels` download code, or warns that it could not."""
+    hidden, warner = sys.modules.get("kernels"), logging.getLogger("bitsandbytes.backends.cpu.ops")
+    sys.modules["kernels"], warner.disabled = None, True  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        del sys.modules["kernels"]
+        sys.modules.update({"kernels": hidden} if hidden else {})
 
 
 def folder_of(path: str, revision: str | None) -> Path:
@@ -110,7 +131,8 @@ def open_config(folder: Path) -> Any:
         peeks = kind in transformers.MODEL_FOR_MASKED_LM_MAPPING and not getattr(
             config, "is_decoder", False
         )
-        writes = kind in transformers.MODEL_FOR_CAUSAL_LM_MAPPING and not peeks
+        causal = kind in transformers.MODEL_FOR_CAUSAL_LM_MAPPING and not peeks
+        writes = causal or takes_images(config)
     if not writes:
         raise UserError(
             f"model.path: {folder} holds a {config.model_type}, which is neither a causal nor an "
@@ -126,9 +148,22 @@ def open_config(folder: Path) -> Any:
     return config
 
 
+def takes_images(config: Any) -> bool:
+    """Whether the library opens it only with its vision tower, as it does Mistral 3."""
+    transformers, kind = library(), type(config)
+    return (
+        kind in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+        and kind not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+        and not config.is_encoder_decoder
+    )
+
+
 def open_tokeniser(folder: Path) -> Any:
     with _opening(folder):
         tokeniser = library().AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        # Where a processor keeps it, which the tokeniser does not read.
+        if not tokeniser.chat_template and (file := folder / "chat_template.json").is_file():
+            tokeniser.chat_template = json.loads(file.read_bytes())["chat_template"]
     # Without its files, a tokeniser opens all the same, and knows no word.
     if not any((folder / name).is_file() for name in _vocabulary_files(tokeniser)):
         raise UserError(f"model.path: {folder} has no tokeniser. Save that there too.")
@@ -139,10 +174,24 @@ def _vocabulary_files(tokeniser: Any) -> list[str]:
     return ["tokenizer.json", *(tokeniser.vocab_files_names.values() or ["tokenizer_config.json"])]
 
 
-def open_network(folder: Path) -> Any:
+def open_network(folder: Path, device: torch.device | None = None, **options: Any) -> Any:
     config = open_config(folder)
-    kind = "AutoModelForSeq2SeqLM" if config.is_encoder_decoder else "AutoModelForCausalLM"
-    return _open_as(kind, folder, config)
+    if device:  # with its index, since the threads that load it have a current GPU of their own
+        options["device_map"] = torch.empty(0, device=device).device
+    return _open_as(_auto_class(config), folder, config, **options)
+
+
+def skeleton(folder: Path) -> Any:
+    """The network without its weights, which takes no memory."""
+    config = open_config(folder)
+    with _opening(folder), torch.device("meta"):
+        return getattr(library(), _auto_class(config)).from_config(config, **_NO_CODE)
+
+
+def _auto_class(config: Any) -> str:
+    if takes_images(config):
+        return "AutoModelForImageTextToText"
+    return "AutoModelForSeq2SeqLM" if config.is_encoder_decoder else "AutoModelForCausalLM"
 
 
 def open_encoder(folder: Path) -> Any:
@@ -151,20 +200,18 @@ def open_encoder(folder: Path) -> Any:
     return _open_as("AutoModel", folder, config)
 
 
-def _open_as(kind: str, folder: Path, config: Any) -> Any:
+def _open_as(kind: str, folder: Path, config: Any, **options: Any) -> Any:
     transformers = library()
+    options = {"dtype": torch.float32} | options  # 16-bit weights would round small updates away
     with _opening(folder), _without_progress_bars():
         _refuse_pickles(folder, config)
         network, found = getattr(transformers, kind).from_pretrained(
             folder,
-            dtype=torch.float32,  # 16-bit weights would round small updates away
-            trust_remote_code=False,
             use_safetensors=True,
-            # Or it would download kernels: its own choice for a GPU, or any that config.json names.
             use_kernels=False,
-            attn_implementation=None,
-            experts_implementation=None,
             output_loading_info=True,
+            **_NO_CODE,
+            **options,
         )
         if missing := sorted(found["missing_keys"]):  # they would start from random numbers
             raise ValueError(f"it lacks {len(missing)} of its weights, such as {missing[0]}")
@@ -181,6 +228,11 @@ def _refuse_pickles(folder: Path, config: Any) -> None:
             raise ValueError(f"it names {name} as weights, and only safetensors are ever loaded")
 
 
+def processor_files(folder: Path) -> dict[str, bytes]:
+    """A server needs them to open a model with a vision tower."""
+    return {file.name: file.read_bytes() for file in sorted(folder.glob("*processor_config.json"))}
+
+
 def saved(network: Any, tokeniser: Any, **options: Any) -> dict[str, bytes]:
     """What `save_pretrained` writes, by name."""
     with tempfile.TemporaryDirectory() as folder, _without_progress_bars():
@@ -194,7 +246,7 @@ def saved(network: Any, tokeniser: Any, **options: Any) -> dict[str, bytes]:
 def _opening(folder: Path) -> Iterator[None]:
     try:
         yield
-    except MemoryError:
+    except (MemoryError, torch.OutOfMemoryError, UserError):
         raise
     except Exception as error:  # each file has its own parser, and each parser its own errors
         if "DefaultCPUAllocator" in str(error):

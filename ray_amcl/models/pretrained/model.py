@@ -4,8 +4,10 @@ import json
 import math
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from ray_amcl.cache import digest
@@ -17,7 +19,7 @@ from ray_amcl.errors import UserError
 from ray_amcl.models.base import DialogueModel, HeldOut, Loss, Setup
 from ray_amcl.models.noise import Noise
 from ray_amcl.models.optimiser import Optimiser
-from ray_amcl.models.pretrained import adapters, files
+from ray_amcl.models.pretrained import adapters, files, frozen
 from ray_amcl.models.pretrained.attention import keep_precise
 from ray_amcl.models.pretrained.chat import Chat
 from ray_amcl.models.pretrained.likelihood import Fit, Likelihood
@@ -31,6 +33,7 @@ from ray_amcl.words.tokeniser import tokenise
 from ray_amcl.words.vectors import WordVectors
 
 COUNTED_PAIRS = 5000
+ROUNDING = 0.01  # of logits in bf16, as a share
 
 
 class Pretrained(DialogueModel):
@@ -41,7 +44,16 @@ class Pretrained(DialogueModel):
         super().__init__(settings, setup)
         folder = files.locate(*settings.source, weights=True)
         self.chat = _open_chat(folder, settings)
-        self.network = files.open_network(folder)
+        if settings.lora:
+            self.network = frozen.open_frozen(
+                folder, setup.device, setup.bf16, settings.load_in_4bit
+            )
+        else:
+            self.network = files.open_network(folder, setup.device)
+        if files.takes_images(self.network.config):
+            with torch.autocast(setup.device.type, torch.bfloat16, enabled=setup.bf16):
+                _require_causal_on_text(self.network, settings.path)
+        self._processor = files.processor_files(folder)
         keep_precise(self.network)
         if settings.lora and settings.end_token == "auto" and self.chat.causal:
             self.chat.end = adapters.end_token(self.network, self.chat)
@@ -51,7 +63,7 @@ class Pretrained(DialogueModel):
                 raise UserError(f"{settings.path} cannot do model.gradient_checkpointing.")
             self.network.activation_checkpointing_enable({"use_reentrant": False})
         if settings.lora:
-            self.network = adapters.add(self.network, settings, setup.bf16)
+            self.network = adapters.add(self.network, settings)
         # A CPU's fused attention is slow in bf16. A layer computed again must use the same kernel.
         plain = setup.device.type == "cpu" and setup.bf16 and not settings.gradient_checkpointing
         tokens = settings.micro_batch_tokens
@@ -63,6 +75,8 @@ class Pretrained(DialogueModel):
     def check_settings(cls, settings: PretrainedSettings, vectors: WordVectors) -> None:
         if settings.lora:
             files.library("peft")
+        if settings.load_in_4bit:
+            files.library("bitsandbytes")
         folder = files.locate(*settings.source, weights=False)
         _open_chat(folder, settings).prompt([message("user", "?")])
 
@@ -128,8 +142,10 @@ class Pretrained(DialogueModel):
 
     def export(self) -> dict[str, bytes]:
         if self.settings.lora:
-            return adapters.saved(self.network, self.chat.tokeniser, self.settings)
-        return files.saved(self.network, self.chat.tokeniser)
+            return self._processor | adapters.saved(
+                self.network, self.chat.tokeniser, self.settings
+            )
+        return self._processor | files.saved(self.network, self.chat.tokeniser)
 
     @classmethod
     def reopen(cls, settings: PretrainedSettings, setup: Setup, folder: Path) -> "Pretrained":
@@ -147,6 +163,21 @@ class Pretrained(DialogueModel):
 @lru_cache  # it is asked whenever the corpus is
 def _shows_tools(source: tuple[str, str | None], identity: str) -> bool:
     return open_template(*source).shows_tools
+
+
+@torch.no_grad()
+def _require_causal_on_text(network: Any, path: str) -> None:
+    """Some models with a vision tower need an image, and some let a token see those after it."""
+    rows = torch.tensor([[[5, 6, 7]], [[5, 8, 9]]], device=network.device)
+    refusal = f"model.path: {path} cannot learn from text alone"
+    try:
+        first, second = (
+            network(input_ids=row, attention_mask=torch.ones_like(row)).logits[0, 0] for row in rows
+        )
+    except (TypeError, ValueError, AttributeError) as error:
+        raise UserError(f"{refusal} ({error}).") from error
+    if (first - second).norm() > ROUNDING * first.norm():
+        raise UserError(f"{refusal}: each token sees those after it.")
 
 
 def _open_chat(folder: Path, settings: PretrainedSettings) -> Chat:
