@@ -71,16 +71,18 @@ def run_sweep(
             if wanted and launcher:
                 failures |= launcher.run(wanted, shares)
             for trial in trials if not failures else ():
-                folder.run(trial.name).forget_branches()
+                (run := folder.run(trial.name)).forget_branches()
+                if run.state == "pruned" and not trial.config.train.keep_optimiser:
+                    run.forget_checkpoints()
             if sweep.config.search and sweep.config.search.method == "walk":
                 earlier += [each for each in trials if folder.run(each.name).state == "finished"]
-        if not failures:
+        if not (failures or first[0].config.train.keep_optimiser):
             _forget_beaten(folder)
     return failures
 
 
 def _forget_beaten(folder: SweepFolder) -> None:
-    """A pretrained model's checkpoints are several times its size, and a search leaves many."""
+    """A finished trial's checkpoint is as large as its model, and a search leaves many."""
     if "seed" in (folder.read().search or {}):
         for group in Sweep(folder).groups:
             for setting in (each for each in group.settings if each is not group.chosen):

@@ -120,7 +120,9 @@ class SweepTrial(RunTrial):
         try:
             with self.recording_failure(folder), folder.lock(LOCK_WAIT):
                 trainer = self.trainer_for(spec.config, spec.prepared, self._resources)
-                run = TrainingLoop(spec.config, spec.inputs, folder, trainer, *sharing)
+                run = TrainingLoop(
+                    spec.config, spec.inputs, folder, trainer, *sharing, is_trial=True
+                )
                 yield from self.reports_of(run)
         except ray.exceptions.RayError:
             raise  # Tune starts the trial again

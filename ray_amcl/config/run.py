@@ -74,6 +74,8 @@ class TrainConfig(Section):
     Where there is a closing stage, only its rounds count."""
     checkpoint_every: Count = 5
     """Rounds between checkpoints."""
+    keep_optimiser: bool = False
+    """Have a finished trial of a sweep keep its optimiser's state and `best.pt`, as a run does."""
 
     @model_validator(mode="after")
     def _metrics_have_names_of_their_own(self) -> Self:

@@ -34,7 +34,8 @@ def pilot_config(config: RunConfig, model: ModelSettings, train: bool = True) ->
     """All that the pilot is given, and so its key in the cache. What it can do without is left at
     the default, so that more runs share one."""
     unused = {"metrics", "round_metrics", "average", "select", "patience", "checkpoint_every"}
-    unused |= {"evaluation_pairs"} if train else TrainConfig.model_fields.keys() - HARDWARE
+    unused |= {"keep_optimiser", "evaluation_pairs"}
+    unused |= set() if train else TrainConfig.model_fields.keys() - HARDWARE
     if train and config.train.select == model.falling != "loss":
         unused.remove("select")  # T is measured by it
     if not train:  # a model that only judges is the same under any optimiser

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ray_amcl.atomic import write_bytes
+from ray_amcl.atomic import replacing
 from ray_amcl.errors import Damaged
 from ray_amcl.store import migrations
 from ray_amcl.store.formats import check_version, versioned
@@ -35,7 +35,12 @@ def from_bytes(content: bytes) -> Any:
 
 
 def save(path: Path, state: dict[str, Any]) -> None:
-    write_bytes(path, to_bytes(versioned(state)))
+    """Straight to the file, since a copy in memory would be as large as the model's state."""
+    with replacing(path) as file:
+        try:
+            torch.save(versioned(state), file)
+        except RuntimeError as error:  # as torch closes an archive that it could not write
+            raise error.__context__ or error from None
 
 
 def load(path: Path) -> dict[str, Any]:

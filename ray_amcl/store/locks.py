@@ -13,7 +13,7 @@ from ray_amcl.errors import RunError, UserError
 # These change where or how fast a run goes on, and the files are compared by content.
 MAY_DIFFER: tuple[str, ...] = ("train.device", "train.threads", "train.checkpoint_every")
 MAY_DIFFER += ("train.accumulate", "train.workers", "model.micro_batch_tokens")
-MAY_DIFFER += ("data.path", "data.sources", "data.vectors")
+MAY_DIFFER += ("train.keep_optimiser", "data.path", "data.sources", "data.vectors")
 
 
 @contextmanager

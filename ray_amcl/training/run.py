@@ -50,10 +50,11 @@ class TrainingLoop:
         trainer: RunTrainer,
         source: tuple[RunFolder, int | None] | None = None,
         branches: Collection[int] = (),
+        is_trial: bool = False,
     ) -> None:
         """`source` is a run that trained the same up to a step, or to its end. At the steps of
         `branches`, this one keeps its state for others."""
-        self.branches = branches
+        self.branches, self._keeps_all = branches, config.train.keep_optimiser or not is_trial
         self.settings, self.inputs, self.folder = config.train, inputs, folder
         self.held_out = [split for split in HELD_OUT if inputs["audit"]["used_pairs"][split]]
         self._validates = "validation" in self.held_out
@@ -179,9 +180,16 @@ class TrainingLoop:
         }
 
     def _checkpoint(self, step: int) -> None:
-        self.checkpoints.add(step, self._state())
+        state = self._state()
+        if self._is_over() and not self._keeps_all:
+            # Enough to end again, and for an equal trial. The best weights are then written once.
+            is_best = self.settings.select and self._validates
+            weights = self.best["weights"] if is_best else self.trainer.weights()
+            state["trainer"] |= {"weights": weights, "optimisers": {}, "average": []}
+        self.checkpoints.add(step, state)
         self._write_timing()
-        if (self.best["round"] or -np.inf) > len(self.rounds) - self.settings.checkpoint_every:
+        is_new = (self.best["round"] or -np.inf) > len(self.rounds) - self.settings.checkpoint_every
+        if is_new and self._keeps_all:
             self.checkpoints.copy_best(self.best)
 
     def _write_timing(self) -> None:
@@ -205,7 +213,7 @@ class TrainingLoop:
     def _finish(self) -> None:
         folder, trainer, steps = self.folder, self.trainer, self.scheduler.status.step
         result: dict[str, Any] = {"steps": steps, "selected_step": steps}
-        if self._validates:
+        if self._validates and self._keeps_all:
             self.checkpoints.copy_best(self.best)
         if self.settings.select and self._validates:
             trainer.load_weights(self.best["weights"])

@@ -238,9 +238,9 @@ class Trainer:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """After a `reset` with the same seed."""
         self.load_weights(state["weights"])
-        for name, each in self.model.optimisers.items():
-            each.optimiser.load_state_dict(state["optimisers"][name])
-        for mean, saved in zip(self.average.means, state["average"], strict=True):
+        for name, saved in state["optimisers"].items():  # a finished trial has none, nor an average
+            self.model.optimisers[name].optimiser.load_state_dict(saved)
+        for mean, saved in zip(self.average.means, state["average"], strict=False):
             mean.copy_(saved)
         self.sampler.load_state_dict(state["sampler"])
         self._random_state = state["random"]

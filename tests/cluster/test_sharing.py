@@ -2,12 +2,14 @@
 
 import pytest
 
-from ray_amcl import Trainer, prepare, sweep
+from ray_amcl import Responder, Trainer, prepare, sweep
+from ray_amcl.api.finished import evaluate_run
 from ray_amcl.api.local import train_here
 from ray_amcl.cluster.search import waves
 from ray_amcl.cluster.sharing import Share, describe_work, plan_sharing
 from ray_amcl.config.sweep import load_sweep
 from ray_amcl.preparation.preparation import Preparation
+from ray_amcl.store.checkpoints import load
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.training.run import TrainingLoop
 from tests.tiny import STAND_IN, TINY, numbers
@@ -30,12 +32,13 @@ def trials_of(*source):
     return next(waves(load_sweep(*source), None))
 
 
-def train(trial, folder, *sharing):
+def train(trial, folder, *sharing, **options):
     """Gives the steps that it reported."""
     prepared, run = prepare(trial.config), RunFolder(folder / trial.name)
     run.path.mkdir(parents=True)
     inputs, trainer = prepared.inputs(trial.config), Trainer(trial.config, prepared)
-    return [line["step"] for line in TrainingLoop(trial.config, inputs, run, trainer, *sharing)]
+    loop = TrainingLoop(trial.config, inputs, run, trainer, *sharing, **options)
+    return [line["step"] for line in loop]
 
 
 @pytest.mark.parametrize(
@@ -51,7 +54,7 @@ def test_shared_trials_give_the_numbers_of_separate_ones(corpus_file, tmp_path, 
     for trial in sorted(trials, key=lambda each: (each.name in shares, "again" in each.name)):
         share = shares.get(trial.name)
         source = share and (RunFolder(tmp_path / "shared" / share.source), share.step)
-        first[trial.arm] = train(trial, tmp_path / "shared", source, [6, 9])[:1]
+        first[trial.arm] = train(trial, tmp_path / "shared", source, [6, 9], is_trial=True)[:1]
         train(trial, tmp_path / "apart")
         assert numbers(tmp_path / "shared" / trial.name) == numbers(tmp_path / "apart" / trial.name)
     expected = {"fixed": [3 if without else 12], "bandit": [9], "reinforce": [12], "early": [3]}
@@ -89,3 +92,23 @@ def test_seeds_are_added_until_the_verdict_is_settled(corpus_file, tmp_path):
     losses = second.trials.set_index("trial")["loss"]
     stored = RunFolder(tmp_path / "out/lower-seed4").read("result")["test"]["loss"]
     assert (len(losses), losses["lower-seed4"]) == (15, pytest.approx(stored, rel=1e-12))
+
+
+@pytest.mark.parametrize("select", ["loss", None])
+def test_a_trial_ends_without_its_optimiser_and_can_end_again(corpus_file, tmp_path, select):
+    base = {"base": TINY, "data.path": str(corpus_file), "train.select": select, "train.average": 4}
+    arms = {"lean": {}, "full": {"train.keep_optimiser": True}}
+    trials = trials_of({"base": base | {"curriculum.policy": "none"}, "arms": arms, "seeds": [0]})
+    for trial in trials:
+        train(trial, tmp_path, is_trial=True)
+    lean, full = (RunFolder(tmp_path / trial.name) for trial in trials)
+    (kept,), (best, whole) = (sorted(run.checkpoints.iterdir()) for run in (lean, full))
+    assert load(whole)["trainer"]["optimisers"]["main"]["state"]
+    assert not load(kept)["trainer"]["optimisers"]
+    assert kept.stat().st_size < (1.5 if select else 2.5) * best.stat().st_size
+    assert evaluate_run(lean.path) == full.read("result")["test"]
+
+    (lean.model / "weights.pt").unlink()
+    train_here(trials[0].config, lean.path, lambda *_: pytest.fail("It trained again"))
+    assert numbers(lean.path) == numbers(full.path)
+    assert Responder(lean.path).reply(["the cat"]) == Responder(full.path).reply(["the cat"])

@@ -21,6 +21,7 @@ from ray_amcl.cluster.sweep import run_sweep
 from ray_amcl.config.data import DataConfig
 from ray_amcl.config.sweep import load_sweep
 from ray_amcl.errors import RunError, UserError
+from ray_amcl.store.checkpoints import load
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.store.sweep_folder import SweepFolder
 from tests.cluster.harness import (
@@ -265,6 +266,7 @@ def test_sweep_select_ends_with_an_answer_and_resumes(
     assert len(inputs[0]["audit"]["chosen"]) == added["conversations"] >= 50
     assert len({each["signature"]["test"] for each in inputs}) == 3
     assert not any(folder.run("chosen-try0-seed0").checkpoints.iterdir())
+    assert not load(*folder.run(added["trial"]).checkpoints.iterdir())["trainer"]["optimisers"]
     command("sweep", "select", *words)
     assert "Training" not in command.notes
     command("export", "out", "--out", "add.jsonl", "--own", "mine.jsonl")

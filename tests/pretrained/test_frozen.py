@@ -8,6 +8,7 @@ import torch
 from ray_amcl import UserError, load_config
 from ray_amcl.api.finished import evaluate_run
 from ray_amcl.api.local import train_here
+from ray_amcl.api.whole_model import export_model
 from ray_amcl.config.models.pretrained import PretrainedSettings
 from ray_amcl.config.run import DecodingConfig
 from ray_amcl.models.base import Setup
@@ -88,11 +89,26 @@ def test_qlora_takes_other_architectures(network, kind):
     )
 
 
-def test_a_run_of_qlora_learns_and_opens_again(network, corpus_file, tmp_path):
-    more = ["model.load_in_4bit=true", "train.precision=bf16", "model.gradient_checkpointing=true"]
-    result = train_here(config_of(corpus_file, network("llama"), *more), tmp_path).read("result")
-    assert result["test"]["loss"] < result["untrained"]["loss"] - 0.2
-    assert evaluate_run(tmp_path) == result["test"]
+@pytest.mark.parametrize(
+    ("kind", "four_bits"), [("llama", True), ("gpt2", True), ("mistral3", False)]
+)
+def test_a_merged_model_has_the_loss_that_its_run_reported(
+    network, corpus_file, tmp_path, kind, four_bits
+):
+    more = [f"model.load_in_4bit={four_bits}", "train.precision=fp32", "data.history=1"]
+    config = config_of(corpus_file, network(kind), *more, "model.end_token=template")
+    run = train_here(config, tmp_path / "run")
+    result = run.read("result")
+    assert result["test"]["loss"] < result["untrained"]["loss"] - 0.05
+    assert evaluate_run(run.path) == result["test"]
+    export_model(run.path, tmp_path / "whole")
+    plain = Plain(tmp_path / "whole", kind)
+    for line in run.generations("test"):
+        loss = plain.fit(*plain.tokens(line))[0].item()
+        assert loss == pytest.approx(line["nats"] / line["tokens"], abs=1e-4)
+
+
+def test_only_frozen_weights_are_quantised():
     with pytest.raises(UserError, match=r"load_in_4bit needs model\.lora"):
         load_config("pretrained", ["model.load_in_4bit=true"])
 

@@ -5,11 +5,13 @@ import io
 import json
 import os
 import random
+import resource
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
+import torch
 
 from ray_amcl import RunError, UserError, load_config
 from ray_amcl.api.finished import evaluate_run
@@ -22,6 +24,7 @@ from ray_amcl.config.sweep import SweepConfig, load_sweep
 from ray_amcl.config.validation import keys_of
 from ray_amcl.corpus.audit import read_pairs
 from ray_amcl.plugins import code_digest
+from ray_amcl.store import checkpoints
 from ray_amcl.store.sweep_folder import SweepFolder
 from ray_amcl.verdict.comparison import compare
 from ray_amcl.verdict.record import verdict_record
@@ -267,3 +270,14 @@ def test_a_disk_that_refuses_gives_a_sentence(run, command, monkeypatch, call, c
     monkeypatch.setattr(Path, call, refuse)
     words = ["train", run.config_file, "--out", "new"] if call == "mkdir" else ["report", run.path]
     assert os.strerror(code) in command(*words, status=1)
+
+
+def test_a_disk_that_fills_within_a_checkpoint_is_named(tmp_path):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
+    try:
+        with pytest.raises(RunError, match=r"Cannot write .*state\.pt: File too large"):
+            checkpoints.save(tmp_path / "state.pt", {"weights": torch.zeros(100_000)})
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not [*tmp_path.iterdir()]

@@ -71,6 +71,17 @@ def quantisable(network: Any) -> set[nn.Module]:
     return set(text_layers(network).values()) - precise
 
 
+def round_to_four_bits(network: Any) -> None:
+    """Give its weights the values that QLoRA computes with, in the precision that they have."""
+    four_bits = files.library("bitsandbytes").functional
+    for layer in quantisable(network):
+        weight = layer.weight.data if isinstance(layer, nn.Linear) else layer.weight.data.T
+        packed = four_bits.quantize_4bit(
+            weight.contiguous(), quant_type="nf4", compress_statistics=True
+        )
+        weight.copy_(four_bits.dequantize_4bit(*packed))
+
+
 def _nf4(skeleton: Any, bf16: bool) -> Any:
     """As in QLoRA (Dettmers et al. 2023): 4-bit NormalFloat, with its scales quantised too."""
     files.library("bitsandbytes")

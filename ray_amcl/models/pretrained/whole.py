@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from ray_amcl.config.models.pretrained import PretrainedSettings
-from ray_amcl.models.pretrained import adapters, files
+from ray_amcl.models.pretrained import adapters, files, frozen
 
 OURS = ("words.json", adapters.BASE)
 
@@ -14,7 +14,12 @@ def write_whole(settings: PretrainedSettings, model: Path, out: Path) -> None:
     ignored = shutil.ignore_patterns(*OURS, "adapter_*")
     if settings.lora:
         base = files.locate(*adapters.base_of(model, settings).source, weights=True)
-        adapted = files.library("peft").PeftModel.from_pretrained(files.open_network(base), model)
+        network = files.open_network(base, dtype="auto")
+        if settings.load_in_4bit:  # the adapters have learnt to make up for that rounding
+            frozen.round_to_four_bits(network)
+        adapted = files.library("peft").PeftModel.from_pretrained(
+            network, model, torch_device="cpu"
+        )
         adapted.merge_and_unload().save_pretrained(out)
     # Last, since the run's generation_config.json says where its replies end.
     shutil.copytree(model, out, ignore=ignored, dirs_exist_ok=True)
