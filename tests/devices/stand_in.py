@@ -3,6 +3,7 @@
 Importing it changes torch for good, so it needs a process of its own.
 """
 
+import os
 import re
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -49,6 +50,7 @@ backend_registration._setup_privateuseone_for_python_backend(NAME, Library())
 DEVICE = torch.device(NAME, 0)
 torch.autograd.set_multithreading_enabled(False)
 torch._C._set_only_lift_cpu_tensors(True)  # or torch.tensor(device=...) goes round the mode
+os.environ["HF_DEACTIVATE_ASYNC_LOAD"] = "1"  # the mode holds in one thread alone
 torch.Tensor.pin_memory = lambda self: self
 Hardware.of = classmethod(
     lambda cls, train: cls(
@@ -108,7 +110,7 @@ class Present(TorchDispatchMode):
 
 
 _LISTS = (list, tuple)  # walked by hand, since torch's tree functions would take most of the time
-_COPIES = {aten._to_copy.default, aten.copy_.default}
+_COPIES = {aten._to_copy.default, aten.copy_.default, aten.empty_like.default}
 _INDEXING = {aten.index.Tensor, aten.index_put.default, aten.index_put_.default}
 _INDEXING.add(aten._index_put_impl_.default)
 _ATOMIC = {aten.index_add, aten.index_add_, aten.scatter_add, aten.scatter_add_}
