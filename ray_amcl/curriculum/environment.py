@@ -81,7 +81,8 @@ class TrainerEnv(gymnasium.Env[np.ndarray, Any]):
         if status.step == round_end:
             validation = self.trainer.validate()
             ended = scheduler.validated(validation)
-            reward = ended.reward if reward is None else reward
+            if not self._probes:  # or the round's is the mean of probes that were paid already
+                reward = ended.reward
             info |= {"metrics": validation.metrics, "round": ended._asdict()}
         return self.observation(), reward or 0.0, status.step == timeline.steps, False, info
 

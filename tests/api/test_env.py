@@ -64,6 +64,7 @@ def test_an_agent_takes_bands_of_a_heap_until_it_says_stop(selecting):  # noqa: 
     steps = episode(env, two_bands)
     assert sum(info["drawn"] for *_, info in steps).tolist() == [*supply[:2], 0, 0, 0]
     assert steps[-1][-1]["step"] == own_passes + sum(supply[:2])
+    assert [bool(reward) for _, reward, *_ in steps] == ["values" in info for *_, info in steps]
     assert all(seen in env.observation_space for seen, *_ in steps)
 
 
