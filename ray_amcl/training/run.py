@@ -181,7 +181,7 @@ class TrainingLoop:
 
     def _checkpoint(self, step: int) -> None:
         state = self._state()
-        if self._is_over() and not self._keeps_all:
+        if self.is_over() and not self._keeps_all:
             # Enough to end again, and for an equal trial. The best weights are then written once.
             is_best = self.settings.select and self._validates
             weights = self.best["weights"] if is_best else self.trainer.weights()
