@@ -22,10 +22,11 @@ from ray_amcl.models.noise import FixedNoise
 from ray_amcl.store.checkpoints import from_bytes, to_bytes
 from ray_amcl.store.run_folder import RunFolder
 from ray_amcl.training.evaluation import Evaluator
+from ray_amcl.training.micro_batches import train_step
 from ray_amcl.training.prepared import PreparedData, phase_ends
 from ray_amcl.training.run import TrainingLoop
 from ray_amcl.training.saved_model import open_model
-from ray_amcl.training.trainer import Trainer, train_step
+from ray_amcl.training.trainer import Trainer
 from ray_amcl.words.exemplars import find_exemplars
 from ray_amcl.words.vectors import WordVectors
 

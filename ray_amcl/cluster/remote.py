@@ -94,6 +94,9 @@ class RemoteTrainer:
     def evaluate(self, split: str) -> tuple[dict[str, float], list[dict[str, Any]]]:
         return self._actors.call(Trainer.evaluate, split)
 
+    def heap_losses(self) -> list[dict[str, Any]]:
+        return self._actors.call(Trainer.heap_losses)
+
     def untrained(self) -> dict[str, dict[str, float]]:
         return self._actors.call(Trainer.untrained)
 

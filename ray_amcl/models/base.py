@@ -26,6 +26,10 @@ from ray_amcl.reading.opening import file_digest
 from ray_amcl.words.tokeniser import detokenise
 from ray_amcl.words.vectors import WordVectors
 
+# What a model that has `openings` logs in `held_out`, for the verdict's checks. They are no scores.
+OPENING, ENDING = "chance of the opening", "chance of the ending"
+OPENING_TOKENS = 16  # later ones follow from the reply itself more than from its context
+
 
 @dataclass(frozen=True, eq=False)
 class Setup:
@@ -130,6 +134,15 @@ class DialogueModel(nn.Module):
 
     def held_out(self, pairs: Pairs, noise: Noise) -> HeldOut:
         raise NotImplementedError
+
+    def openings(self, pairs: Pairs, contexts: Pairs, tokens: int) -> HeldOut:
+        """Of each response's first `tokens`, after the context in the same place of `contexts`."""
+        raise NotImplementedError
+
+    @classmethod
+    def is_checked(cls) -> bool:
+        """Whether its runs store what the verdict's checks need."""
+        return cls.openings is not DialogueModel.openings
 
     def reply(self, pairs: Pairs, decoding: DecodingConfig, noise: Noise) -> list[list[str]]:
         """A reply to each context, in words as the corpus's tokeniser makes them."""

@@ -20,6 +20,7 @@ from ray_amcl.config.run import RunConfig
 from ray_amcl.config.selection import SelectionConfig
 from ray_amcl.corpus.chosen import Ranking, rank_for_run, reserve_for, stored_ranking
 from ray_amcl.corpus.corpus import Corpus
+from ray_amcl.corpus.heap_sample import HeapSample, sample_of
 from ray_amcl.curriculum.policies.base import policy_file, read_policy
 from ray_amcl.difficulty.attributes import as_difficulty
 from ray_amcl.errors import UserError
@@ -60,7 +61,7 @@ class Preparation:
         self._lock = threading.RLock()
         self._load = lru_cache(maxsize=2)(self._read)
         self._load_chosen = lru_cache(maxsize=16)(self._read)  # small, and a search has many
-        self._ranking = cache(self._rank)
+        self._ranking, self._heap_sample = cache(self._rank), cache(self._sample)
         self._chosen: dict[Loading, Ranking | None] = {}
 
     def data(self, config: RunConfig) -> tuple[Corpus, WordVectors]:
@@ -144,6 +145,9 @@ class Preparation:
             # Both parse Python (a user's code, arrays' headers), which in 3.11 is not thread-safe.
             made_from = self.fingerprints(config)
             references = reference_scores(config, data.corpus, data.vectors)
+            sample, is_tested = None, config.selection and len(data.corpus.test)
+            if is_tested and model_class(config.model).is_checked():  # one for all seeds
+                sample = self._heap_sample(config.data.model_copy(update={"seed": 0}))
         return replace(
             self._for_model(data, config.model),
             curriculum=curriculum,
@@ -154,6 +158,7 @@ class Preparation:
             leaks=data.leaks,
             made_from=made_from,
             heap=self.heaps.digests(config.data),
+            heap_sample=sample,
             references=references,
             scoring_seconds=sum(costs.values()),
         )
@@ -200,6 +205,10 @@ class Preparation:
             ranking = rank_for_run(data, selection, heap, reserve)
         self.heaps.tell(not_read(heap.unread))
         return ranking
+
+    def _sample(self, data: DataConfig) -> HeapSample | None:
+        with self.heap(data) as heap:
+            return sample_of(heap, data)
 
     def _heap_here(self, data: DataConfig) -> AbstractContextManager[Heap]:
         return nullcontext(Heap(data, self.progress))

@@ -6,7 +6,9 @@ from ray_amcl.verdict.advice import WORTHWHILE, Addition
 from ray_amcl.verdict.runs import Run
 
 
-def say_what_to_add(addition: Addition) -> str:
+def say_what_to_add(addition: Addition, any_is_barred: bool) -> str:
+    if addition.answer == "add nothing" and any_is_barred:
+        return "Add nothing."
     if addition.answer == "add nothing":
         return (
             "Add nothing: each arm either found nothing in the heap worth taking, or gained less "

@@ -118,7 +118,7 @@ def _last_and_lowest(run: Run) -> tuple[float, float]:
 
 def verdict_table(sweep: Sweep, comparisons: list[Comparison]) -> Table:
     rows: list[list[Cell]] = [
-        [each.group.name, *_ruling_cells(each.ruling, sweep.metric)] for each in comparisons
+        [each.group.name, *_ruling_cells(each, sweep.metric)] for each in comparisons
     ]
     rulings = [each.ruling for each in comparisons if each.ruling]
     notes = [f"{better(sweep.metric).capitalize()} is better.", *_coverage(comparisons)]
@@ -158,8 +158,8 @@ def _only_uncorrected(ruling: Ruling) -> bool:
     return ruling.outcome == "no detectable difference" and ruling.estimate.excludes_zero
 
 
-def _ruling_cells(ruling: Ruling | None, metric: str) -> list[Cell]:
-    if ruling is None:
+def _ruling_cells(comparison: Comparison, metric: str) -> list[Cell]:
+    if (ruling := comparison.ruling) is None:
         return [None, None, None, None, "not compared", None, None]
     estimate, design = ruling.estimate, ruling.design_to_settle
     difference = interval = None
@@ -175,7 +175,8 @@ def _ruling_cells(ruling: Ruling | None, metric: str) -> list[Cell]:
     elif ruling.outcome == "no detectable difference" and estimate.difference and interval:
         needed[0] = ruling.seeds_to_settle or Number(MOST_SEEDS, ",", beyond=True)
     p = probability(ruling.adjusted_p)
-    return [estimate.seeds, difference, interval, p, ruling.outcome, *needed]
+    barred = ", but fails a check" * (ruling.outcome == "better" and not comparison.wins)
+    return [estimate.seeds, difference, interval, p, ruling.outcome + barred, *needed]
 
 
 def exploratory_table(sweep: Sweep, comparisons: list[Comparison]) -> Table:

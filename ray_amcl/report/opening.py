@@ -9,6 +9,7 @@ from statistics import fmean
 from ray_amcl.config.metrics import meaning, metric_named
 from ray_amcl.report import formatting as write
 from ray_amcl.report.adding import describe_adding, say_what_to_add
+from ray_amcl.report.checks import check_lines, why_not_advised
 from ray_amcl.verdict.advice import Advice
 from ray_amcl.verdict.comparison import Comparison, best_first
 from ray_amcl.verdict.names import assignments
@@ -36,9 +37,9 @@ def headline(sweep: Sweep, comparisons: list[Comparison]) -> str:
         score = f"{write.in_prose(sweep.metric)} is {write.spread(sweep.metric, values)}"
         known = f": its {sweep.split} {score} over {write.counted(len(values), 'seed')}"
         return f"There is nothing to compare “{name}” with{known if values else ''}."
-    advice = Advice(sweep, comparisons)
+    advice, barred = Advice(sweep, comparisons), why_not_advised(best_first(sweep, comparisons))
     if advice.addition:
-        return say_what_to_add(advice.addition)
+        return f"{say_what_to_add(advice.addition, bool(barred))} {barred}".strip()
     cells = gather(comparisons, lambda each: each.baseline and each.baseline.name)
     baseline = f"“{sweep.baseline if cells[1:] else sweep.baseline_name}”"
     outcomes, picks = {each.outcome for each in comparisons}, advice.picks
@@ -51,6 +52,8 @@ def headline(sweep: Sweep, comparisons: list[Comparison]) -> str:
         subject = names if picks[1:] else f"Use {names}: it"
         answer = f"{subject} did better than {baseline}."
         answer += f" In the rest of the grid, keep {baseline}." * (len(best) < len(cells))
+    elif "better" in outcomes:  # but not on the checks
+        answer = f"Keep {baseline}."
     elif outcomes == {"worse"}:
         others = "everything else" if comparisons[1:] else f"“{comparisons[0].group.name}”"
         answer = f"Keep {baseline}: {others} did worse."
@@ -66,7 +69,7 @@ def headline(sweep: Sweep, comparisons: list[Comparison]) -> str:
         answer = f"There is no verdict: nothing here can be compared with {baseline}."
     if len(picks) > 1:
         answer += f" Over the whole grid, use “{advice.require_use().name}”."
-    return f"So far: {answer}" if sweep.count("unfinished") else answer
+    return f"{'So far: ' * bool(sweep.count('unfinished'))}{answer} {barred}".strip()
 
 
 def sweep_facts(sweep: Sweep, comparisons: list[Comparison]) -> dict[str, list[str]]:
@@ -83,6 +86,7 @@ def sweep_facts(sweep: Sweep, comparisons: list[Comparison]) -> dict[str, list[s
         "Compared": [f"“{name}” {describe(run, varied)}" for name, run in runs.items()] + grid,
         "Judged on": [judged_on(begun, sweep.split, sweep.metric)] if begun else [],
         "Result": [_result(each, sweep.metric) for each in ranked],
+        "Checks": check_lines(ranked),
         "How sure": [_sureness(each, ranked, sweep.metric) for each in ranked[:1]],
         "Cost": [f"“{name}” took {cost(each)}" for name, each in costs.items() if each],
     }
@@ -148,7 +152,7 @@ def _result(comparison: Comparison, metric: str) -> str:
         return f"{name} cannot be compared."
     if (gap := ruling.estimate.difference) is None:
         return f"{name} has too few seeds to tell."
-    size = write.unsigned(metric, gap)
+    size, gain = write.unsigned(metric, gap), gap * metric_named(metric).direction
     if ruling.outcome in ("better", "worse"):
         text = f"{name} is {ruling.outcome} than “{baseline.name}” by {size}"
         if metric == "loss":
@@ -156,8 +160,8 @@ def _result(comparison: Comparison, metric: str) -> str:
             text += f": it finds a word of a true reply {change} likely"
         elif ruling.outcome == "better" and (loss := comparison.estimates.get("loss")):
             text += _price(loss)
-        return f"{text}."
-    side = "better" if gap * metric_named(metric).direction > 0 else "worse"
+        return f"{text}, but it fails a check." if comparison.fails and gain > 0 else f"{text}."
+    side = "better" if gain > 0 else "worse"
     seen = f"{side} by {size}" if gap else "the same"
     if ruling.outcome == "incomplete":
         return f"{name} was {seen} on the seeds that finished, but {ruling.withheld}."
@@ -200,7 +204,7 @@ def _sureness(lead: Comparison, comparisons: list[Comparison], metric: str) -> s
             f" More seeds alone could not settle it. About {write.about(design.conversations):,} "
             f"held-out conversations would, with {design.seeds:,} seeds."
         )
-    if sum(each.outcome == "better" for each in comparisons) > 1:
+    if sum(each.wins for each in comparisons) > 1:
         text += " The winners were tested against the baseline, not against each other."
     return f"{text} Other data or another model may give another answer."
 

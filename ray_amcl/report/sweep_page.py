@@ -15,6 +15,7 @@ from ray_amcl.report import (
     taking,
 )
 from ray_amcl.report.adding import additions
+from ray_amcl.report.checks import checks_table
 from ray_amcl.report.formatting import counted, heading
 from ray_amcl.report.page import Figure, Page
 from ray_amcl.report.plots import STROKES
@@ -48,6 +49,7 @@ def sweep_page(sweep: Sweep, comparisons: list[Comparison]) -> Page:
     offered = offered_to(firsts[finder]) if finder else {}
     bands = taking.bands_table(offered, f"“{finder}”, on its first seed,")
     verdict = findings.verdict_table(sweep, comparisons)
+    checks = checks_table(comparisons, sweep.baseline_name)
     failures = score_tables.failures_table(sweep)
     chosen = score_tables.search_table(sweep, chosen_only=True)
     scores = score_tables.brief_table(finished, split, sweep.metric)
@@ -69,7 +71,11 @@ def sweep_page(sweep: Sweep, comparisons: list[Comparison]) -> Page:
             failures,
         ],
         {
-            "The verdict in figures": [verdict, findings.exploratory_table(sweep, comparisons)],
+            "The verdict in figures": [
+                verdict,
+                checks,
+                findings.exploratory_table(sweep, comparisons),
+            ],
             "Scores": [
                 *score_tables.full_tables(finished, split, sweep.published),
                 *curves.across_the_grid(sweep),
@@ -83,7 +89,7 @@ def sweep_page(sweep: Sweep, comparisons: list[Comparison]) -> Page:
             "Data": corpus_tables.data_tables(firsts, split),
             "Trials": [score_tables.search_table(sweep), score_tables.trials_table(sweep)],
         },
-        [verdict, chosen, bands, scores, shares, failures, replies],
+        [verdict, checks, chosen, bands, scores, shares, failures, replies],
         opening.sweep_facts(sweep, comparisons) | (_on_the_recipe(recipe) if recipe else {}),
         _on_the_sources(advice, mixer) if mixer else "",
         sweep.note,

@@ -11,7 +11,7 @@ import torch
 from ray_amcl.config.run import DecodingConfig
 from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.metrics.scorer import Scorer
-from ray_amcl.models.base import DialogueModel
+from ray_amcl.models.base import ENDING, OPENING, DialogueModel, HeldOut
 from ray_amcl.models.noise import FixedNoise, Noise
 from ray_amcl.progress import Progress, quiet
 from ray_amcl.training.hardware import Hardware
@@ -43,14 +43,17 @@ class Evaluator:
 
     def losses(self, pairs: Pairs, progress: Progress = quiet) -> dict[str, np.ndarray]:
         """[pairs] each: `tokens`, and sums over them of `loss` and whatever else the model logs."""
-        columns: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(pairs)))
         with self._evaluating():
-            for indices, batch, noise in self._batches(pairs, 0, self.by_conversation):
-                nats, tokens, logs = self.model.held_out(batch, noise)
-                for name, values in {"tokens": tokens, "loss": nats, **logs}.items():
-                    columns[name][indices] = values.double().cpu().numpy()
-                progress("scoring pairs", int(np.count_nonzero(columns["tokens"])), len(pairs), "")
-        return dict(columns)
+            batches = self._batches(pairs, 0, self.by_conversation)
+            found = ((at, self.model.held_out(batch, noise)) for at, batch, noise in batches)
+            return _columns(found, len(pairs), progress)
+
+    def openings(self, pairs: Pairs, contexts: Pairs, tokens: int) -> dict[str, np.ndarray]:
+        """Likewise, from `DialogueModel.openings`."""
+        with self._evaluating():
+            batches, read = self._batches(contexts, 0), self.model.openings
+            found = ((at, read(pairs.take(at), batch, tokens)) for at, batch, _ in batches)
+            return _columns(found, len(pairs), quiet)
 
     def mean_losses(self, pairs: Pairs) -> dict[str, float]:
         return _per_token(self.losses(pairs))
@@ -125,9 +128,20 @@ class Evaluator:
             yield
 
 
+def _columns(
+    batches: Iterator[tuple[np.ndarray, HeldOut]], pairs: int, progress: Progress
+) -> dict[str, np.ndarray]:
+    columns: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(pairs))
+    for indices, (nats, tokens, logs) in batches:
+        for name, values in {"tokens": tokens, "loss": nats, **logs}.items():
+            columns[name][indices] = values.double().cpu().numpy()
+        progress("scoring pairs", int(np.count_nonzero(columns["tokens"])), pairs, "")
+    return dict(columns)
+
+
 def _per_token(losses: dict[str, np.ndarray]) -> dict[str, float]:
-    tokens = losses["tokens"].sum()
-    return {name: float(sums.sum() / tokens) for name, sums in losses.items() if name != "tokens"}
+    tokens, rest = losses["tokens"].sum(), ("tokens", OPENING, ENDING)
+    return {name: float(sums.sum() / tokens) for name, sums in losses.items() if name not in rest}
 
 
 def generations(pairs: Pairs, scored: Scored) -> list[dict[str, Any]]:

@@ -13,7 +13,7 @@ from torch import Tensor, distributed, nn
 from ray_amcl.config.run import RunConfig
 from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.errors import UserError
-from ray_amcl.models.base import DialogueModel, Loss, model_class, require_open_step
+from ray_amcl.models.base import DialogueModel, Loss, Update, model_class, require_open_step
 from ray_amcl.seeds import derive
 from ray_amcl.training.hardware import Hardware
 
@@ -62,6 +62,16 @@ def require_splittable(config: RunConfig) -> None:
         require_open_step(config.model, key)
         if model_class(config.model).update is not DialogueModel.update:
             raise UserError(f"{key} cannot split the step in {config.model.name}'s own `update`.")
+
+
+def train_step(model: DialogueModel, indices: np.ndarray, step: int) -> Update:
+    if type(model).update is not DialogueModel.update:
+        return model.update(indices, step)
+    loss = model.training_loss(model.training_pairs(indices), step)
+    next(iter(model.optimisers.values()))(loss.scalar(), step)
+    logs = {name: value.detach() for name, value in {**loss.logs, **loss.extra_steps()}.items()}
+    margins = torch.zeros_like(loss.nats) if loss.margins is None else loss.margins.detach()
+    return Update(loss.nats.detach() / loss.tokens, margins / loss.tokens, logs)
 
 
 def accumulated_step(

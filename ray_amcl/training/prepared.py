@@ -12,6 +12,7 @@ from ray_amcl.config.data import OWN
 from ray_amcl.config.metrics import relevance_signature
 from ray_amcl.config.run import RunConfig, TrainConfig
 from ray_amcl.corpus.corpus import Corpus
+from ray_amcl.corpus.heap_sample import HeapSample
 from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.curriculum.bands import Band, prior_of
 from ray_amcl.curriculum.pools import Pool
@@ -41,6 +42,7 @@ class PreparedData:
     scoring_seconds: float = 0.0  # what difficulty and T cost when they were first computed
     made_from: dict[str, str] = field(default_factory=dict)  # fingerprints of files and code
     heap: dict[str, str] = field(default_factory=dict)  # a digest of each of the sources' files
+    heap_sample: HeapSample | None = None  # where a selection is tested
 
     def supply(self, train: TrainConfig) -> Supply:
         pairs = self.corpus.pairs_without(self.curriculum.without)

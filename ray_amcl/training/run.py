@@ -28,6 +28,7 @@ class RunTrainer(Trains, Protocol):
     """What a run needs of a `Trainer`, or of the object that stands for one in a Ray actor."""
 
     def evaluate(self, split: str) -> tuple[dict[str, float], list[dict[str, Any]]]: ...
+    def heap_losses(self) -> list[dict[str, Any]]: ...
     def untrained(self) -> dict[str, Any]: ...
     def hardware_used(self) -> dict[str, str]: ...
     def draws(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]: ...
@@ -225,6 +226,8 @@ class TrainingLoop:
             for line, said in zip(lines, before if split == "test" else (), strict=False):
                 line |= {"untrained_reply": said[0]} if said else {}
             folder.write_generations(split, lines)
+        if on_heap := trainer.heap_losses():
+            result["heap_sample"] = on_heap
         result["hardware"] = trainer.hardware_used()
         for name, content in trainer.export().items():
             (folder.model / name).parent.mkdir(parents=True, exist_ok=True)

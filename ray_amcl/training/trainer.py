@@ -21,14 +21,16 @@ from ray_amcl.curriculum.status import Status, Validation
 from ray_amcl.curriculum.timeline import SHUFFLED, Timeline
 from ray_amcl.errors import RunError
 from ray_amcl.metrics.scorer import Scorer
-from ray_amcl.models.base import DialogueModel, Setup, Update, model_class
+from ray_amcl.models.base import DialogueModel, Setup, model_class
 from ray_amcl.seeds import derive, generator
 from ray_amcl.store.checkpoints import from_bytes, to_bytes
+from ray_amcl.training import micro_batches
 from ray_amcl.training.average import WeightAverage
+from ray_amcl.training.checks import checked_generations, heap_losses
 from ray_amcl.training.draws import describe_draws, favour, pair_hashes, pool_of
-from ray_amcl.training.evaluation import Evaluator, Scored, generations
+from ray_amcl.training.evaluation import Evaluator, Scored
 from ray_amcl.training.hardware import Hardware
-from ray_amcl.training.micro_batches import ALONE, Worker, accumulated_step, losses_in_parts
+from ray_amcl.training.micro_batches import ALONE, Worker
 from ray_amcl.training.prepared import PreparedData, held_out_pairs, phase_ends
 from ray_amcl.training.saved_model import model_files
 
@@ -129,7 +131,7 @@ class Trainer:
         corpus, sampler, settings = self.prepared.corpus, self.sampler, self.settings
 
         def loss_on(pairs: Pairs) -> LossOf:
-            return partial(losses_in_parts, self.model, pairs, self.step)
+            return partial(micro_batches.losses_in_parts, self.model, pairs, self.step)
 
         target = loss_on(corpus.validation), np.arange(len(corpus.validation))
         if corpus.sources and not self._timeline.may_stop:
@@ -175,13 +177,18 @@ class Trainer:
         """The final scores on `validation` or `test`, and the replies."""
         with self.average.in_place():
             scored = self._scored(pairs := self._final_pairs(split))
+            lines = checked_generations(self.evaluator, pairs, scored)
         self._require_finite(f"{split} loss", loss := scored.metrics["loss"])
         if loss > (uniform := self.model.uniform_loss()) and not self._began_as_high(loss, pairs):
             raise RunError(
                 f"Training diverged: the {split} loss ends at {loss:.3g}, and a uniform guess has "
                 f"{uniform:.3g}. Try a lower model.learning_rate."
             )
-        return scored.metrics, generations(pairs, scored)
+        return scored.metrics, lines
+
+    def heap_losses(self) -> list[dict[str, Any]]:
+        with self.average.in_place():
+            return heap_losses(self.evaluator, self.prepared, self.sampler.seen)
 
     def untrained(self) -> dict[str, Any]:
         """Before the first step, if the model came trained: the final scores, and test replies."""
@@ -251,10 +258,10 @@ class Trainer:
         count, pairs = self.settings.micro_batches, self.model.training_pairs(batch)
         if count > 1 or len(self.model.micro_batches(pairs)) > 1:
             parts = np.array_split(batch, count)
-            return accumulated_step(
+            return micro_batches.accumulated_step(
                 self.model, parts, self.step, self._seed, self.hardware, self.worker
             )
-        loss, margin, others = train_step(self.model, batch, self.step)
+        loss, margin, others = micro_batches.train_step(self.model, batch, self.step)
         return {"loss": loss.mean(), "margin": margin.mean(), **others}
 
     def _began_as_high(self, loss: float, pairs: Pairs) -> bool:
@@ -290,13 +297,3 @@ class Trainer:
                 f"Training diverged: the {what} is {value} by step {self.step}. "
                 "Try a lower model.learning_rate."
             )
-
-
-def train_step(model: DialogueModel, indices: np.ndarray, step: int) -> Update:
-    if type(model).update is not DialogueModel.update:
-        return model.update(indices, step)
-    loss = model.training_loss(model.training_pairs(indices), step)
-    next(iter(model.optimisers.values()))(loss.scalar(), step)
-    logs = {name: value.detach() for name, value in {**loss.logs, **loss.extra_steps()}.items()}
-    margins = torch.zeros_like(loss.nats) if loss.margins is None else loss.margins.detach()
-    return Update(loss.nats.detach() / loss.tokens, margins / loss.tokens, logs)

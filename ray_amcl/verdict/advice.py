@@ -45,10 +45,10 @@ class Advice:
     def picks(self) -> list[Group]:
         """For each cell of the grid, the arm that beat its baseline by most, or else the baseline.
 
-        A cell is left out until that one has a result.
+        An arm that fails a check is passed over. A cell is left out until that one has a result.
         """
         sweep = self.sweep
-        winners = [each for each in best_first(sweep, self.comparisons) if each.outcome == "better"]
+        winners = [each for each in best_first(sweep, self.comparisons) if each.wins]
         picks = (
             next((each.group for each in winners if each.baseline is group), group)
             for group in sweep.groups
@@ -87,7 +87,8 @@ class Advice:
             trial, method = run.folder.path.name, run.settings["selection.method"]
             return Addition("add", arm, own, run.added, trial, method, _gain(winner))
         # An equivalence test: "add nothing" takes intervals that all rule out a worthwhile gain.
-        hopeful = [each for each in adding if _gain(each) + _margin(each) > WORTHWHILE]
+        sound = (each for each in adding if not each.fails)
+        hopeful = [each for each in sound if _gain(each) + _margin(each) > WORTHWHILE]
         if not hopeful:
             return Addition("add nothing", baseline.name, own)
         gain = _gain(lead := max(hopeful, key=_gain))
@@ -124,7 +125,7 @@ class Advice:
         if self.mixer is None:
             return {}
         tested: dict[str, Standing] = {}
-        for each in (each for each in self.comparisons if each.outcome in ("better", "worse")):
+        for each in (each for each in self.comparisons if each.wins or each.outcome == "worse"):
             assert each.baseline
             missing = _left_out(each.group) - _left_out(each.baseline)
             if each.group is self.use:

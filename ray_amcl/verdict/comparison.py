@@ -1,10 +1,11 @@
 """Did it help? Each group of a sweep against its baseline, seed by seed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from ray_amcl.config.metrics import metric_named
+from ray_amcl.verdict.checks import BARRING, Check, checks_of, untaken_by
 from ray_amcl.verdict.runs import sampling_error_of, unlike_on_a_seed
 from ray_amcl.verdict.sequential import allowing_for_looks
 from ray_amcl.verdict.settling import Design, design_to_settle, seeds_to_settle
@@ -51,6 +52,16 @@ class Comparison:
     speed: Speed | None = None
     obstacle: str = ""  # why the declared metric is not among those
     ruling: Ruling | None = None  # unless there is an obstacle
+    checks: dict[str, Check] = field(default_factory=dict)
+
+    @property
+    def fails(self) -> list[str]:
+        """The checks on which it is clearly worse. With any, it is not advised."""
+        return [name for name in BARRING if name in self.checks and self.checks[name].has_fallen]
+
+    @property
+    def wins(self) -> bool:
+        return self.outcome == "better" and not self.fails
 
     @property
     def outcome(self) -> str:
@@ -60,7 +71,8 @@ class Comparison:
 def compare(sweep: Sweep) -> list[Comparison]:
     """Every group but the baselines."""
     baselines = {group: sweep.baseline_of(group) for group in sweep.groups}
-    comparisons = [_measure(sweep, one, other) for one, other in baselines.items() if one != other]
+    untaken = untaken_by(run for group in sweep.groups for run in group.finished.values())
+    comparisons = [_measure(sweep, a, b, untaken) for a, b in baselines.items() if a != b]
     estimates = [each.estimates[sweep.metric] for each in comparisons if not each.obstacle]
     if sweep.looks:
         estimates = [allowing_for_looks(each, *sweep.looks) for each in estimates]
@@ -86,7 +98,7 @@ def measured(comparisons: Sequence[Comparison]) -> list[Comparison]:
     return [each for each in comparisons if any(one.seeds for one in each.estimates.values())]
 
 
-def _measure(sweep: Sweep, group: Group, baseline: Group | None) -> Comparison:
+def _measure(sweep: Sweep, group: Group, baseline: Group | None, untaken: set[int]) -> Comparison:
     if baseline is None:
         return Comparison(group, None, {}, obstacle="the baseline has no trial in its cell")
     if group.pruned or baseline.pruned:
@@ -104,13 +116,14 @@ def _measure(sweep: Sweep, group: Group, baseline: Group | None) -> Comparison:
             sampling = sampling_error_of(both, split, metric) if wanted else None
             estimates[metric] = paired(a, b, sampling)
     obstacle = unlike_on_a_seed([ours, theirs], split, sweep.metric)
-    return Comparison(group, baseline, estimates, speed(group, baseline), obstacle)
+    checks = checks_of(pairs, split, untaken) if "loss" in estimates else {}
+    return Comparison(group, baseline, estimates, speed(group, baseline), obstacle, checks=checks)
 
 
 def best_first(sweep: Sweep, comparisons: Sequence[Comparison]) -> list[Comparison]:
     def merit(each: Comparison) -> tuple[bool, bool, float]:
         estimate = each.ruling.estimate if each.ruling else Estimate(0)
         gain = metric_named(sweep.metric).direction * (estimate.difference or 0)
-        return each.outcome == "better", estimate.interval is not None, gain
+        return each.wins, estimate.interval is not None, gain
 
     return sorted(comparisons, key=merit, reverse=True)

@@ -30,13 +30,19 @@ class Parts:
     below: np.ndarray  # [conversations] and the denominator
     total: float  # the numerator. For Dist-n it is more than the sum: shared n-grams are never lost
 
+    @property
+    def score(self) -> float:
+        return float(self.total / self.below.sum())
+
     def left_out(self) -> np.ndarray:
         """[conversations] The score without each. With nothing to average, it is 0."""
         rest = self.below.sum() - self.below
         return np.divide(self.total - self.above, rest, np.zeros(len(rest)), where=rest > 0)
 
 
-def parts_of(generations: Iterable[Mapping[str, Any]], metric: str) -> Parts | None:
+def parts_of(
+    generations: Iterable[Mapping[str, Any]], metric: str, group: str = "scores"
+) -> Parts | None:
     """From the lines of a run's generations. None where they do not give the metric."""
     rest = iter(generations)
     if "dialogue" not in (first := next(rest, {})):
@@ -47,8 +53,8 @@ def parts_of(generations: Iterable[Mapping[str, Any]], metric: str) -> Parts | N
         return _distinct(dialogues, owners, [line["reply"] for line in lines], _DISTINCT[metric])
     if metric == "loss":
         terms = [(line["nats"], line["tokens"]) for line in lines]
-    elif metric in first.get("scores", ()):
-        values = (line["scores"][metric] for line in lines)
+    elif metric in first.get(group, ()):
+        values = (line[group][metric] for line in lines)
         terms = [(value or 0, value is not None) for value in values]
     else:
         return None

@@ -64,6 +64,11 @@ def _comparison_record(comparison: Comparison, declared: str) -> dict[str, Any]:
         "sampled": group.chosen.entries[0].sampled if group.chosen else {},
         "against": baseline.name if baseline else None,
         "to_baseline_loss": asdict(comparison.speed) if comparison.speed else None,
+        "checks": {
+            name: {"baseline": each.baseline, **_estimate_record(each.estimate)}
+            for name, each in comparison.checks.items()
+        },
+        "fails": comparison.fails,
         "exploratory": {
             metric: _estimate_record(estimate)
             for metric, estimate in comparison.estimates.items()

@@ -38,7 +38,7 @@ class Run:
         folder.require_whole("rounds", "generations")
         self.folder = folder
         self.state = folder.state  # once: a sweep may be going on while it is reported
-        self._parts: dict[tuple[str, str], Parts | None] = {}
+        self._parts: dict[tuple[str, str, str], Parts | None] = {}
         self._chosen_on: frozenset[Said] = frozenset()
 
     @cached_property
@@ -122,6 +122,11 @@ class Run:
     def is_pretrained(self) -> bool:
         return self.settings.get("model.name") == "pretrained"
 
+    @property
+    def heap_losses(self) -> list[dict[str, Any]]:
+        """On the conversations of the heap's sample that it did not train on."""
+        return self.result.get("heap_sample", [])
+
     def scores(self, split: str) -> dict[str, float]:
         return self.result.get(split, {})
 
@@ -140,14 +145,14 @@ class Run:
     def judged_score(self, split: str, metric: str) -> float:
         """Its score, less what was set aside, if that can be told by conversation."""
         if self._chosen_on and (parts := self.parts(split, metric)) and parts.below.any():
-            return float(parts.total / parts.below.sum())
+            return parts.score
         return self.scores(split)[metric]
 
-    def parts(self, split: str, metric: str) -> Parts | None:
+    def parts(self, split: str, metric: str, group: str = "scores") -> Parts | None:
         """That score by conversation, if the run stored what it takes."""
-        if (split, metric) not in self._parts:
-            self._parts[split, metric] = parts_of(self.judged_lines(split), metric)
-        return self._parts[split, metric]
+        if (key := (split, metric, group)) not in self._parts:
+            self._parts[key] = parts_of(self.judged_lines(split), metric, group)
+        return self._parts[key]
 
     def references(self, split: str) -> dict[str, dict[str, float]]:
         """The scores of `random`, of `true` and of any other kind of replies."""
@@ -179,12 +184,12 @@ def ranked(runs: Iterable[Run]) -> list[str]:
 
 
 def sampling_error_of(
-    pairs: Sequence[tuple[Run, Run]], split: str, metric: str
+    pairs: Sequence[tuple[Run, Run]], split: str, metric: str, group: str = "scores"
 ) -> SamplingError | None:
     """Of the difference within each seed's pair. None unless all have `metric` by conversation."""
     seeds = []
     for pair in pairs:
-        ours, theirs = (run.parts(split, metric) for run in pair)
+        ours, theirs = (run.parts(split, metric, group) for run in pair)
         if not (ours and theirs and len(ours.dialogues) == len(theirs.dialogues)):
             return None
         seeds.append((ours, theirs))

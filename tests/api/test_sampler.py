@@ -8,8 +8,8 @@ from torch.utils.data import DataLoader
 
 from ray_amcl import CurriculumSampler, Trainer, UserError, prepare, score_dialogues
 from ray_amcl.store.run_folder import RunFolder
+from ray_amcl.training.micro_batches import train_step
 from ray_amcl.training.run import TrainingLoop
-from ray_amcl.training.trainer import train_step
 from tests.mixing.conftest import pairs_of
 from tests.tiny import WORDS, tiny_config
 

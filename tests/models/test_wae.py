@@ -12,7 +12,7 @@ from ray_amcl.errors import UserError
 from ray_amcl.models.noise import FixedNoise, Noise
 from ray_amcl.models.word.exemplar_wae import Evidence
 from ray_amcl.models.word.layers.gaussian import Mixture
-from ray_amcl.training.trainer import train_step
+from ray_amcl.training.micro_batches import train_step
 from tests.plain.dialogwae import PlainDialogWae
 from tests.plain.seq2seq import plain_name
 from tests.tiny import tiny_trainer

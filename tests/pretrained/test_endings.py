@@ -17,7 +17,7 @@ from ray_amcl.models.base import Setup
 from ray_amcl.models.pretrained.chat import Chat
 from ray_amcl.models.pretrained.model import Pretrained
 from ray_amcl.reading.chat import message
-from ray_amcl.training.trainer import train_step
+from ray_amcl.training.micro_batches import train_step
 from tests.pretrained.networks import CHAT_ML, CLOSE, END, auto_class, shipped, tokeniser
 from tests.pretrained.test_chat import TALK
 from tests.pretrained.test_model import noise

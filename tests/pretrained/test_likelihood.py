@@ -49,13 +49,13 @@ def test_a_conversation_takes_one_row_and_each_reply_scores_as_alone(
     model, read = opened(network(kind), **settings), []
     pairs = conversations(history).take(np.array([1, 4, 2, 0, 3, 1]))
     alone = [model.fit(pairs.take(np.array([pair]))) for pair in range(len(pairs))]
-    nats, tokens, margins = map(torch.cat, zip(*alone, strict=True))
+    nats, *rest = map(torch.cat, zip(*alone, strict=True))
     model.network.register_forward_pre_hook(
         lambda _, __, named: read.append(len(named["input_ids"])), with_kwargs=True
     )
     together = model.fit(pairs)
     assert sum(read) == rows
-    torch.testing.assert_close(tuple(together), (nats, tokens, margins))
+    torch.testing.assert_close(tuple(together), (nats, *rest))
     torch.testing.assert_close(
         gradients(model, together.nats), gradients(model, nats), atol=1e-3, rtol=1e-4
     )

@@ -13,7 +13,7 @@ from ray_amcl.corpus.corpus import corpus_from_dialogues
 from ray_amcl.models.base import Setup
 from ray_amcl.models.noise import FixedNoise
 from ray_amcl.models.pretrained.model import Pretrained
-from ray_amcl.training.trainer import train_step
+from ray_amcl.training.micro_batches import train_step
 from tests.pretrained.networks import (
     CLOSE,
     END,

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.checkpoint import checkpoint
 
+from ray_amcl.models.base import OPENING_TOKENS
 from ray_amcl.models.pretrained.attention import no_padding_mask
 from ray_amcl.models.pretrained.chat import Example
 from ray_amcl.models.pretrained.passes import Passes
@@ -25,18 +26,21 @@ PLAIN_ATTENTION = 640  # the widest rows that take it for speed: its memory grow
 
 
 class Fit(NamedTuple):
-    """All are [pairs], summed over the response's tokens."""
+    """All are [pairs]. The first three are summed over the response's tokens."""
 
     nats: Tensor
     tokens: Tensor
     margins: Tensor  # the gold token's probability less the best other's
+    opening: Tensor  # the mean probability of the first `OPENING_TOKENS`
+    ending: Tensor  # the probability of going on at each token, and of ending at the end
 
 
 class Likelihood:
     """The layers' states are taken on their way into the output layer, at the responses alone."""
 
-    def __init__(self, network: Any, passes: Passes, plain_attention: bool) -> None:
+    def __init__(self, network: Any, passes: Passes, end: int, plain_attention: bool) -> None:
         self.network, self.passes, self.plain_attention = network, passes, plain_attention
+        self.end = end  # the token that ends a reply
         self.causal = not network.config.is_encoder_decoder
         self._head: Callable[[Tensor], Tensor] | None = None  # from states to logits
 
@@ -66,10 +70,11 @@ class Likelihood:
             )
         )
         # A table, since on a GPU `index_add` sums in an order that differs from run to run.
-        table = torch.zeros(2, len(examples), counts.max(), device=device)
+        table = torch.zeros(4, len(examples), counts.max(), device=device)
         table[:, owner, step] = self._judged_in_parts(torch.cat(states), gold)
-        nats, margins = table.sum(2)
-        return Fit(nats, upload(counts, device).float(), margins.detach())
+        tokens, (_, margins, chances, stops) = upload(counts, device).float(), table.detach()
+        opening = chances[:, :OPENING_TOKENS].sum(1) / tokens.clamp(max=OPENING_TOKENS)
+        return Fit(table[0].sum(1), tokens, margins.sum(1), opening, stops.sum(1).exp())
 
     def micro_batches(self, examples: Sequence[Example]) -> list[np.ndarray]:
         """The pairs of each pass. With gradients, one call keeps the graphs of all its passes."""
@@ -141,7 +146,8 @@ class Likelihood:
             return self.network(**inputs, use_cache=False).logits
 
     def _judged_in_parts(self, states: Tensor, gold: Tensor) -> Tensor:
-        """[2, tokens] The nats of `gold`, and its probability less the best other's."""
+        """[4, tokens] The nats of `gold`; its probability less the best other's; its probability;
+        and the log probability of ending if it is the end, or else of going on."""
 
         def judged(states: Tensor, gold: Tensor) -> Tensor:
             assert self._head is not None
@@ -149,7 +155,9 @@ class Likelihood:
             own = log_p.gather(1, gold[:, None])[:, 0]
             best = log_p.detach().topk(2)
             rival = torch.where(best.indices[:, 0] == gold, best.values[:, 1], best.values[:, 0])
-            return torch.stack([-own, own.detach().exp() - rival.exp()])
+            chance, end = own.detach().exp(), log_p.detach()[:, self.end]
+            stop = torch.where(gold == self.end, end, torch.log1p(-end.exp()))
+            return torch.stack([-own, chance - rival.exp(), chance, stop])
 
         size = max(1, LOGITS_AT_ONCE // len(self.network.get_output_embeddings().weight))
         parts = [

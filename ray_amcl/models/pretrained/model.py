@@ -16,12 +16,12 @@ from ray_amcl.config.run import DecodingConfig
 from ray_amcl.corpus.messages import context_messages, tools_of
 from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.errors import UserError
-from ray_amcl.models.base import DialogueModel, HeldOut, Loss, Setup
+from ray_amcl.models.base import ENDING, OPENING, DialogueModel, HeldOut, Loss, Setup
 from ray_amcl.models.noise import Noise
 from ray_amcl.models.optimiser import Optimiser
 from ray_amcl.models.pretrained import adapters, files, frozen
 from ray_amcl.models.pretrained.attention import keep_precise
-from ray_amcl.models.pretrained.chat import Chat
+from ray_amcl.models.pretrained.chat import Chat, Example
 from ray_amcl.models.pretrained.likelihood import Fit, Likelihood
 from ray_amcl.models.pretrained.passes import Passes
 from ray_amcl.models.pretrained.replies import generate, plain_generation
@@ -68,7 +68,7 @@ class Pretrained(DialogueModel):
         plain = setup.device.type == "cpu" and setup.bf16 and not settings.gradient_checkpointing
         tokens = settings.micro_batch_tokens
         self._passes = Passes.of(self.network.config, tokens, self.chat.positions)
-        self._likelihood = Likelihood(self.network, self._passes, plain)
+        self._likelihood = Likelihood(self.network, self._passes, self.chat.end, plain)
         self._tokenised = Tokenised(self.chat)
 
     @classmethod
@@ -107,11 +107,19 @@ class Pretrained(DialogueModel):
         return [(pairs.take(each), float(tokens[each].sum() / tokens.sum())) for each in parts]
 
     def training_loss(self, pairs: Pairs, step: int) -> Loss:
-        return Loss(*self.fit(pairs))
+        fit = self.fit(pairs)
+        return Loss(fit.nats, fit.tokens, fit.margins)
 
     def held_out(self, pairs: Pairs, noise: Noise) -> HeldOut:
-        fit = self.fit(pairs)
-        return HeldOut(fit.nats, fit.tokens)
+        return _held_out(self.fit(pairs))
+
+    def openings(self, pairs: Pairs, contexts: Pairs, tokens: int) -> HeldOut:
+        examples = []
+        for asked, said in zip(*map(self._tokenised.examples, (contexts, pairs)), strict=True):
+            target = said.target[:tokens]
+            room = self.chat.positions - self.chat.causal * len(target)
+            examples.append(Example(asked.prompt[-room:], target))
+        return _held_out(self._likelihood(examples))
 
     def reply_text(self, pairs: Pairs, decoding: DecodingConfig, noise: Noise) -> list[str]:
         asked = ((context_messages(pairs, i), tools_of(pairs, i)) for i in range(len(pairs)))
@@ -158,6 +166,10 @@ class Pretrained(DialogueModel):
     def fit(self, pairs: Pairs) -> Fit:
         """How well each response is predicted from its context."""
         return self._likelihood(self._tokenised.examples(pairs))
+
+
+def _held_out(fit: Fit) -> HeldOut:
+    return HeldOut(fit.nats, fit.tokens, {OPENING: fit.opening, ENDING: fit.ending})
 
 
 @lru_cache  # it is asked whenever the corpus is
