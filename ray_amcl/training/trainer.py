@@ -76,7 +76,9 @@ class Trainer:
         return self._timeline
 
     def reset(self, seed: int) -> None:
-        """Start again, with new weights."""
+        """Start again, with new weights. The old go first, since two models may not fit."""
+        for holder in vars(self).keys() & {"model", "average", "evaluator"}:
+            delattr(self, holder)
         prepared, size = self.prepared, self.settings.batch_size
         self.model, self._random_state = self._new_model(seed)
         self.hardware = self.hardware.suited_to(self.model)

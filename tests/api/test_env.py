@@ -1,6 +1,7 @@
 """The environment from plain settings, in this process. `tests/cluster/test_env.py` has Ray."""
 
 import logging
+import weakref
 from pathlib import Path
 
 import gymnasium
@@ -10,6 +11,7 @@ from gymnasium.utils.env_checker import check_env
 
 from ray_amcl import CurriculumEnv, Trainer, UserError, load_config, prepare
 from ray_amcl.api.local import train_here
+from tests.pretrained.networks import write_network
 from tests.tiny import TINY, env_settings, episode
 from tests.training.test_finding_the_amount import selecting  # noqa: F401
 
@@ -73,6 +75,22 @@ def test_a_frozen_policy_is_shown_the_probes_that_it_learnt_from(selecting, tmp_
     keys = ["curriculum.policy=reinforce", f"curriculum.policy_from={teacher.path}"]
     pupil = train_here(selecting(*keys, "curriculum.frozen=true"), tmp_path / "pupil")
     assert pupil.rounds()[0]["decisions"][0] == teacher.rounds()[0]["decisions"][0]
+
+
+@pytest.mark.parametrize("lora", [None, 2])
+def test_an_episode_s_model_is_gone_before_the_next_is_made(corpus_file, tmp_path, lora):
+    model = {"name": "pretrained", "path": str(write_network(tmp_path, "llama")), "lora": lora}
+    base = {"model": model, "train": TINY["train"] | {"round_metrics": "needed", "average": 2}}
+    env = CurriculumEnv(env_settings(corpus_file, config=base))
+    env.reset()
+    env.step([1, 0, 0])
+    weights, make = [*map(weakref.ref, env.trainer.model.parameters())], env.trainer._new_model
+    held = []
+    env.trainer._new_model = lambda seed: (
+        held.append(sum(w() is not None for w in weights)) or make(seed)
+    )
+    env.reset()
+    assert held == [0]
 
 
 @pytest.mark.parametrize(
