@@ -7,12 +7,12 @@ This suits a policy that is to learn across runs. To learn within one, use curri
 
 import sys
 
+from ray.rllib.algorithms.ppo import PPOConfig
+
 from ray_amcl import CurriculumEnv, local_ray
 
 
 def main(changes: list[str]) -> None:
-    from ray.rllib.algorithms.ppo import PPOConfig
-
     short = ["train.steps=40", "train.validate_every=5", "curriculum.reward=loss"]
     algorithm = (
         PPOConfig()
