@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ray_amcl.cluster.room import Machine, require_room
 from ray_amcl.cluster.scan import heap_of
 from ray_amcl.cluster.workers import run_on_workers
 from ray_amcl.config.run import RunConfig
@@ -46,6 +47,7 @@ def train_here(
         folder.enrol(config)  # also if it is finished, since its corpus may have moved
         if folder.state == "finished":
             return folder
+        require_room([config], Machine.for_run(config), out)
         try:
             prepared = preparation.prepare(config)
             if own_process:

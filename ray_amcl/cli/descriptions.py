@@ -1,6 +1,7 @@
 """A corpus's audit, a set of scores and a sweep's plan, as tables."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from ray_amcl.cli.output import say, show_rows, show_table
@@ -103,6 +104,12 @@ def show_trials(
     resources, search = sweep.config.resources, sweep.config.search
     gpu = "a GPU if the cluster has any" if resources.gpu == "auto" else f"{resources.gpu:g} GPU"
     say(f"Each trial holds {resources.cpu:g} CPU and {gpu}. What trials need alike is done once.")
+    if configs := [each.config for each in wanted if each.config.model.name == "pretrained"]:
+        from ray_amcl.cluster.room import Machine, describe_needs, require_room
+
+        machine = Machine.for_trials(configs, resources, is_local)
+        say(describe_needs(configs, machine))
+        require_room(configs, machine, folder.path if folder else Path())
     if search and search.samples > search.at_once:
         say(f"This is the first wave. The search goes on to {search.samples} settings an arm.")
     if search and search.method == "walk":

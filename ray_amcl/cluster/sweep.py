@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ray_amcl.cluster.cost import describe_cost
 from ray_amcl.cluster.launcher import Launcher
+from ray_amcl.cluster.room import Machine, require_room
 from ray_amcl.cluster.scan import heap_of
 from ray_amcl.cluster.search import waves
 from ray_amcl.cluster.session import cluster_address, connected
@@ -44,6 +45,9 @@ def run_sweep(
     )
     preparation.heap = partial(heap_of, address=address, progress=progress)
     check(_as_begun(first, folder, preparation), sweep, folder, preparation, local=address is None)
+    if to_run := [each.config for each in first if folder.run(each.name).state != "finished"]:
+        machine = Machine.for_trials(to_run, sweep.config.resources, address is None)
+        require_room(to_run, machine, out)
     if not folder.stored() and (cost := describe_cost(sweep, preparation, address is None)):
         log.info(cost)
     failures: dict[str, str] = {}

@@ -91,7 +91,7 @@ class Curriculum(RunTrial):
             with self.recording_failure(folder):
                 prepared = preparation.prepare(self._resources.fitted(config))
                 trainer = self.trainer_for(config, prepared, self._resources)
-                run = TrainingLoop(config, prepared.inputs(config), folder, trainer)
+                run = TrainingLoop(config, prepared.inputs(config), folder, trainer, is_trial=True)
                 try:
                     for report in self.reports_of(run):
                         self._run = None if report.get("done") else run
