@@ -1,7 +1,7 @@
 """The memory that a pretrained model takes. Linux only.
 
 `loading` opens the model of `train lora` and scores one pair, which touches every weight.
-`trial` runs a sweep of one trial, beside the estimates of `--dry-run`.
+`train` and `sweep` run that command, with one trial, beside the estimates of `--dry-run`.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -47,28 +48,30 @@ def loading(config: RunConfig) -> Figures:
     }
 
 
-def trial(config: RunConfig) -> Figures:
-    """Memory is that of all the sweep's processes, with what they share counted once."""
-    memory = disk = 0
+def running(name: str, config: RunConfig) -> Figures:
+    """Memory is the sum of the peaks of the command's processes, with Ray's own."""
+    memory, disk, is_sweep = 0.0, 0, name == "sweep"
     with TemporaryDirectory() as scratch:
-        plan, out = Path(scratch, "sweep.yaml"), Path(scratch, "out")
-        plan.write_text(json.dumps({"base": config.plain(), "arms": {"one": {}}, "seeds": [0]}))
-        command = [sys.executable, "-m", "ray_amcl", "sweep", plan, "--out", out]
-        with psutil.Popen(command, stdout=subprocess.DEVNULL) as sweep:
-            while sweep.poll() is None:
-                with suppress(psutil.Error, FileNotFoundError):  # either may go at any moment
+        file, out = Path(scratch, "settings.yaml"), Path(scratch, "out")
+        plan = {"base": config.plain(), "arms": {"one": {}}, "seeds": [0]}
+        file.write_text(json.dumps(plan if is_sweep else config.plain()))
+        command = [sys.executable, "-m", "ray_amcl", name, file, "--out", out]
+        with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
+            while process.poll() is None:
+                with suppress(psutil.Error, OSError, IndexError):  # a file or a process has gone
                     disk = max(disk, _bytes_in(out))
-                    family = [sweep, *sweep.children(recursive=True)]
-                    memory = max(memory, sum(each.memory_full_info().pss for each in family))
+                    family = [process, *process.children(recursive=True)]
+                    memory = max(memory, 1e9 * sum(peak_gb(each.pid) for each in family))
                 time.sleep(0.5)
-        if sweep.returncode:
-            sys.exit("The sweep failed.")
-        left = _bytes_in(out / "one-seed0")
+        if process.returncode:
+            sys.exit(f"`{name}` failed.")
+        left = _bytes_in(out / "one-seed0" if is_sweep else out)
 
     from ray_amcl.cluster.room import Machine
     from ray_amcl.config.sweep import ResourcesConfig
 
     machine = Machine.for_trials([config], ResourcesConfig(), is_local=True)
+    machine = machine if is_sweep else Machine.for_run(config)
     needs = machine.needs(config)
     figures = {
         "memory": (machine.memory_of(config), memory),
@@ -88,10 +91,10 @@ def _bytes_in(folder: Path) -> int:
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.memory", description=__doc__)
-    parser.add_argument("what", choices=["loading", "trial"])
+    parser.add_argument("what", choices=["loading", "train", "sweep"])
     parser.add_argument("changes", nargs="*", help="KEY=VALUE, over the preset `lora`")
     arguments = parser.parse_args()
-    measure = loading if arguments.what == "loading" else trial
+    measure = loading if arguments.what == "loading" else partial(running, arguments.what)
     for name, value in measure(load_config("lora", arguments.changes)).items():
         print(f"{name:28}{value:.3f}")
 

@@ -25,12 +25,12 @@ def alternate(sides: Mapping[str, Callable[[], object]], turns: int) -> dict[str
     return {name: median(each[name] for each in times) for name in sides}
 
 
-def peak_gb() -> float:
-    """Of this process's resident memory, so far."""
+def peak_gb(pid: int | str = "self") -> float:
+    """Of a process's resident memory, so far. Another's can be read only on Linux."""
     if sys.platform == "darwin":
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e9
     # Linux's ru_maxrss starts from the parent's.
-    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e9
+    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e9
 
 
 def in_new_process(function: Callable[..., Figures], *arguments: Any) -> Figures:
