@@ -8,6 +8,13 @@ arms:
   random: {curriculum.policy: random}
   rl: {curriculum.policy: reinforce}
   anti: {curriculum.policy: reinforce, curriculum.order: hard_first}
+  printed:  # Eq. 4 as it stands in the paper
+    curriculum:
+      policy: reinforce
+      advantage: raw
+      entropy_bonus: 0
+      learning_rate: 1.0e-4  # as released; the paper gives none
+      decide_every: 1
 seeds: [0, 1, 2, 3, 4]
 baseline: none
 metric: loss
