@@ -70,8 +70,11 @@ LEI = [
     Claim("theirs − without exemplars", "ablation", "full", "without_exemplar"),
 ]
 PAPERS = {
-    "Cai et al.": (CAI, ("dist_2", "bleu", "relevance")),
-    "Lei et al.": (LEI, ("inter_dist_2", "legacy_bleu_f1", "relevance")),
+    "Cai et al., with our REINFORCE": (CAI, ("dist_2", "bleu", "coherence", "relevance")),
+    "Lei et al., posterior=own": (
+        LEI,
+        ("inter_dist_2", "legacy_bleu_f1", "bow_greedy", "relevance"),
+    ),
 }
 
 
@@ -101,8 +104,8 @@ def estimate_of(claim: Claim, tables: Tables, metric: str) -> Estimate:
 
 def draw(tables: Tables, path: Path) -> None:
     counts = [len(claims) for claims, _ in PAPERS.values()]
-    with canvas(9, 1.6 + 0.2 * sum(counts)) as figure:
-        panels = figure.subplots(len(PAPERS), 3, sharey="row", height_ratios=counts)
+    with canvas(10.5, 1.6 + 0.2 * sum(counts)) as figure:
+        panels = figure.subplots(len(PAPERS), 4, sharey="row", height_ratios=counts)
         for row, (paper, (claims, metrics)) in zip(panels, PAPERS.items(), strict=True):
             for axes, metric in zip(row, metrics, strict=True):
                 axes.set_title(heading(metric))
