@@ -94,8 +94,8 @@ def test_what_no_node_has_or_will_have_is_refused_at_once(cluster, file):
     if file:
         cluster.launched_from(file)
     cluster.workers = [SMALL, LARGE]
-    with pytest.raises(UserError, match=r"needs 5 CPU and 1 GPU .* no node has over 4 CPU or 1"):
-        ask(cpu=5)
+    with pytest.raises(UserError, match=r"needs 17 CPU and 1 GPU .* no node has over 4 CPU or 1"):
+        ask(cpu=17)
     assert cluster.now == 0
 
 
