@@ -21,8 +21,8 @@ from ray_amcl.errors import UserError
 from ray_amcl.preparation.preparation import Preparation, prepare
 from ray_amcl.training.trainer import Trainer
 
-# The agent takes the place of the config's policy. It is never built, but under a policy of the
-# user's, a run has all the pools, probes and metrics that any learner could want.
+# The agent takes the place of the config's policy. `Policy` stands for it and is never built: under
+# a policy of the user's own, a run has all the pools, probes and metrics that a learner could want.
 _AGENT = {"curriculum": {"policy": "ray_amcl:Policy", "policy_from": None, "frozen": False}}
 
 

@@ -77,8 +77,7 @@ class Trainer:
 
     def reset(self, seed: int) -> None:
         """Start again, with new weights. The old go first, since two models may not fit."""
-        for holder in vars(self).keys() & {"model", "average", "evaluator"}:
-            delattr(self, holder)
+        vars(self).update(model=None, average=None, evaluator=None)
         prepared, size = self.prepared, self.settings.batch_size
         self.model, self._random_state = self._new_model(seed)
         self.hardware = self.hardware.suited_to(self.model)
