@@ -10,4 +10,4 @@ curriculum:
 train:
   batch_size: 32
   round_metrics: needed
-  average: 100
+  average: 100  # at this rate the weights are noisy, and would hide how far a run has come

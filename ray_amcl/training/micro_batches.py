@@ -43,7 +43,11 @@ class Worker:
                 each /= self.count
 
     def average_gradients(self, parameters: list[nn.Parameter]) -> None:
-        """In place, at each optimiser's step, so that a model's extra steps are shared too."""
+        """In place, at each optimiser's step, so that a model's extra steps are shared too.
+
+        `DistributedDataParallel` expects one backward pass for each forward pass. Under torch 2.13
+        it raises for SeqGAN and both WAEs, and lets the workers of `cvae_co` drift apart.
+        """
         # A weight that no worker used keeps no gradient, or Adam's momentum would move it.
         used = [float(each.grad is not None) for each in parameters]
         self.mean(shares := torch.tensor(used, device=parameters[0].device))
