@@ -37,10 +37,12 @@ class Choice:
         self._favour = np.mean([each["favour"] for each in counts], 0)
         self._worth = worth_of_pools(runs)
         self._dropped = dropped
-        self._bands = _bands(self._worth, self._favour) if self._mixed_bands else {}
-        if self._bands and "pool" in counts[0]:  # then a pair's favour need only name its band
+        self._bands: dict[float, Counter[str]] = {}
+        if self._mixed_bands and "pool" in counts[0]:  # a pair's favour need only name its band
             self._favour, pools = counts[0]["pool"], enumerate(runs[0].inputs["pools"].items())
             self._bands = {at: Counter({name: each["pairs"]}) for at, (name, each) in pools}
+        elif self._mixed_bands:
+            self._bands = _bands(self._worth, self._favour)
         self._has_opinion = any(run.probed_rounds for run in runs) and bool(self._worth)
 
         train = corpus.train
