@@ -4,7 +4,7 @@ import logging
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -46,6 +46,7 @@ class Machine:
     memory: float  # of the device, for a run; infinite where that is not known
     at_once: int = 1  # runs that share it
     is_trial: bool = False
+    host: float = float("inf")  # its memory, where the device is a GPU
 
     @classmethod
     def for_run(cls, config: RunConfig) -> "Machine":
@@ -53,7 +54,7 @@ class Machine:
         if hardware.device.type != "cuda":
             return cls(False, hardware.bf16, psutil.virtual_memory().total)
         memory = torch.cuda.get_device_properties(hardware.device).total_memory
-        return cls(True, hardware.bf16, memory)
+        return cls(True, hardware.bf16, memory, host=psutil.virtual_memory().total)
 
     @classmethod
     def for_trials(
@@ -66,7 +67,7 @@ class Machine:
         here = cls.for_run(_changed(config, {"train.device": "cpu"}) if asked.gpu == 0 else config)
         gpu = 1 if asked.gpu == "auto" else asked.gpu
         room = 1 / gpu if here.on_gpu else (os.cpu_count() or 1) / asked.cpu
-        return cls(here.on_gpu, here.bf16, here.memory, max(1, min(int(room), len(configs))), True)
+        return replace(here, at_once=max(1, min(int(room), len(configs))), is_trial=True)
 
     def needs(self, config: RunConfig) -> Needs:
         model, train = _model(config), config.train
@@ -81,7 +82,8 @@ class Machine:
         return Needs(
             weights=sizes.frozen + state + copy,
             passing=sizes.a_pass + copy * (self.bf16 / 2 + PROBE_COPIES * probes),
-            host=LIBRARIES * (train.workers + self.is_trial) + copy + in_transit,
+            # Beside a trial's actors are its own process, and the command with Ray.
+            host=LIBRARIES * (train.workers + 2 * self.is_trial) + copy + in_transit,
             running=3 * checkpoint + copy * (not is_lean),  # two, and the next as it is written
             finished=last + copy + sizes.tokeniser,
             download=sizes.download,
@@ -108,8 +110,8 @@ def describe_needs(configs: Sequence[RunConfig], machine: Machine) -> str:
     finished = sum(machine.needs(each).finished for each in configs)
     return (
         f"A trial needs up to about {memory}, with passes of {tokens:,} tokens. On disk it takes "
-        f"{size(needs.running)} while it runs and {size(needs.finished)} after, so these "
-        f"{len(configs):,} leave {size(finished)}."
+        f"{size(needs.running)} while it runs and {size(needs.finished)} after, so "
+        f"{len(configs):,} trial(s) leave {size(finished)}."
     ) + (f" The model is a download of {size(needs.download)}." if needs.download else "")
 
 
@@ -132,6 +134,11 @@ def require_room(configs: Sequence[RunConfig], machine: Machine, out: Path) -> N
         has = f"{machine.name} has {size(machine.memory)}"
         log.warning(f"{said} may take {size(most)} of memory, and {has}. {remedy}")
     needs = [machine.needs(each) for each in configs]
+    if (host := max(each.host for each in needs)) > machine.host:
+        log.warning(
+            f"Checkpoints may take {size(host)} of the host's memory, and it has "
+            f"{size(machine.host)}. With model.lora they are small."
+        )
     disk = sum(each.finished for each in needs[1:]) + max(needs[0].running, needs[0].finished)
     place = next(each for each in (out.absolute(), *out.absolute().parents) if each.exists())
     # What an interrupted command left is part of that.

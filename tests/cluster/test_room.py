@@ -59,6 +59,8 @@ def test_what_may_not_fit_gets_a_warning(large, tmp_path, caplog):
     assert "With model.gradient_checkpointing=true it needs" in caplog.text
     require_room([config] * 2, Machine(True, True, 80e9, at_once=2), tmp_path)
     assert "Raise resources.gpu" in caplog.text
+    require_room([config], Machine(True, True, 80e9, host=1e8), tmp_path)
+    assert "of the host's memory" in caplog.text
 
 
 def test_a_dry_run_says_what_a_trial_needs_and_refuses(large, command, corpus_file, monkeypatch):
@@ -68,7 +70,9 @@ def test_a_dry_run_says_what_a_trial_needs_and_refuses(large, command, corpus_fi
     monkeypatch.setattr("shutil.disk_usage", lambda _: disk)
     words = ["sweep", "lora", f"data.path={corpus_file}", f"model.path={large}", "model.lora=16"]
     # Rank 16 on its linear layers is 41,943,040 weights, and a finished trial has them twice.
-    assert "336 MB after, so these 6 leave 2.0 GB" in " ".join(command(*words, "--dry-run").split())
+    assert "336 MB after, so 6 trial(s) leave 2.0 GB" in " ".join(
+        command(*words, "--dry-run").split()
+    )
     disk.free = 2e9
     assert "of disk" in command(*words, "--dry-run", status=2)
     memory.total = 2e9
