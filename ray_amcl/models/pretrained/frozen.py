@@ -55,7 +55,7 @@ def bypassed(network: Any) -> list[str]:
     return ["out_proj", "dt_proj"] if network.config.model_type in _MAMBAS else []
 
 
-def text_layers(network: Any) -> dict[str, nn.Module]:
+def text_layers(network: Any) -> dict[str, Any]:
     """By name, the linear layers that text goes through, but for the output layer."""
     body = network.get_decoder() if files.takes_images(network.config) else network
     inside = set(body.modules()) - {network.get_output_embeddings()}
@@ -66,7 +66,7 @@ def text_layers(network: Any) -> dict[str, nn.Module]:
     }
 
 
-def quantisable(network: Any) -> set[nn.Module]:
+def quantisable(network: Any) -> set[Any]:
     precise = {part for layer in delicate_layers(network) for part in layer.modules()}
     return set(text_layers(network).values()) - precise
 
