@@ -31,7 +31,8 @@ setup_commands:
 # processes that they started before, which they know by a variable.
 head_start_ray_commands:
   - &stop grep -lsxz RAY_AMCL_NODE=1 /proc/[0-9]*/environ | cut -d/ -f3 | xargs -r kill -9; sleep 3
-  - RAY_AMCL_NODE=1 ray start --head --port=6379 --autoscaling-config=~/ray_bootstrap_config.yaml --disable-usage-stats
+  # In Ray 2.61, the newer autoscaler loses track of such a head, and then starts no worker.
+  - RAY_AMCL_NODE=1 RAY_enable_autoscaler_v2=0 ray start --head --port=6379 --autoscaling-config=~/ray_bootstrap_config.yaml --disable-usage-stats
 worker_start_ray_commands:
   - *stop
   - RAY_AMCL_NODE=1 ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats
