@@ -15,7 +15,7 @@ def write_whole(settings: PretrainedSettings, model: Path, out: Path) -> None:
     if settings.lora:
         base = files.locate(*adapters.base_of(model, settings).source, weights=True)
         network = files.open_network(base, dtype="auto")
-        if settings.load_in_4bit:  # the adapters have learnt to make up for that rounding
+        if settings.load_in_4bit:  # or it would not be the model that the run scored
             frozen.round_to_four_bits(network)
         adapted = files.library("peft").PeftModel.from_pretrained(
             network, model, torch_device="cpu"
