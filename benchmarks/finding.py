@@ -24,6 +24,14 @@ from ray_amcl.selection.peers import in_turns
 from ray_amcl.selection.texts import text_of
 
 TUNED_ON = ("glaive", "roleplay", "self_dialogue", "tutor")
+_PAIRS = {
+    "tutor": "gsm8k",
+    "support": "sgd",
+    "self_dialogue": "topical_chat",
+    "longform": "mtbench101",
+}
+RELATED = _PAIRS | {other: one for one, other in _PAIRS.items()}  # on a subject, in another style
+TUNED_ACROSS = "tutor", "support"
 PEERS = {"bm25": "BM25", "dsir": "DSIR"}
 
 Row = dict[str, Any]
@@ -33,10 +41,10 @@ def measure(corpora: Path, target: str) -> Row:
     """With N hidden: how many of each method's first N are those, and what the default keeps."""
     with TemporaryDirectory(prefix="ray-amcl-") as name:
         chat_pool.make(corpora, target, folder := Path(name))
-        own, files = _read(folder / "own.jsonl"), sorted(folder.glob("sources/*"))
+        own, files = read(folder / "own.jsonl"), sorted(folder.glob("sources/*"))
         key = [target, *map(file_digest, [folder / "own.jsonl", *files])]
         firsts = cached("finding", key, partial(_peers, own, files, target))
-        hidden = _read(folder / "sources" / f"{target}.jsonl")
+        hidden = read(folder / "sources" / f"{target}.jsonl")
 
         data = DataConfig(sources=str(folder / "sources"))
         needles = choose(own, Heap(data), SelectionConfig(), None, 0)
@@ -56,13 +64,13 @@ def measure(corpora: Path, target: str) -> Row:
     }
 
 
-def _read(path: Path) -> list[Conversation]:
+def read(path: Path) -> list[Conversation]:
     return [each.conversation for each in conversations_in("", DataConfig(path=str(path)), [path])]
 
 
 def _peers(own: Sequence[Conversation], files: list[Path], target: str) -> Arrays:
     """Each one's first N, as numbers among the hidden or else -1. They read the texts we do."""
-    texts = {file.stem: [*map(text_of, _read(file))] for file in files}
+    texts = {file.stem: [*map(text_of, read(file))] for file in files}
     heap, queries = [text for each in texts.values() for text in each], [*map(text_of, own)]
     is_hidden = np.repeat([name == target for name in texts], [*map(len, texts.values())])
 
@@ -116,6 +124,13 @@ def draw(rows: list[Row], path: Path) -> None:
         figure.savefig(path, metadata={"Date": None})
 
 
+def write_csv(rows: list[Row], path: Path) -> None:
+    with path.open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.finding", description=__doc__)
     parser.add_argument("corpora", type=Path, help="a folder, as benchmarks.chat_pool reads it")
@@ -126,10 +141,7 @@ def main() -> None:
     for target in arguments.targets or chat_pool.corpora_in(arguments.corpora):
         rows.append(measure(arguments.corpora, target))
         print(*(f"{key}={value}" for key, value in rows[-1].items()), flush=True)
-    with arguments.out.open("w", newline="") as file:
-        writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
+    write_csv(rows, arguments.out)
     draw(rows, arguments.out.with_suffix(".svg"))
 
 

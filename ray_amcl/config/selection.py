@@ -1,5 +1,6 @@
 """The `selection` section."""
 
+from pathlib import Path
 from typing import Self
 
 from pydantic import field_validator, model_validator
@@ -15,6 +16,7 @@ METHODS = {
     "dsir": "ray_amcl.selection.peers:DSIR",
     "embeddings": "ray_amcl.selection.embeddings:Embeddings",
 }
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 # Amounts are multiples of the selection's cut, or of so many conversations if it keeps fewer.
 LEAST_CUT = 50
 REACH = 4  # the largest amount that a policy may take
@@ -23,6 +25,8 @@ REACH = 4  # the largest amount that a policy may take
 class SelectionConfig(Section):
     method: Name = "likeness"
     """`likeness`, `random`, `bm25`, `dsir`, `embeddings`, or `package.module:Name`."""
+    encoder: str = ENCODER
+    """For `embeddings`: a folder or a Hub name, of an encoder whose mean state is its embedding."""
     records: Count | None = None
     """How many conversations to keep. Without this or `tokens`, the method decides."""
     tokens: Count | None = None
@@ -36,6 +40,11 @@ class SelectionConfig(Section):
         if name not in METHODS and not is_import_path(name):
             raise ValueError(f"unknown method {name!r}. {did_you_mean(name, METHODS)}")
         return name
+
+    @field_validator("encoder")
+    @classmethod
+    def _is_found_anywhere(cls, name: str) -> str:
+        return str(folder.resolve()) if (folder := Path(name).expanduser()).is_dir() else name
 
     @model_validator(mode="after")
     def _one_amount(self) -> Self:

@@ -54,7 +54,8 @@ def headline(outcome: Outcome) -> str:
     heap, like = counted(sum(selection.scan.read.values()), "conversation"), len(selection.like)
     if outcome.is_asked or not outcome.has_cut:
         return f"Kept the best {kept:,} of {heap}, by {outcome.config.method}."
-    related = f"{_are(len(selection.related))} related" if selection.related else ""
+    least = "at least " * selection.has_more_related
+    related = f"{least}{_are(len(selection.related))} related" if selection.related else ""
     if not like:
         nothing = f"Nothing among {heap} is both new and like yours"
         return f"{nothing}, but {related}." if related else f"{nothing}."

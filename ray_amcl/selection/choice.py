@@ -42,12 +42,16 @@ class Selection:
     like: range  # the ranks above the cut. It is empty for a method that has none
     related: range  # the next ranks: on the user's subject, but in another style
     review: Review  # its `shortlist` has the scores of `ranked`
-    nearest: np.ndarray  # [ranked] an index into `own`
     own: list[Conversation]  # those that it learnt from
-    neighbours: Neighbours
     refused: dict[str, list[Placed]]  # by reason, of those that would have been kept
     scan: Scan
     is_capped: bool  # the heap may hold more that is wanted than the longest shortlist had
+
+    @property
+    def has_more_related(self) -> bool:
+        """Whether they fill so much of the shortlist that the heap must have more."""
+        is_whole = len(self.scan.best) >= sum(self.scan.read.values())
+        return 2 * self.related.stop > len(self.ranked) and not is_whole
 
 
 def choose(
@@ -64,7 +68,8 @@ def choose(
     sample = [each.conversation for each in heap.sample(SAMPLE)]
     if not sample:
         raise UserError("data.sources holds no conversation.")
-    method = kind(examples, sample, seed)
+    settings = {"encoder": config.encoder} if config.method == "embeddings" else {}
+    method = kind(examples, sample, seed, **settings)
     neighbours = Neighbours(examples, sample)
 
     usual_tokens = min(tokens_in(each).mean() for each in (examples, sample))
@@ -94,9 +99,7 @@ def choose(
         shortlist.like,
         shortlist.related,
         review,
-        shortlist.nearest[shortlist.order],
         examples,
-        neighbours,
         shortlist.refused(amount),
         scan,
         is_capped=len(scan.best) == most and not is_settled,

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from ray_amcl.ragged import Ragged
 from ray_amcl.seeds import generator
 from ray_amcl.selection.features import unit
-from ray_amcl.selection.templates import Templates, without
+from ray_amcl.selection.templates import Templates, in_templates
 from ray_amcl.selection.terms import counts_of, phrases_of, words_of
 
 STEM = 5  # letters, so that "detect" answers "detective"
@@ -36,9 +36,11 @@ def fit(
     return _fit_of_distinct(*(each.take(distinct) for each in sides))[copy_of]
 
 
-def cosines(prompts: Sequence[str], replies: Sequence[str]) -> np.ndarray:
-    """[pairs] The part of `fit`'s evidence that near-copies cannot sway, to choose among them."""
-    asked, answered = _tf_idf(_stems(prompts), _stems(replies))
+def cosines(
+    prompts: Sequence[str], replies: Sequence[str], *, templates: Templates | None = None
+) -> np.ndarray:
+    """[pairs] The part of `fit`'s evidence that is not learnt, so near-copies cannot sway it."""
+    asked, answered = _tf_idf(_stems(prompts, templates), _stems(replies, templates))
     return (asked * answered).sum(1)
 
 
@@ -84,7 +86,7 @@ def _scaled(evidence: np.ndarray) -> np.ndarray:
 def _stems(texts: Sequence[str], templates: Templates | None = None) -> Ragged:
     """With a mark at each end, bigrams tell how a text opens and closes: "why", "because", "?"."""
     stems = words_of(marked := [f"\x7f {text} \x7f" for text in texts], STEM)
-    return without(words_of(marked), templates, stems) if templates else stems
+    return stems.where(~in_templates(words_of(marked), templates)) if templates else stems
 
 
 def _common_terms(words: Ragged) -> csr_array:

@@ -7,15 +7,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ray_amcl.ragged import Ragged
-from ray_amcl.selection.features import Features
 from ray_amcl.selection.shingles import letters, plain
-from ray_amcl.selection.terms import counts_of, phrases_of
 from ray_amcl.selection.texts import Exchanges
 
 # These are judgements, checked for false alarms on the 16 corpora of `benchmarks.finding`.
 USUAL = 0.05  # where this share of the user's conversations has a mark of junk, it is their style
-ORDERLY = 1.25  # a ratio of known bigrams, forwards to backwards, that shuffled words seldom reach
 CANNED = 5  # a reply is canned if it follows this many unrelated prompts
 
 _PLACEHOLDERS = "n/?a|null|nan|undefined|todo|deleted|removed|object object"
@@ -75,28 +71,3 @@ def _is_canned(conversations: Sequence[Exchanges]) -> np.ndarray:
         known = first.setdefault(reply, prompt)
         others[reply] += 2 * len(known & prompt) < len(known | prompt)
     return np.array([len(reply) > 0 and others[reply] >= CANNED - 1 for reply in replies], bool)
-
-
-def scrambled(
-    own: Sequence[Exchanges], candidates: Sequence[Exchanges], features: Features
-) -> np.ndarray:
-    """[candidates] Replies with no word order, if they are of the same cluster as `own`."""
-    # The features have counted the user's own bigrams, so there a second text must have each.
-    real = _order(own, features, features.is_known(2))
-    if np.isfinite(real).sum() < 10:
-        return np.zeros(len(candidates), bool)
-    bar = min(0.9 * real.min(), max(np.sqrt(real.min()), ORDERLY))
-    return _order(candidates, features, features.is_known(1)) < bar
-
-
-def _order(
-    conversations: Sequence[Exchanges], features: Features, is_known: np.ndarray
-) -> np.ndarray:
-    """[conversations] The replies' known bigrams, divided by those when they are read backwards.
-
-    It is infinite where they are too short to tell.
-    """
-    words = features.words(["\n".join(reply for _, reply in each) for each in conversations])
-    backwards = Ragged(words.values[::-1], len(words.values) - words.offsets[::-1])
-    ahead, back = (counts_of(phrases_of(each, 2)).sign() @ is_known for each in (words, backwards))
-    return np.where(ahead + back[::-1] >= 24, ahead / back[::-1].clip(1), np.inf)

@@ -1,11 +1,12 @@
-"""The default method: positive-unlabelled learning with a leave-one-out ridge regression.
+"""The default method: a classifier for what is like the user's, and Rocchio for what is related.
 
-The user's conversations are the positives. The heap is unlabelled: it is mostly negatives, but it
-also holds what is sought. Ridge regression gives every example's leave-one-out score exactly, from
-one fit. So both sides are scored as if they were new, and the user's scores can place the cut.
+The classifier is positive-unlabelled learning. The user's conversations are the positives, and the
+heap is mostly negatives, but also holds what is sought. Ridge regression gives every example's
+leave-one-out score exactly, from one fit. So both sides are scored as if they were new, and the
+user's scores can place the cut.
+
+docs/findings/selection.md says what the settings were tuned on, and what each part earns.
 """
-
-from itertools import chain, repeat
 
 import numpy as np
 from scipy.linalg import lapack
@@ -15,82 +16,113 @@ from ray_amcl.cache import digest
 from ray_amcl.selection.clusters import clusters_of
 from ray_amcl.selection.features import Features, inner_products
 from ray_amcl.selection.method import Conversations, Review, SelectionMethod
-from ray_amcl.selection.texts import text_of
 
-VERSION = "2"  # raise it when the same weights would give other scores
-# These were tuned together, on the four corpora that `benchmarks.finding` names. None has a
-# measurement of its own, so each comment says what it trades off.
-PENALTY = 0.5  # the L2 penalty, for features of mean squared length 1. Less fits single examples
+VERSION = "3"  # raise it when the same weights would give other scores
+PENALTY = 1.5  # the L2 penalty, for features of length 1
 COPY = 0.5  # from this cosine, an example is left out, or it would reveal its neighbour's label
-# The second fit takes the shortlist's first BEST, and SPREAD from the rest. Its time is cubic.
-BEST, SPREAD = 800, 600
+BEST, SPREAD = 800, 600  # the second fit takes the shortlist's first BEST, and SPREAD of the rest
 LIKEST = 300  # of the shortlist, in which wrappers are sought
-FOLDS = 10  # of the positives, when the heap's examples are given pseudo-labels
-ROUNDS = 2  # of self-training
-# An unlabelled example becomes a positive above this quantile of the positives' scores. Lower, and
-# more negatives do too.
+FOLDS, ROUNDS = 10, 2  # of self-training
+# An unlabelled example becomes a positive above this quantile of the positives' scores. At 0.2,
+# general chat gave so many negatives the label that the cut kept hundreds of them.
 PSEUDO_LABEL = 0.4
 # A cluster of FEWEST or more gets its own classifier if its median score is below MISSED times the
-# median of all. Each further classifier lets more negatives through.
-MISSED, FEWEST = 0.35, 8
-CUT_BETWEEN = 0.02, 0.5  # the least and the greatest share of the positives below the cut
-# The cost of keeping a negative, where keeping a positive gains 1. The second is for a cluster with
-# its own classifier, which has learnt from fewer examples.
-NEGATIVE_COST = 0.75, 2
+# best cluster's. One that learns from fewer lets in more negatives than positives.
+MISSED, FEWEST = 2 / 3, 12
+NEGATIVE_COST = 0.75, 2  # where a positive gains 1: for the first classifier, and for the others
 GAP = 5  # a range of scores is a gap if it has this many times fewer texts than lie on each side
-LEAST_CUT = 0.1  # on the scale of the labels, where the heap's is 0 and the user's 1
+LEAST_CUT = 0.05  # on the scale of the labels, where the heap's is 0 and the user's 1
+# A related text has this share of the user's median score for subject, and lies this many standard
+# deviations above the heap. The second matters where they have no subject, as in general chat.
+ON_SUBJECT, UNUSUAL = 0.4, 2
 
 
 class Likeness(SelectionMethod):
     def __init__(self, own: Conversations, sample: Conversations, seed: int) -> None:
+        """The scan adds the two scores, each in standard deviations of the heap."""
         self._features = features = Features(own, sample)
-        vectors = features.vectors([*map(text_of, (*own, *sample))])
-        self._clusters = clusters = clusters_of(vectors[: len(own)], vectors[len(own) :])
-        ridge = Ridge(vectors, len(own))
-        labels, held_out = _learn(ridge, clusters, rounds=1)
-        # The scan needs one linear model: the sum of the clusters', each scaled to a median of 1.
-        usual = np.array([np.median(each) for each in _by_cluster(held_out, clusters)]).clip(
-            LEAST_CUT
-        )
-        weights, self._bias = ridge.weights(labels @ (1 / usual))
-        self._weights = (weights * np.sqrt(features.idf)).astype(np.float32)
-        self.cut = float(np.quantile(held_out[: len(own)] @ (1 / usual), 0.1))
-        known = (self._weights, features.idf, *features.templates.values())
-        self.key = digest(VERSION, repr(self._bias), *known)
+        style, subject = features.vectors([*own, *sample])
+        self._clusters = clusters = clusters_of(style[: len(own)], style[len(own) :])
+        ridge = Ridge(style, len(own))
+        labels, held_out = _learn(ridge, clusters, rounds=0)
+        # Each cluster's label is such that its median score is 1, or the largest would drown it.
+        scales = 1 / np.maximum(_medians(held_out, clusters), LEAST_CUT / 2)
+        models = [(ridge.weights(labels @ scales), held_out @ scales), _rocchio(subject, len(own))]
+        self._weights = [(w / _spread(s[len(own) :])).astype(np.float32) for w, s in models]
+        fused = sum(s[: len(own)] / _spread(s[len(own) :]) for _, s in models)
+        self.cut = float(np.quantile(fused, 0.1))
+        known = (features.idf, features.heap_idf, *features.templates.values())
+        self.key = digest(VERSION, *self._weights, *known)
 
     def score(self, conversations: Conversations) -> np.ndarray:
-        return self._features.products([*map(text_of, conversations)], self._weights) + self._bias
+        style, subject = self._features.vectors(conversations)
+        return style @ self._weights[0] + subject @ self._weights[1]
 
     def review(self, own: Conversations, sample: Conversations, shortlist: Conversations) -> Review:
-        """Fit again with the shortlist as hard examples, and scale the scores so the cut is 1."""
-        texts = [*map(text_of, (*own, *shortlist, *sample))]
-        first, last = len(own), len(own) + len(shortlist)
-        vectors = Features(own, sample, shortlist[:LIKEST]).vectors(texts)
-        spread = np.geomspace(BEST, max(len(shortlist), BEST), SPREAD).astype(int)
-        listed = first + np.union1d(np.arange(BEST), spread)
-        examples = np.r_[:first, listed[listed < last], last : vectors.shape[0]]
-        ridge = Ridge(vectors[examples], first)
-        clusters = _own_classifiers(ridge, self._clusters)
+        """Scores from 1 up are like the user's, and those from a half up are related."""
+        first, last = len(own), len(own) + len(sample)
+        features = Features(own, sample, shortlist[:LIKEST])
+        style, subject = features.vectors([*own, *sample, *shortlist])
+        like = _likeness(style, self._clusters, last)
+        weights, near = _rocchio(subject[:last], first)
+        near = np.r_[near, subject[last:] @ weights]
+        bar = max(ON_SUBJECT * np.median(near[:first]), UNUSUAL * _spread(near[first:last]))
+        # Below the cut, style soon stops counting: only a near miss goes before the related ones.
+        scores = np.maximum(like * like.clip(0, 1), near / (abs(near) + bar))
+        return Review(scores[last:], 1.0, scores[:first], scores[first:last], related=0.5)
+
+
+def _spread(scores: np.ndarray) -> float:
+    """Their standard deviation, kept above 0 for a heap of one conversation or of copies."""
+    return float(np.std(np.r_[scores, 0, 1e-6]))
+
+
+def _rocchio(subject: csr_array, own: int) -> tuple[np.ndarray, np.ndarray]:
+    """[COLUMNS] The centroid of the first `own` rows less the rest's, and [rows] their scores."""
+    weights = subject[:own].mean(0) - subject[own:].mean(0)
+    scores = subject @ weights
+    scores[:own] -= (subject[:own] ** 2).sum(1) / own  # each one's own part in the centroid
+    return weights, scores
+
+
+def _likeness(style: csr_array, clusters: np.ndarray, listed: int) -> np.ndarray:
+    """[rows] Scores over their cut, from a second fit with the shortlist as hard examples.
+
+    The rows are the user's, the heap's sample, and from `listed` on the shortlist.
+    """
+    spread = np.geomspace(BEST, max(style.shape[0] - listed, BEST), SPREAD).astype(int)
+    hard = listed + np.union1d(np.arange(BEST), spread)
+    examples = np.r_[: len(clusters), hard[hard < style.shape[0]], len(clusters) : listed]
+    ridge = Ridge(style[examples], len(clusters))
+    labels, held_out = _learn(ridge, np.zeros_like(clusters), ROUNDS)
+    usual = _medians(held_out.repeat(clusters.max() + 1, 1), clusters)
+    is_missed = (usual < MISSED * usual.max(initial=0)) & (np.bincount(clusters) >= FEWEST)
+    is_missed[usual.argmax()] = False
+    clusters = (np.cumsum(is_missed) * is_missed)[clusters]  # the rest share the first classifier
+    if is_missed.any():
         labels, held_out = _learn(ridge, clusters, ROUNDS)
-        scores = np.stack([vectors @ w + bias for w, bias in map(ridge.weights, labels.T)], 1)
-        scores[examples[ridge.rows]] = held_out
-        costs = chain(NEGATIVE_COST[:1], repeat(NEGATIVE_COST[1]))
-        cuts = map(_cut, _by_cluster(scores, clusters), scores[first:last].T, costs)
-        best = (scores / np.fromiter(cuts, float)).max(1)
-        return Review(best[first:last], 1.0, best[:first], best[last:])
+    scores = style @ ridge.weights(labels)
+    scores[examples[ridge.rows]] = held_out
+    cuts = [
+        _cut(ours, scores[listed:, at], NEGATIVE_COST[at > 0])
+        for at, ours in enumerate(_by_cluster(scores, clusters))
+    ]
+    return (scores / cuts).max(1)
 
 
 class Ridge:
-    """Kernel ridge regression on fixed examples, for any labels. The first `own` are positives."""
+    """Kernel ridge regression on fixed examples, for any labels. The first `own` are positives.
+
+    It has no intercept, so a text with nothing in it scores 0. scikit-learn's `RidgeCV` gives the
+    same scores, but would factorise the kernel again for each round's labels.
+    """
 
     def __init__(self, vectors: csr_array, own: int) -> None:
         kernel = inner_products(vectors, vectors)
-        lengths = np.sqrt(kernel.diagonal())
-        is_copy = np.tril(kernel >= COPY * np.outer(lengths, lengths).clip(1e-9), -1).any(1)
+        is_copy = np.tril(kernel >= COPY, -1).any(1)
         is_copy[:own] = False
         self.rows = np.flatnonzero(~is_copy)  # the examples that it learns from
-        self._vectors, self._scale = vectors[self.rows], max(np.mean(lengths[:own] ** 2), 1e-3)
-        kernel = kernel[np.ix_(self.rows, self.rows)] / self._scale + 1  # the 1 is the bias
+        self._vectors, kernel = vectors[self.rows], kernel[np.ix_(self.rows, self.rows)]
         kernel[np.diag_indices_from(kernel)] += PENALTY
         # With L Lᵀ the kernel, this is L⁻¹: a third of the work of the whole inverse.
         self._root = lapack.strtri(np.linalg.cholesky(kernel), lower=True)[0]
@@ -100,10 +132,9 @@ class Ridge:
         """[rows, clusters] Leave-one-out scores: each from a fit to all the other examples."""
         return labels - self._solved(labels) / self._diagonal[:, None]
 
-    def weights(self, labels: np.ndarray) -> tuple[np.ndarray, float]:
-        """[COLUMNS] and the bias, for one label a row."""
-        solved = self._solved(labels)
-        return self._vectors.T @ solved / self._scale, float(solved.sum())
+    def weights(self, labels: np.ndarray) -> np.ndarray:
+        """[COLUMNS, ...] For `labels` [rows, ...]."""
+        return self._vectors.T @ self._solved(labels)
 
     def _solved(self, labels: np.ndarray) -> np.ndarray:
         return self._root.T @ (self._root @ labels.astype(np.float32))
@@ -131,43 +162,33 @@ def _learn(ridge: Ridge, clusters: np.ndarray, rounds: int) -> tuple[np.ndarray,
     return labels.mean(2), held_out
 
 
-def _own_classifiers(ridge: Ridge, clusters: np.ndarray) -> np.ndarray:
-    """[own] Each one's classifier: 0 for the shared one, or another for a cluster it misses."""
-    scores = _learn(ridge, np.zeros_like(clusters), rounds=0)[1][: len(clusters), 0]
-    usual = np.array(
-        [np.median(scores[clusters == cluster]) for cluster in range(clusters.max() + 1)]
-    )
-    is_missed = (usual < MISSED * np.median(scores)) & (np.bincount(clusters) >= FEWEST)
-    is_missed[usual.argmax()] = False
-    return (np.cumsum(is_missed) * is_missed)[clusters]
-
-
 def _by_cluster(scores: np.ndarray, clusters: np.ndarray) -> list[np.ndarray]:
     """For each cluster, the scores that its classifier gives its own positives."""
-    return [
-        scores[np.flatnonzero(clusters == cluster), cluster] for cluster in range(scores.shape[1])
-    ]
+    return [scores[np.flatnonzero(clusters == at), at] for at in range(scores.shape[1])]
+
+
+def _medians(scores: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+    return np.array([*map(np.median, _by_cluster(scores, clusters))])
 
 
 def _cut(own: np.ndarray, heap: np.ndarray, negative_cost: float) -> float:
     """The score to cut at: the one with the most positives above it, less the negatives' cost.
 
-    The heap's positives are counted as in positive-unlabelled learning: they score as the user's
-    do, and few negatives score high. If 30 of the heap reach the best 30% of the user's, it holds
-    about 100 positives. The least of three such estimates is taken, each plus its sampling error.
+    The heap's positives score as the user's do, and few negatives score high. So if 30 of the heap
+    reach the best 30% of the user's, it holds about 100 positives. The least of three such
+    estimates is taken, each plus its sampling error.
     """
     shares = np.array([0.3, 0.5, 0.7])
     counts = (heap >= np.quantile(own, 1 - shares)[:, None]).sum(1)
     error = np.sqrt((1 - shares) / shares / len(own)) + 1 / np.sqrt(counts + 1)
     like = (counts / shares * (1 + error)).min()
 
-    below = np.linspace(*CUT_BETWEEN[::-1], 40)
+    below = np.linspace(0.5, 0.02, 40)  # the share of the user's that a cut would leave out
     cuts = np.quantile(own, below, method="weibull").clip(LEAST_CUT)
     kept = (heap >= cuts[:, None]).sum(1)
     # Negatives get rarer as the score rises. So if few texts score just below a cut, all above it
     # count as positives. There must be many further down, or the shortlist has merely ended.
     far_below = (heap < cuts[:, None] / 2).sum(1)
-    just_below = len(heap) - kept - far_below
-    is_gap = GAP * just_below < np.minimum(kept, far_below)
+    is_gap = GAP * (len(heap) - kept - far_below) < np.minimum(kept, far_below)
     found = np.where(is_gap, kept, np.minimum(like * (1 - below), kept))
     return float(cuts[np.argmax(found - negative_cost * (kept - found))])

@@ -18,6 +18,7 @@ class Review(NamedTuple):
     cut: float | None = None  # the least that is kept. Without one, as many as the user has
     own: np.ndarray | None = None  # each as if it had been held out
     sample: np.ndarray | None = None
+    related: float | None = None  # below the cut, the least that is still on the user's subject
 
 
 class SelectionMethod(ABC):

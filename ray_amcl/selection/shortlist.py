@@ -1,7 +1,6 @@
 """The best of a scan: cleaned, scored again, and ordered so as to cover the user's clusters."""
 
 from collections.abc import Sequence
-from itertools import compress
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from ray_amcl.selection.duplicates import originals
 from ray_amcl.selection.features import Features
 from ray_amcl.selection.fit import cosines
 from ray_amcl.selection.heap import Scan
-from ray_amcl.selection.junk import junk, scrambled
+from ray_amcl.selection.junk import junk
 from ray_amcl.selection.leaks import LEAKS, LeakFilter, whole_record
 from ray_amcl.selection.method import Conversations, Review, SelectionMethod
 from ray_amcl.selection.mismatches import mismatched, sides
@@ -23,7 +22,6 @@ NO_REPLY = "conversations with no reply"
 OWN_COPIES = "conversations that nearly copy one of yours"
 COPIES = "conversations that nearly copy another"
 TRUNCATED = "conversations whose last reply stops in the middle"
-SCRAMBLED = "conversations whose replies are words in no order"
 MISMATCHES = "conversations whose replies seem to answer some other prompt"
 
 # A match is sure above this quantile of the user's scores. It is a judgement: a lower one covers
@@ -54,7 +52,7 @@ class Shortlist:
         self.nearest, self._is_near = neighbours.nearest(texts)
         ours = [exchanges_of(each) for each in examples]
         theirs = [exchanges_of(each.conversation, each.responder) for each in candidates]
-        self._features, self._ours, self._theirs = neighbours.features, ours, theirs
+        self._templates, self._ours, self._theirs = neighbours.features.templates, ours, theirs
 
         if held_out:
             self._drop(held_out.leaks([*map(whole_record, candidates)]), LEAKS)
@@ -86,12 +84,8 @@ class Shortlist:
         left = left[np.argsort(-scores[left], kind="stable")]
         above, below = left[is_above[left]], left[~is_above[left]]
         sure = -np.inf if review.own is None else np.quantile(review.own, SURE)
-        is_related = self._is_near[below] & (review.own is not None)
-        self.like, self.related = (
-            range(len(above)),
-            range(len(above), len(above) + is_related.sum()),
-        )
-        below = below[np.argsort(~is_related, kind="stable")]
+        related = np.sum(scores[below] >= (np.inf if review.related is None else review.related))
+        self.like, self.related = range(len(above)), range(len(above), len(above) + related)
         self.order = np.r_[self._in_turns(above, scores[above] >= sure), below]
         return review._replace(shortlist=scores[self.order])
 
@@ -118,13 +112,7 @@ class Shortlist:
         sources = np.array([self._candidates[at].place.source for at in alike], str)
         if replies:
             self._drop(alike[truncated(replies, last, sources)], TRUNCATED)
-        for cluster in range(self._clusters.max() + 1):
-            these = alike[self._clusters[self.nearest[alike]] == cluster]
-            ours = [*compress(self._ours, self._clusters == cluster)]
-            theirs = [self._theirs[each] for each in these]
-            self._drop(these[scrambled(ours, theirs, self._features)], SCRAMBLED)
-        theirs, clusters = [self._theirs[at] for at in alike], self._clusters[self.nearest[alike]]
-        found = mismatched(self._ours, self._clusters, theirs, clusters, self._features.templates)
+        found = mismatched(self._ours, [self._theirs[at] for at in alike], self._templates)
         self._drop(alike[found], MISMATCHES)
 
     def _in_turns(self, best_first: np.ndarray, is_sure: np.ndarray) -> np.ndarray:

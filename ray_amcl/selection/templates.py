@@ -61,8 +61,12 @@ def templates_of(
     return found
 
 
-def without(words: Ragged, templates: Templates, stems: Ragged | None = None) -> Ragged:
-    """[texts] The words that are in no template, or else their `stems`."""
+def without(words: Ragged, templates: Templates) -> Ragged:
+    return words.where(~in_templates(words, templates)) if templates else words
+
+
+def in_templates(words: Ragged, templates: Templates) -> np.ndarray:
+    """[words] Whether each is part of a template."""
     is_cut = np.zeros(len(words.values), bool)
     for length, known in templates.items():
         phrases = phrases_of(words, length).values
@@ -72,8 +76,7 @@ def without(words: Ragged, templates: Templates, stems: Ragged | None = None) ->
         starts = np.flatnonzero(likely.take(phrases.astype(np.uint16)))
         starts = starts[np.isin(phrases[starts], known)]
         is_cut[starts[:, None] + np.arange(length)] = True
-    offsets = words.offsets - np.searchsorted(np.flatnonzero(is_cut), words.offsets)
-    return Ragged((words if stems is None else stems).values[~is_cut], offsets)
+    return is_cut
 
 
 def _wrappers(side: Conversations, other: Ragged) -> Templates:

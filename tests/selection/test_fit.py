@@ -117,7 +117,7 @@ def dropped(own, candidates):
     own, candidates = (
         [[*zip(each[::2], each[1::2], strict=True)] for each in some] for some in (own, candidates)
     )
-    return mismatched(own, np.zeros(len(own), int), candidates, np.zeros(len(candidates), int))
+    return mismatched(own, candidates)
 
 
 def test_a_lone_false_reply_is_dropped_and_a_conversation_without_replies_is_not_judged():

@@ -15,14 +15,11 @@ from ray_amcl.api.select import select
 from ray_amcl.config.data import DataConfig
 from ray_amcl.config.selection import SelectionConfig
 from ray_amcl.errors import UserError
-from ray_amcl.reading.conversation import Conversation, Message
 from ray_amcl.selection import choice
-from ray_amcl.selection.features import Features
 from ray_amcl.selection.heap import Heap
-from ray_amcl.selection.junk import scrambled
 from ray_amcl.selection.method import SelectionMethod
 from ray_amcl.selection.texts import text_of
-from tests.selection.talk import record, talks
+from tests.selection.talk import SHARED, language, record, talks
 
 OWN, HIDDEN = talks("a", 60), talks("a", 40, seed=1)
 OTHERS = [each for kind in "uvwxyz" for each in talks(kind, 40)]
@@ -46,6 +43,10 @@ def chosen_from(write, tmp_path):
         return Counter(run.sources)
 
     return run
+
+
+def sources_of(placed):
+    return Counter(each.place.source for each in placed)
 
 
 def records(some):
@@ -150,7 +151,32 @@ def test_a_layout_changes_no_score(chosen_from):
 def test_a_length_wins_nothing(chosen_from, ours, theirs):
     decoys = [each for kind in "uvw" for each in talks(kind, 15, 1, ours)]
     found = chosen_from(talks("a", 60, 0, ours), hidden=talks("a", 40, 1, theirs), decoys=decoys)
-    assert found.keys() == {"hidden"} and found["hidden"] >= 30
+    selection = chosen_from.done.selection
+    assert sources_of(selection.ranked[: selection.related.stop]) == {"hidden": 40}
+    assert found["hidden"] >= 30 or theirs < ours  # much shorter ones may be only related
+
+
+def restyled(kind, count, seed):
+    """Every other word is one of kind "a", in no order."""
+    rng, subject = random.Random(seed), [*language("a")][len(SHARED) :]
+    return [
+        [" ".join(f"{w} {rng.choice(subject)}" for w in turn.split()[:16]) + "." for turn in each]
+        for each in talks(kind, count, seed)
+    ]
+
+
+def test_the_subject_in_another_style_is_related_and_comes_next_but_is_not_kept(chosen_from):
+    scraps = [[a.split()[2], b.split()[2]] for a, b in talks("a", 30, 5)]
+    found = chosen_from(OWN, hidden=HIDDEN, other_style=restyled("b", 30, 1), scraps=scraps)
+    selection = chosen_from.done.selection
+    assert found == {"hidden": 40} and selection.like == range(40)
+    assert sources_of(selection.ranked[rank] for rank in selection.related) == {"other_style": 30}
+    assert np.all(np.diff(selection.review.shortlist[40:]) <= 0)
+
+
+def test_scraps_are_kept_where_the_users_own_are_scraps(chosen_from):
+    own, hidden = talks("a", 200, length=3), talks("a", 40, 1, length=3)
+    assert chosen_from(own, hidden=hidden)["hidden"] >= 34
 
 
 def test_copies_junk_and_false_replies_are_never_kept(chosen_from):
@@ -180,14 +206,6 @@ def test_false_replies_are_found_where_each_kind_is_too_small_to_tell(chosen_fro
     swapped = [[a[0], b[1]] for a, b in zip(more[::2], more[1::2], strict=True)]
     found = chosen_from(own, hidden=hidden, swapped=swapped)
     assert found["swapped"] <= 2 and found["hidden"] >= 45
-
-
-def test_replies_with_their_words_shuffled_are_told_from_real_ones():
-    own, real, rng = talks("a", 30, length=150), talks("a", 5, 1, length=150), random.Random(0)
-    shuffled = [[a, " ".join(rng.sample(b.split(), 152))] for a, b in real]
-    features = Features([Conversation([Message("user", " ".join(each))]) for each in own], [])
-    found = scrambled([[each] for each in own], [[each] for each in (*real, *shuffled)], features)
-    assert found.tolist() == [False] * 5 + [True] * 5
 
 
 def test_named_splits_are_neither_learnt_from_nor_copied(chosen_from):

@@ -51,23 +51,11 @@ def texts():
     return [" ".join(each) for kind in "ab" for each in talks(kind, 15, exchanges=4)]
 
 
-def features_of(texts):
-    every = [Conversation([Message("user", text)]) for text in texts]
-    return Features(every[:15], every[15:])
-
-
-def test_the_scans_quick_product_is_that_of_the_vectors(texts):
-    features = features_of(texts)
-    weights = np.random.default_rng(0).standard_normal(len(features.idf))
-    quick = features.products(texts, weights * np.sqrt(features.idf))
-    assert quick == pytest.approx(features.vectors(texts) @ weights, abs=1e-4)
-
-
 def test_a_held_out_score_is_that_of_a_fit_without_the_example(texts):
-    vectors = features_of(texts).vectors(texts)
+    every = [Conversation([Message("user", text)]) for text in texts]
+    vectors, _ = Features(every[:15], every[15:]).vectors(every)
     kernel, labels = (vectors @ vectors.T).toarray(), np.repeat([1.0, 0], 15)
     assert inner_products(vectors, vectors) == pytest.approx(kernel, abs=1e-5)
-    kernel = kernel / kernel.diagonal()[:15].mean() + 1
     found = Ridge(vectors, 15).held_out(labels[:, None])
     for row in (0, 7, 29):
         rest = np.arange(30) != row

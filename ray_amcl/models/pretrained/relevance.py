@@ -12,6 +12,7 @@ from torch.nn import functional as F
 from ray_amcl.models.pretrained import files
 
 TURN_TOKENS, PROMPT_TOKENS, REPLY_TOKENS = 64, 40, 32  # the most that are read
+WINDOW_TOKENS = 128  # the length at which all-MiniLM-L6-v2 was trained
 # Tokens that a shorter reply counts as. Any dialogue makes "Yes." far likelier than none does.
 FEWEST = 8
 BATCH_TOKENS, WORDS = 1024, 1024  # at once
@@ -29,7 +30,21 @@ class SentenceEncoder:
     def vectors(self, texts: Sequence[str]) -> np.ndarray:
         """[texts, width] The mean of each text's states, at length 1."""
         spelt = self.tokeniser(list(texts), truncation=True, max_length=TURN_TOKENS).input_ids
-        rows, found = [*map(tuple, spelt)], dict[Tokens, np.ndarray]()
+        return self._encoded([*map(tuple, spelt)])
+
+    def whole(self, texts: Sequence[str]) -> np.ndarray:
+        """[texts, width] The same for texts of any length: the mean of their windows' vectors."""
+        spelt = self.tokeniser(
+            list(texts), truncation=True, max_length=WINDOW_TOKENS, return_overflowing_tokens=True
+        )
+        rows = [*map(tuple, spelt.input_ids)]
+        windows = self._encoded(rows) * np.array([[len(row)] for row in rows], np.float32)
+        firsts = np.searchsorted(spelt.overflow_to_sample_mapping, np.arange(len(texts)))
+        sums = np.add.reduceat(windows, firsts)
+        return sums / np.linalg.norm(sums, axis=1, keepdims=True)
+
+    def _encoded(self, rows: Sequence[Tokens]) -> np.ndarray:
+        found: dict[Tokens, np.ndarray] = {}
         with _computing():
             for batch, tokens, real in _batches(rows):
                 states = self.network(tokens, attention_mask=real).last_hidden_state.float()

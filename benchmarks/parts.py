@@ -1,0 +1,126 @@
+"""Switches off each part of `select` in turn, on both benchmarks in small and on spoilt heaps."""
+
+import argparse
+import random
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+
+from benchmarks.finding import Row, write_csv
+from benchmarks.spoilt import Case, cases
+from ray_amcl.config.selection import SelectionConfig
+from ray_amcl.reading.places import Place, Placed
+from ray_amcl.selection.choice import choose
+from ray_amcl.selection.duplicates import originals
+from ray_amcl.selection.heap import Heap, Scan
+from ray_amcl.selection.scan import BATCH, Score
+from ray_amcl.selection.terms import COLUMNS
+from ray_amcl.selection.texts import text_of
+
+
+def _zeros(at: int, kind: type = bool) -> Callable[..., np.ndarray]:
+    """A stand-in that gives a zero for each item of its argument `at`."""
+    return lambda *arguments: np.zeros(len(arguments[at]), kind)
+
+
+def _one_cluster(own: Any, sample: Any) -> np.ndarray:
+    return np.zeros(own.shape[0], int)
+
+
+# What replaces which names of `ray_amcl.selection`.
+PARTS: dict[str, dict[str, Any]] = {
+    "none": {},
+    "subject": {"likeness._rocchio": lambda rows, _: (np.zeros(COLUMNS), np.zeros(rows.shape[0]))},
+    "hard_examples": {"likeness.BEST": 1, "likeness.SPREAD": 0},
+    "self_training": {"likeness.ROUNDS": 0},
+    "copied_examples": {"likeness.COPY": 2},
+    "gap": {"likeness.GAP": 10**9},
+    "clusters": {"likeness.clusters_of": _one_cluster, "neighbours.clusters_of": _one_cluster},
+    "taking_turns": {"shortlist.Shortlist._in_turns": lambda self, order, *_: order},
+    "turn_marks": {"features.Features._marked": lambda self, c: self.words([*map(text_of, c)])},
+    "scraps": {"features.SCRAP": 1},
+    "longest": {"features.LONGEST": 1000},
+    "templates": {"features.templates_of": lambda *_: {}},
+    "wrappers": {"templates._wrappers": lambda *_: {}},
+    "labels": {"templates.MOST": 2, "templates.BIGRAM_SHARE": 2},
+    "duplicates": {"shortlist.originals": lambda own, others, _: np.arange(len(others))},
+    "junk": {"shortlist.junk": lambda *_: {}},
+    "truncation": {"shortlist.truncated": _zeros(1)},
+    "mismatches": {"shortlist.mismatched": _zeros(1)},
+}
+
+
+class HeldHeap(Heap):
+    """One that is parsed already, and remembers its scans, since most parts change none."""
+
+    def __init__(self, case: Case) -> None:
+        self._placed = [
+            Placed(Place(name, name, number, 0), each, None)
+            for name, some in case.sources.items()
+            for number, each in enumerate({text_of(each): each for each in some}.values())
+        ]
+        random.Random(0).shuffle(self._placed)
+        self.read, self._scores = Counter(each.place.source for each in self._placed), {}
+
+    def sample(self, size: int) -> list[Placed]:
+        return self._placed[:size]
+
+    def scan(self, score: Score, keep: int, key: str | None = None) -> Scan:
+        if key not in self._scores:
+            every = [each.conversation for each in self._placed]
+            batches = (every[at : at + BATCH] for at in range(0, len(every), BATCH))
+            self._scores[key] = np.concatenate([*map(score, batches)])
+        best = np.argsort(-(scores := self._scores[key]), kind="stable")[:keep]
+        return Scan([self._placed[at] for at in best], scores[best], scores, self.read)
+
+
+def measure(case: Case, parts: list[str]) -> list[Row]:
+    """The first N are as many as the sought source has, or 300."""
+    heap, rows, known = HeldHeap(case), [], {}
+
+    def remembered(own: Any, candidates: Any, features: Any) -> np.ndarray:
+        if (key := tuple(map(id, candidates))) not in known:
+            known[key] = originals(own, candidates, features)
+        return known[key]
+
+    for part in parts:
+        with ExitStack() as stack:
+            for name, other in ({"shortlist.originals": remembered} | PARTS[part]).items():
+                stack.enter_context(patch(f"ray_amcl.selection.{name}", other))
+            found = choose(case.own, heap, SelectionConfig(), None, 0)
+        sources, sought = [each.place.source for each in found.ranked], heap.read[case.sought]
+        kept, first = Counter(sources[: found.amount]), sources[: min(sought, 300)]
+        rows.append(
+            {
+                "without": part,
+                "heap": case.kind,
+                "n": len(first),
+                "among_first_n": first.count(case.sought),
+                "found_at_cut": kept[case.sought],
+                "junk_at_cut": kept["junk"],
+                "kept": found.amount,
+            }
+        )
+    return rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.parts", description=__doc__)
+    parser.add_argument("corpora", type=Path, help="a folder, as benchmarks.chat_pool reads it")
+    parser.add_argument("out", type=Path, help="a CSV file")
+    parser.add_argument("parts", nargs="*", help=f"by default all: {', '.join(PARTS)}")
+    arguments = parser.parse_args()
+    rows: list[Row] = []
+    for case in cases(arguments.corpora):
+        rows += (more := measure(case, arguments.parts or [*PARTS]))
+        print(*(" ".join(map(str, row.values())) for row in more), sep="\n", flush=True)
+        write_csv(rows, arguments.out)
+
+
+if __name__ == "__main__":
+    main()

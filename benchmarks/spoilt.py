@@ -1,0 +1,92 @@
+"""Heaps for `benchmarks.parts`: both benchmarks in small, and some that are spoilt on purpose."""
+
+import random
+from collections.abc import Iterator, Sequence
+from itertools import cycle
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from benchmarks import chat_pool
+from benchmarks.finding import RELATED, TUNED_ACROSS, TUNED_ON, read
+from ray_amcl.atomic import write_lines
+from ray_amcl.reading.conversation import Conversation, Message
+from ray_amcl.selection.texts import turns_of
+
+EACH, OWN, HIDDEN, PLANTED = 1000, 300, 300, 40
+
+Conversations = list[Conversation]
+Turns = Sequence[str]
+
+
+class Case(NamedTuple):
+    kind: str
+    own: Conversations
+    sources: dict[str, Conversations]
+    sought: str = "hidden"  # the source that counts
+
+
+def cases(corpora: Path) -> Iterator[Case]:
+    """They are all made from the corpora that the settings were tuned on."""
+    own, rest, whole = {}, {}, {}
+    for name, path in chat_pool.corpora_in(corpora).items():
+        groups = chat_pool.by_opening(path)
+        own[name] = _parsed([group[0] for group in groups[:OWN]])
+        rest[name] = _parsed([each for group in groups[OWN:] for each in group][:EACH])
+        whole[name] = [*own[name], *rest[name]][:EACH]
+
+    def heap(*without: str, **more: Conversations) -> dict[str, Conversations]:
+        return {name: each for name, each in whole.items() if name not in without} | more
+
+    for name in TUNED_ON:
+        yield Case("same", own[name], heap(name, hidden=rest[name][:HIDDEN]))
+    for name in TUNED_ACROSS:
+        yield Case("across", own[name], heap(name), RELATED[name])
+
+    ours, hidden, more = own["roleplay"], rest["roleplay"][:HIDDEN], rest["roleplay"][HIDDEN:]
+    junk = _junk([*map(turns_of, more)], turns_of(ours[0]))
+    yield Case("junk", ours, heap("roleplay", hidden=hidden, junk=[*map(_talk, junk)]))
+    notes = [" ".join(turns_of(each)[1].split()[:25]) for each in own["longform"][:8]]
+    yield Case("wrapped", _wrapped(ours, notes[:1]), heap("roleplay", hidden=hidden))
+    yield Case("wrapped", _wrapped(ours, notes), heap("roleplay", hidden=hidden))
+    yield Case("wrapped", ours, heap("roleplay", hidden=_wrapped(hidden, notes[:2])))
+    yield Case("wrapped", _wrapped(ours, ["Speaker:"]), heap("roleplay", hidden=hidden))
+
+    long = own["support"], rest["support"][:HIDDEN]
+    short = [[_talk(turns_of(each)[:6]) for each in side] for side in long]
+    yield Case("lengths", long[0], heap("support", hidden=short[1]))
+    yield Case("lengths", short[0], heap("support", hidden=long[1]))
+
+    mixed = [*own["tutor"][:270], *ours[:30]]
+    yield Case("rare", mixed, heap("tutor", "roleplay", common=rest["tutor"], hidden=hidden[:100]))
+    scraps = [[" ".join(t.split()[:3]) for t in turns_of(each)[2:4]] for each in rest["support"]]
+    yield Case("scraps", own["support"], heap("support", hidden=[*map(_talk, scraps)]))
+
+
+def _junk(talks: list[list[str]], copied: Turns) -> Iterator[Turns]:
+    """PLANTED of each kind, from conversations of one exchange."""
+    rng = random.Random(0)
+    for at in range(PLANTED):
+        swapped, other, cut, shuffled, looped, echoed, garbled = talks[7 * at : 7 * at + 7]
+        yield swapped[0], other[1]
+        yield cut[0], " ".join(cut[1].split()[: len(cut[1].split()) * 2 // 3])
+        yield shuffled[0], " ".join(rng.sample(words := shuffled[1].split(), len(words)))
+        yield looped[0], looped[1][:60] * 10
+        yield echoed[0], echoed[0]
+        yield garbled[0], garbled[1].replace("a", "Ã©", 6)
+        yield copied[0], f"{copied[1]} Ticket {at}."
+
+
+def _wrapped(conversations: Conversations, wrappers: list[str]) -> Conversations:
+    pairs = zip(conversations, cycle(wrappers))
+    return [_talk([f"{wrapper}\n{turn}" for turn in turns_of(each)]) for each, wrapper in pairs]
+
+
+def _talk(turns: Turns) -> Conversation:
+    return Conversation([*map(Message, cycle(["user", "assistant"]), turns)])
+
+
+def _parsed(records: list[chat_pool.Record]) -> Conversations:
+    with TemporaryDirectory(prefix="ray-amcl-") as name:
+        write_lines(path := Path(name, "some.jsonl"), records)
+        return read(path)
