@@ -24,14 +24,6 @@ from ray_amcl.selection.peers import in_turns
 from ray_amcl.selection.texts import text_of
 
 TUNED_ON = ("glaive", "roleplay", "self_dialogue", "tutor")
-_PAIRS = {
-    "tutor": "gsm8k",
-    "support": "sgd",
-    "self_dialogue": "topical_chat",
-    "longform": "mtbench101",
-}
-RELATED = _PAIRS | {other: one for one, other in _PAIRS.items()}  # on a subject, in another style
-TUNED_ACROSS = "tutor", "support"
 PEERS = {"bm25": "BM25", "dsir": "DSIR"}
 
 Row = dict[str, Any]
@@ -80,10 +72,10 @@ def _peers(own: Sequence[Conversation], files: list[Path], target: str) -> Array
         return numbers[np.argsort(-scores)[: is_hidden.sum()]]
 
     dsir = max(map(first, _dsir(queries, heap)), key=lambda found: (found >= 0).sum())
-    return {"bm25": first(_bm25(queries, heap)), "dsir": dsir}
+    return {"bm25": first(bm25(queries, heap)), "dsir": dsir}
 
 
-def _bm25(queries: list[str], heap: list[str]) -> np.ndarray:
+def bm25(queries: list[str], heap: list[str]) -> np.ndarray:
     import bm25s
 
     index, words = bm25s.BM25(), partial(bm25s.tokenize, return_ids=False, show_progress=False)

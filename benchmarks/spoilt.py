@@ -8,7 +8,8 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from benchmarks import chat_pool
-from benchmarks.finding import RELATED, TUNED_ACROSS, TUNED_ON, read
+from benchmarks.across import RELATED, TUNED_ACROSS
+from benchmarks.finding import TUNED_ON, read
 from ray_amcl.atomic import write_lines
 from ray_amcl.reading.conversation import Conversation, Message
 from ray_amcl.selection.texts import turns_of

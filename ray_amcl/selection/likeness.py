@@ -66,7 +66,9 @@ class Likeness(SelectionMethod):
         like = _likeness(style, self._clusters, last)
         weights, near = _rocchio(subject[:last], first)
         near = np.r_[near, subject[last:] @ weights]
-        bar = max(ON_SUBJECT * np.median(near[:first]), UNUSUAL * _spread(near[first:last]))
+        # The heap's spread is taken below its median, where what is related cannot widen it.
+        spread = np.ptp(np.quantile(near[first:last], [0.16, 0.5]))
+        bar = max(ON_SUBJECT * np.median(near[:first]), UNUSUAL * spread, 1e-6)
         # Below the cut, style soon stops counting: only a near miss goes before the related ones.
         scores = np.maximum(like * like.clip(0, 1), near / (abs(near) + bar))
         return Review(scores[last:], 1.0, scores[:first], scores[first:last], related=0.5)
