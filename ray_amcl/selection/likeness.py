@@ -31,7 +31,9 @@ PSEUDO_LABEL = 0.4
 MISSED, FEWEST = 2 / 3, 12
 NEGATIVE_COST = 0.75, 2  # where a positive gains 1: for the first classifier, and for the others
 GAP = 5  # a range of scores is a gap if it has this many times fewer texts than lie on each side
-LEAST_CUT = 0.05  # on the scale of the labels, where the heap's is 0 and the user's 1
+# The least cut, where the heap's label is 0 and the user's 1. A cluster that cannot reach it has
+# too little in common to learn: one of 13 in `ubuntu_irc` let in a third of the heap.
+LEAST_CUT = 0.05
 # A related text has this share of the user's median score for subject, and lies this many standard
 # deviations above the heap. The second matters where they have no subject, as in general chat.
 ON_SUBJECT, UNUSUAL = 0.4, 2
@@ -46,7 +48,7 @@ class Likeness(SelectionMethod):
         ridge = Ridge(style, len(own))
         labels, held_out = _learn(ridge, clusters, rounds=0)
         # Each cluster's label is such that its median score is 1, or the largest would drown it.
-        scales = 1 / np.maximum(_medians(held_out, clusters), LEAST_CUT / 2)
+        scales = 1 / np.maximum(_medians(held_out, clusters), LEAST_CUT)
         models = [(ridge.weights(labels @ scales), held_out @ scales), _rocchio(subject, len(own))]
         self._weights = [(w / _spread(s[len(own) :])).astype(np.float32) for w, s in models]
         fused = sum(s[: len(own)] / _spread(s[len(own) :]) for _, s in models)
@@ -98,8 +100,10 @@ def _likeness(style: csr_array, clusters: np.ndarray, listed: int) -> np.ndarray
     ridge = Ridge(style[examples], len(clusters))
     labels, held_out = _learn(ridge, np.zeros_like(clusters), ROUNDS)
     usual = _medians(held_out.repeat(clusters.max() + 1, 1), clusters)
-    is_missed = (usual < MISSED * usual.max(initial=0)) & (np.bincount(clusters) >= FEWEST)
-    is_missed[usual.argmax()] = False
+    is_large = np.bincount(clusters) >= FEWEST
+    is_missed = is_large & (usual < MISSED * usual.max(initial=0, where=is_large))
+    is_missed &= _medians(_learn(ridge, clusters, rounds=0)[1], clusters) >= LEAST_CUT
+    is_missed[0] = False
     clusters = (np.cumsum(is_missed) * is_missed)[clusters]  # the rest share the first classifier
     if is_missed.any():
         labels, held_out = _learn(ridge, clusters, ROUNDS)
@@ -154,13 +158,16 @@ def _learn(ridge: Ridge, clusters: np.ndarray, rounds: int) -> tuple[np.ndarray,
     own, folds = np.arange(len(clusters)), np.argsort(np.argsort(clusters, kind="stable")) % FOLDS
     known = np.zeros((len(ridge.rows), clusters.max() + 1, FOLDS), bool)
     known[own, clusters] = folds[:, None] != np.arange(FOLDS)
-    labels = known
+    labels, most = known, len(known) - len(own)
     for left in range(rounds, -1, -1):
         scores = ridge.held_out(labels.reshape(len(labels), -1)).reshape(labels.shape)
         held_out = np.r_[scores[own, :, folds], scores[len(own) :].mean(2)]
         if left:
             bars = [np.quantile(each, PSEUDO_LABEL) for each in _by_cluster(held_out, clusters)]
-            labels = known | (scores >= np.maximum(bars, 0)[:, None])
+            # The heap holds no more positives than it did, so any growth would be false labels.
+            most = np.minimum(most, (held_out[len(own) :] >= bars).sum(0))
+            best = -np.sort(-np.r_[held_out[len(own) :], [bars]], 0)
+            labels = known | (scores >= best[most, range(len(bars))].clip(0)[:, None])
     return labels.mean(2), held_out
 
 
