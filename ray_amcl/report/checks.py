@@ -10,7 +10,7 @@ from ray_amcl.verdict.comparison import Comparison
 
 MOST_EXPLAINED = 2  # arms, in the headline
 _MEANINGS = {
-    "preference": "Preference is how much likelier the true reply is than another conversation's.",
+    "preference": "Preference is for the true reply over another conversation's.",
     "ending": "Ending is the chance of ending just where the true reply does.",
     "forgetting": "Forgetting is the loss on a sample of the heap that no arm trained on.",
 }
@@ -45,7 +45,11 @@ def check_lines(comparisons: Sequence[Comparison]) -> list[str]:
         lines.append(f"“{each.group.name}” {fails}: {figures}.")
     made = {name for each in comparisons for name in each.checks}
     meanings = [text for name, text in _MEANINGS.items() if name in made]
-    return [" ".join([*meanings, "Each change has its 95% interval."]), *lines] if lines else []
+    return (
+        [" ".join([*meanings, "These are the changes, with 95% intervals."]), *lines]
+        if lines
+        else []
+    )
 
 
 def checks_table(comparisons: Sequence[Comparison], baseline: str) -> Table:
@@ -57,7 +61,8 @@ def checks_table(comparisons: Sequence[Comparison], baseline: str) -> Table:
     columns = ["Arm", "Check", "Baseline", "Difference", "95% interval", "Outcome"]
     note = (
         "An arm fails on preference or ending where the interval is below zero, and it has lost "
-        f"over {TOLERANCE:.0%} of the baseline's figure."
+        f"over {TOLERANCE:.0%} of the baseline's figure. Their differences are percentage points, "
+        "and forgetting is in nats."
     )
     return Table(f"Checks, less those of {baseline}", columns, rows, note, "checks")
 
