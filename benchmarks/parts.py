@@ -53,6 +53,14 @@ PARTS: dict[str, dict[str, Any]] = {
     "truncation": {"shortlist.truncated": _zeros(1)},
     "mismatches": {"shortlist.mismatched": _zeros(1)},
 }
+# Every part meets both benchmarks, and a spoilt heap meets the parts that are there for it.
+MEANT_FOR = {
+    "junk": ("duplicates", "junk", "truncation", "mismatches"),
+    "wrapped": ("templates", "wrappers", "labels"),
+    "longer": ("longest",),
+    "rare": ("clusters", "taking_turns", "gap"),
+    "scraps": ("scraps",),
+}
 
 
 class HeldHeap(Heap):
@@ -117,7 +125,8 @@ def main() -> None:
     arguments = parser.parse_args()
     rows: list[Row] = []
     for case in cases(arguments.corpora):
-        rows += (more := measure(case, arguments.parts or [*PARTS]))
+        meant = "none", *MEANT_FOR.get(case.kind, PARTS)
+        rows += (more := measure(case, [e for e in arguments.parts or PARTS if e in meant]))
         print(*(" ".join(map(str, row.values())) for row in more), sep="\n", flush=True)
         write_csv(rows, arguments.out)
 

@@ -8,8 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from benchmarks import chat_pool
-from benchmarks.across import RELATED, TUNED_ACROSS
-from benchmarks.finding import TUNED_ON, read
+from benchmarks.finding import read
 from ray_amcl.atomic import write_lines
 from ray_amcl.reading.conversation import Conversation, Message
 from ray_amcl.selection.texts import turns_of
@@ -39,11 +38,6 @@ def cases(corpora: Path) -> Iterator[Case]:
     def heap(*without: str, **more: Conversations) -> dict[str, Conversations]:
         return {name: each for name, each in whole.items() if name not in without} | more
 
-    for name in TUNED_ON:
-        yield Case("same", own[name], heap(name, hidden=rest[name][:HIDDEN]))
-    for name in TUNED_ACROSS:
-        yield Case("across", own[name], heap(name), RELATED[name])
-
     ours, hidden, more = own["roleplay"], rest["roleplay"][:HIDDEN], rest["roleplay"][HIDDEN:]
     junk = _junk([*map(turns_of, more)], turns_of(ours[0]))
     yield Case("junk", ours, heap("roleplay", hidden=hidden, junk=[*map(_talk, junk)]))
@@ -53,15 +47,17 @@ def cases(corpora: Path) -> Iterator[Case]:
     yield Case("wrapped", ours, heap("roleplay", hidden=_wrapped(hidden, notes[:2])))
     yield Case("wrapped", _wrapped(ours, ["Speaker:"]), heap("roleplay", hidden=hidden))
 
-    long = own["support"], rest["support"][:HIDDEN]
-    short = [[_talk(turns_of(each)[:6]) for each in side] for side in long]
-    yield Case("lengths", long[0], heap("support", hidden=short[1]))
-    yield Case("lengths", short[0], heap("support", hidden=long[1]))
+    openings = [_talk(turns_of(each)[:6]) for each in own["support"]]
+    yield Case("longer", openings, heap("support", hidden=rest["support"][:HIDDEN]))
 
     mixed = [*own["tutor"][:270], *ours[:30]]
     yield Case("rare", mixed, heap("tutor", "roleplay", common=rest["tutor"], hidden=hidden[:100]))
     scraps = [[" ".join(t.split()[:3]) for t in turns_of(each)[2:4]] for each in rest["support"]]
     yield Case("scraps", own["support"], heap("support", hidden=[*map(_talk, scraps)]))
+
+    for name in ("self_dialogue", "tutor"):
+        yield Case("same", own[name], heap(name, hidden=rest[name][:HIDDEN]))
+    yield Case("across", own["tutor"], heap("tutor"), "gsm8k")
 
 
 def _junk(talks: list[list[str]], copied: Turns) -> Iterator[Turns]:

@@ -11,7 +11,7 @@ import pytest
 import torch
 import transformers
 
-from ray_amcl import UserError, check_metric, prepare
+from ray_amcl import UserError, check_metric, prepare, select
 from ray_amcl.api.local import train_here
 from ray_amcl.config.metrics import RELEVANCE_MODELS
 from ray_amcl.config.sweep import load_sweep
@@ -21,6 +21,7 @@ from ray_amcl.models.pretrained import relevance as networks
 from ray_amcl.verdict.runs import Run, unlike
 from ray_amcl.words.tokeniser import detokenise, tokenise
 from tests.pretrained.networks import tokeniser, write_network
+from tests.selection.talk import record, talks
 from tests.tiny import tiny_config
 
 TALK = ["Are you free on Friday?", "I'm afraid that I have to work late.", "What about Sunday?"]
@@ -154,6 +155,24 @@ def test_as_an_attribute_high_is_easy_and_it_is_computed_once(corpus_file, monke
     assert difficulty[-1] == pytest.approx(-last[0], abs=1e-4) and np.ptp(difficulty) > 0
     monkeypatch.setattr(metric, "relevance", None)
     assert np.array_equal(prepare(config).difficulty["relevance"], difficulty)
+
+
+def test_a_whole_text_is_the_mean_of_its_windows(folders, monkeypatch):
+    monkeypatch.setattr(networks, "WINDOW_TOKENS", 8)
+    encoder = networks.SentenceEncoder(folders[ENCODER])
+    for text, found in zip(TALK, encoder.whole(TALK), strict=True):
+        windows = torch.tensor([encoder.tokeniser(text).input_ids]).split(8, 1)
+        states = (encoder.network(each).last_hidden_state[0].detach() for each in windows)
+        total = sum(len(each) * each.mean(0) / each.mean(0).norm() for each in states)
+        assert len(windows) > 1 and found == pytest.approx(total / total.norm(), abs=1e-4)
+
+
+def test_select_takes_the_users_encoder_from_a_folder(folders, hub, write, tmp_path, monkeypatch):
+    hub.clear()  # so the default cannot be opened
+    monkeypatch.chdir(folders[ENCODER].parent)
+    own, heap = (write(f"{n}.jsonl", [*map(record, talks("a", 12, n))]) for n in (0, 1))
+    keys = [f"data.sources={heap}", "selection.method=embeddings", "selection.encoder=encoder"]
+    assert len(select(own, tmp_path / "out.jsonl", keys).chosen) == 12
 
 
 def test_an_encoder_that_is_a_pickle_is_never_opened(hub, tmp_path):

@@ -75,6 +75,12 @@ def test_a_rare_kind_gets_its_share_of_any_prefix(chosen_from):
     assert Counter(chosen_from.sources[:20]) == {"common": 16, "rare": 4}
 
 
+def test_some_of_the_users_that_have_nothing_in_common_let_in_no_others(chosen_from):
+    odd = [each for kind in range(14) for each in talks(f"odd {kind}", 1)]
+    strays = [each for kind in range(100) for each in talks(f"stray {kind}", 1)]
+    assert chosen_from([*OWN, *odd], hidden=HIDDEN, strays=strays) == {"hidden": 40}
+
+
 def templated(turns):
     return record([f"{PROMPT}\n### Customer: {turns[0]}", f"**Agent**: {turns[1]}"])
 
