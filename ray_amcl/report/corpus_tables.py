@@ -138,7 +138,7 @@ def leak_notes(runs: Sequence[Run]) -> list[str]:
 
 
 def cut_notes(arms: Mapping[str, Sequence[Run]]) -> list[str]:
-    """Of the pairs on offer to each arm, over all its seeds."""
+    """Of each arm's training pairs, over all its seeds."""
     totals = {name: Counter[str]() for name in arms}
     for name, runs in arms.items():
         for run in (run for run in runs if run.result):
@@ -156,7 +156,7 @@ def cut_notes(arms: Mapping[str, Sequence[Run]]) -> list[str]:
     ]
     more = [f"and some for {counted(len(cut) - 3, 'other arm')}"] * (len(cut) > 3)
     said = "; ".join(shares[:3] + more)
-    return [f"Of the training pairs on offer, some were cut to the model's length: {said}."]
+    return [f"Some training pairs were cut to the model's length: {said}."]
 
 
 def keeps_overlap(audit: Mapping[str, Any]) -> bool:

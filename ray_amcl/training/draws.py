@@ -70,6 +70,13 @@ def taken_of_selection(seen: np.ndarray, corpus: Corpus) -> np.ndarray:
     return 1 + np.flatnonzero(np.isin(above, ranks[seen > 0]))
 
 
+def trained_on(sampler: Sampler, corpus: Corpus) -> Pairs:
+    """The training pairs, less those that a single pass turned down."""
+    if not sampler.timeline.may_stop:
+        return corpus.train
+    return corpus.train.take(np.flatnonzero(sampler.seen))
+
+
 def favour(sampler: Sampler) -> np.ndarray:
     """[pairs] How often each was drawn, or in a mixture its pool's mean; -1 if it was left out."""
     times = np.full(len(sampler.seen), -1.0)

@@ -27,7 +27,7 @@ from ray_amcl.store.checkpoints import from_bytes, to_bytes
 from ray_amcl.training import micro_batches
 from ray_amcl.training.average import WeightAverage
 from ray_amcl.training.checks import checked_generations, heap_losses
-from ray_amcl.training.draws import describe_draws, favour, pair_hashes, pool_of
+from ray_amcl.training.draws import describe_draws, favour, pair_hashes, pool_of, trained_on
 from ray_amcl.training.evaluation import Evaluator, Scored
 from ray_amcl.training.hardware import Hardware
 from ray_amcl.training.micro_batches import ALONE, Worker
@@ -206,7 +206,7 @@ class Trainer:
     def draws(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """What was drawn and what was cut; and arrays [training pairs] for later commands."""
         corpus, sampler = self.prepared.corpus, self.sampler
-        splits = {"train": corpus.train, "test": corpus.test}
+        splits = {"train": trained_on(sampler, corpus), "test": corpus.test}
         cut = {name: self.model.count_cut(each) for name, each in splits.items() if len(each)}
         arrays = {"seen": sampler.seen, "favour": favour(sampler), "pool": pool_of(sampler)}
         arrays["hash"] = pair_hashes(corpus.train, corpus.words)

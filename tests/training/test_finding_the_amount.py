@@ -40,6 +40,7 @@ def test_it_takes_what_is_alike_and_export_writes_that_best_first(selecting, com
     run = train_here(selecting(), Path("run"))
     added, chosen = run.read("result")["added"], run.read("inputs")["audit"]["chosen"]
     assert 50 <= added <= 60 < len(chosen)
+    assert run.read("result")["cut"]["train"]["pairs"] == 60 + added
     summary = write_report(run.path)
     assert summary.advice.startswith(f"It took {added} conversations from the heap")
     assert f"the best of the rest (ranks {added + 1} to " in summary.advice
