@@ -22,12 +22,13 @@ _CAUSES = {"preference": "belong to other prompts", "ending": "are cut off"}
 
 
 def why_not_advised(comparisons: Sequence[Comparison]) -> str:
-    """Of the arms that fail a check, where the metric alone would not have ruled them out."""
+    """Of the arms that fail a check, where the metric alone might have given another answer."""
     barred = [each for each in comparisons if each.fails and each.outcome != "worse"]
+    if any(each.wins for each in comparisons):
+        barred = [each for each in barred if each.outcome == "better"]
     said = [
         f"“{each.group.name}” is not advised: it is clearly worse at "
-        f"{listing([_FAULTS[name] for name in each.fails])}. Look for replies that "
-        f"{' or '.join(_CAUSES[name] for name in each.fails)}."
+        f"{listing([_FAULTS[name] for name in each.fails])}."
         for each in barred[:MOST_EXPLAINED]
     ]
     if rest := len(barred[MOST_EXPLAINED:]):
@@ -41,8 +42,9 @@ def check_lines(comparisons: Sequence[Comparison]) -> list[str]:
     for each in (each for each in comparisons if each.checks):
         changes = ([name, *_cells(name, check)[1:]] for name, check in each.checks.items())
         figures = ", ".join(" ".join(map(str, filter(None, change))) for change in changes)
-        fails = f"fails on {listing(each.fails)}" if each.fails else "fails none"
-        lines.append(f"“{each.group.name}” {fails}: {figures}.")
+        causes = " or ".join(_CAUSES[name] for name in each.fails)
+        fails = f" It fails on {listing(each.fails)}: look for replies that {causes}."
+        lines.append(f"“{each.group.name}”: {figures}.{fails * bool(each.fails)}")
     made = {name for each in comparisons for name in each.checks}
     meanings = [text for name, text in _MEANINGS.items() if name in made]
     return (
