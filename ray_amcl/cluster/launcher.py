@@ -6,9 +6,9 @@
 import logging
 import shutil
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -144,7 +144,7 @@ class Launcher:
         logging.getLogger("ray.tune.execution.tune_controller").setLevel(logging.CRITICAL)
         # Windows cannot remove a file that one of Tune's processes still has open.
         temporary = TemporaryDirectory(prefix="ray-amcl-", ignore_cleanup_errors=True)
-        with temporary as scratch, environment(_TUNE):
+        with temporary as scratch, environment(_TUNE), _out_of_memory_in_a_line():
             tune.Tuner(
                 trainable,
                 param_space=self._param_space(list(specs)),
@@ -178,6 +178,20 @@ class Launcher:
             key: tune.sample_from(lambda config, key=key: rows[config["name"]].get(key))
             for key in dict.fromkeys(key for name in names for key in rows[name])
         }
+
+
+@contextmanager
+def _out_of_memory_in_a_line() -> Iterator[None]:
+    """Tune recovers from any death of a trial's own process but this one."""
+    try:
+        yield
+    except RuntimeError as error:
+        if not isinstance(error.__cause__, ray.exceptions.OutOfMemoryError):
+            raise
+        raise RunError(
+            "The head's memory ran out, and Ray killed a trial. The same command resumes the "
+            "sweep. With a higher resources.cpu, fewer trials run at once."
+        ) from error
 
 
 def _name(trial: Any) -> str:

@@ -70,7 +70,7 @@ class RunTrial(tune.Trainable):
             if number > heard and not (number == len(run.rounds) and run.is_over()):
                 yield report
         result = run.folder.read("result") or {}
-        yield report | {"validation": result["validation"], "done": True}
+        yield report | {"validation": result.get("validation", {}), "done": True}
 
     @contextmanager
     def recording_failure(self, folder: RunFolder) -> Iterator[None]:

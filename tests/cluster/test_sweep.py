@@ -7,10 +7,12 @@ import os
 import re
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import ray
 from ray import tune
+from ray.air.execution._internal.actor_manager import RayActorManager
 from ray.tune.schedulers import FIFOScheduler
 
 from ray_amcl import select, trainable
@@ -174,6 +176,18 @@ def test_a_local_ray_exports_no_metrics(running_ray):
 
 def test_a_local_rays_workers_have_the_users_priority(running_ray):
     assert ray.get(ray.remote(lambda: os.nice(0)).remote()) == os.nice(0)
+
+
+def test_a_trial_that_ray_kills_for_memory_ends_the_sweep_with_a_line(
+    corpus_file, running_ray, command, tmp_path, monkeypatch
+):
+    def killed(tuner):
+        task, error = Mock(), ray.exceptions.OutOfMemoryError("a page of Ray's")
+        RayActorManager._actor_task_failed(Mock(), task, error)
+
+    monkeypatch.setattr(tune.Tuner, "fit", killed)
+    sweep_file = stand_in_sweep(tmp_path / "sweep.yaml", corpus_file)
+    assert "memory ran out" in command("sweep", sweep_file, "--out", "out", status=1)
 
 
 TUNES_ASHA = {"name": "ray.tune.schedulers:ASHAScheduler", "time_attr": "step", "max_t": 12}
