@@ -190,7 +190,9 @@ def test_a_trial_that_ray_kills_for_memory_ends_the_sweep_with_a_line(
     assert "memory ran out" in command("sweep", sweep_file, "--out", "out", status=1)
 
 
+# It lets only the best so far go on, so it must remember the first wave to stop the third setting.
 TUNES_ASHA = {"name": "ray.tune.schedulers:ASHAScheduler", "time_attr": "step", "max_t": 12}
+TUNES_ASHA |= {"grace_period": 3, "reduction_factor": 100}
 
 
 @pytest.mark.parametrize(
@@ -198,7 +200,7 @@ TUNES_ASHA = {"name": "ray.tune.schedulers:ASHAScheduler", "time_attr": "step", 
     [
         ({"asha": {"grace": 3}}, 4),
         pytest.param({"asha": {"grace": 3}}, 2, marks=pytest.mark.long),
-        pytest.param({"scheduler": TUNES_ASHA | {"grace_period": 3}}, 2, marks=pytest.mark.long),
+        pytest.param({"scheduler": TUNES_ASHA}, 2, marks=pytest.mark.long),
     ],
     ids=["ours", "ours in waves", "Tune's in waves"],
 )
