@@ -72,7 +72,7 @@ def _untested_page(run: Run) -> Page:
     folder, audit = run.folder, run.inputs["audit"]
     headline, facts = f"The run {'failed' if run.state == 'failed' else 'is unfinished'}.", {}
     if run.result:
-        own = counted(audit["dialogues"]["train"], "conversation")
+        own = counted(audit["used_pairs"]["train"], "pair")
         headline = f"After {run.result['steps']:,} steps, the model is in {folder.model}."
         facts = {
             "Trained": [f"This run {opening.describe(run)} It took {opening.cost([run])}"],
