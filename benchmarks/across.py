@@ -2,16 +2,13 @@
 
 import argparse
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks import chat_pool
-from benchmarks.finding import Row, bm25, read, write_csv
-from ray_amcl.config.data import DataConfig
+from benchmarks.finding import FIRST, Row, bm25, write_csv
+from benchmarks.held import Corpus, HeldHeap, corpora_in, sources_without
 from ray_amcl.config.selection import SelectionConfig
 from ray_amcl.selection.choice import choose
-from ray_amcl.selection.heap import Heap
 from ray_amcl.selection.texts import text_of
 
 _PAIRS = {
@@ -22,29 +19,22 @@ _PAIRS = {
 }
 RELATED = _PAIRS | {other: one for one, other in _PAIRS.items()}
 TUNED_ACROSS = "tutor", "support"
-FIRST = 300
 
 
-def measure(corpora: Path, target: str) -> Row:
+def measure(corpora: dict[str, Corpus], target: str, embeds: bool) -> Row:
     """How many of each first 300 are from the related source, and what `select` calls related."""
-    with TemporaryDirectory(prefix="ray-amcl-") as name:
-        chat_pool.make(corpora, target, folder := Path(name), "absent")
-        own, heap = read(folder / "own.jsonl"), Heap(DataConfig(sources=str(folder / "sources")))
-        found = {
-            method: choose(own, heap, SelectionConfig(method=method), None, 0)
-            for method in ("likeness", "embeddings")
-        }
-        texts = {
-            file.stem: [*map(text_of, read(file))] for file in sorted(folder.glob("sources/*"))
-        }
+    own, heap = corpora[target].own, HeldHeap(others := sources_without(corpora, target))
+    methods = ["likeness", "embeddings"][: 1 + embeds]
+    found = {each: choose(own, heap, SelectionConfig(method=each), None, 0) for each in methods}
     sources = {method: [e.place.source for e in each.ranked] for method, each in found.items()}
-    scores = bm25([*map(text_of, own)], [text for each in texts.values() for text in each])
-    names = np.repeat([*texts], [*map(len, texts.values())])
+    scores = bm25([*map(text_of, own)], [text_of(e) for each in others.values() for e in each])
+    names = np.repeat([*others], [*map(len, others.values())])
     sources["bm25"], related = names[np.argsort(-scores)].tolist(), found["likeness"].related
     return {
         "target": target,
         "source": RELATED[target],
         "tuned_on": int(target in TUNED_ACROSS),
+        "embeddings": "",
         **{method: each[:FIRST].count(RELATED[target]) for method, each in sources.items()},
         "like": related.start,
         "related": len(related),
@@ -57,10 +47,13 @@ def main() -> None:
     parser.add_argument("corpora", type=Path, help="a folder, as benchmarks.chat_pool reads it")
     parser.add_argument("out", type=Path, help="a CSV file")
     parser.add_argument("targets", nargs="*", help=f"by default all: {', '.join(RELATED)}")
+    parser.add_argument(
+        "--embeddings", nargs="*", default=RELATED, help="the targets for that slow method, or all"
+    )
     arguments = parser.parse_args()
-    rows = []
+    rows, corpora = [], corpora_in(arguments.corpora)
     for target in arguments.targets or RELATED:
-        rows.append(measure(arguments.corpora, target))
+        rows.append(measure(corpora, target, target in arguments.embeddings))
         print(*(f"{key}={value}" for key, value in rows[-1].items()), flush=True)
         write_csv(rows, arguments.out)
 

@@ -2,7 +2,7 @@
 
 import argparse
 import csv
-from collections.abc import Sequence
+import json
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,37 +11,31 @@ from typing import Any
 import numpy as np
 
 from benchmarks import chat_pool
+from benchmarks.held import Corpus, HeldHeap, corpora_in, sources_without
 from ray_amcl.atomic import write_lines
-from ray_amcl.cache import Arrays, cached
-from ray_amcl.config.data import DataConfig
+from ray_amcl.cache import Arrays, cached, digest
 from ray_amcl.config.selection import SelectionConfig
-from ray_amcl.reading.conversation import Conversation
-from ray_amcl.reading.opening import file_digest
-from ray_amcl.reading.places import conversations_in
 from ray_amcl.selection.choice import choose
-from ray_amcl.selection.heap import Heap
 from ray_amcl.selection.peers import in_turns
 from ray_amcl.selection.texts import text_of
 
 TUNED_ON = ("glaive", "roleplay", "self_dialogue", "tutor")
+FIRST = 300  # the most choices that are counted
 PEERS = {"bm25": "BM25", "dsir": "DSIR"}
 
 Row = dict[str, Any]
 
 
-def measure(corpora: Path, target: str) -> Row:
+def measure(corpora: dict[str, Corpus], target: str) -> Row:
     """With N hidden: how many of each method's first N are those, and what the default keeps."""
-    with TemporaryDirectory(prefix="ray-amcl-") as name:
-        chat_pool.make(corpora, target, folder := Path(name))
-        own, files = read(folder / "own.jsonl"), sorted(folder.glob("sources/*"))
-        key = [target, *map(file_digest, [folder / "own.jsonl", *files])]
-        firsts = cached("finding", key, partial(_peers, own, files, target))
-        hidden = read(folder / "sources" / f"{target}.jsonl")
-
-        data = DataConfig(sources=str(folder / "sources"))
-        needles = choose(own, Heap(data), SelectionConfig(), None, 0)
-        (folder / "sources" / f"{target}.jsonl").unlink()
-        absent = choose(own, Heap(data), SelectionConfig(), None, 0)
+    own, hidden = corpora[target].own, corpora[target].rest[: chat_pool.HIDDEN["needles"]]
+    others = sources_without(corpora, target)
+    sources = dict(sorted((others | {target: hidden}).items()))
+    texts = {name: [*map(text_of, each)] for name, each in ({"": own} | sources).items()}
+    firsts = cached("finding", [target, digest(json.dumps(texts))], partial(_peers, texts, target))
+    needles, absent = (
+        choose(own, HeldHeap(each), SelectionConfig(), None, 0) for each in (sources, others)
+    )
     ours = [each.place.number if each.place.source == target else -1 for each in needles.ranked]
     firsts, is_hidden = {"likeness": np.array(ours[: len(hidden)])} | firsts, np.array(ours) >= 0
     return {
@@ -56,14 +50,10 @@ def measure(corpora: Path, target: str) -> Row:
     }
 
 
-def read(path: Path) -> list[Conversation]:
-    return [each.conversation for each in conversations_in("", DataConfig(path=str(path)), [path])]
-
-
-def _peers(own: Sequence[Conversation], files: list[Path], target: str) -> Arrays:
-    """Each one's first N, as numbers among the hidden or else -1. They read the texts we do."""
-    texts = {file.stem: [*map(text_of, read(file))] for file in files}
-    heap, queries = [text for each in texts.values() for text in each], [*map(text_of, own)]
+def _peers(texts: dict[str, list[str]], target: str) -> Arrays:
+    """Each one's first N, as numbers among the hidden or else -1. The own texts have no name."""
+    queries = texts.pop("")
+    heap = [text for each in texts.values() for text in each]
     is_hidden = np.repeat([name == target for name in texts], [*map(len, texts.values())])
 
     numbers = np.where(is_hidden, np.cumsum(is_hidden) - 1, -1)
@@ -80,7 +70,7 @@ def bm25(queries: list[str], heap: list[str]) -> np.ndarray:
 
     index, words = bm25s.BM25(), partial(bm25s.tokenize, return_ids=False, show_progress=False)
     index.index(words(heap), show_progress=False)
-    return in_turns(np.stack([index.get_scores(each) for each in words(queries) if each], 1))
+    return in_turns(np.stack([index.get_scores(each) for each in words(queries) if each], 1), FIRST)
 
 
 def _dsir(queries: list[str], heap: list[str]) -> list[np.ndarray]:
@@ -129,9 +119,9 @@ def main() -> None:
     parser.add_argument("out", type=Path, help="a CSV file. A picture is written beside it")
     parser.add_argument("targets", nargs="*", help="by default every corpus in turn")
     arguments = parser.parse_args()
-    rows = []
-    for target in arguments.targets or chat_pool.corpora_in(arguments.corpora):
-        rows.append(measure(arguments.corpora, target))
+    rows, corpora = [], corpora_in(arguments.corpora)
+    for target in arguments.targets or corpora:
+        rows.append(measure(corpora, target))
         print(*(f"{key}={value}" for key, value in rows[-1].items()), flush=True)
     write_csv(rows, arguments.out)
     draw(rows, arguments.out.with_suffix(".svg"))

@@ -1,7 +1,6 @@
 """Switches off each part of `select` in turn, on both benchmarks in small and on spoilt heaps."""
 
 import argparse
-import random
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -12,13 +11,11 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.finding import Row, write_csv
+from benchmarks.held import HeldHeap
 from benchmarks.spoilt import Case, cases
 from ray_amcl.config.selection import SelectionConfig
-from ray_amcl.reading.places import Place, Placed
 from ray_amcl.selection.choice import choose
 from ray_amcl.selection.duplicates import originals
-from ray_amcl.selection.heap import Heap, Scan
-from ray_amcl.selection.scan import BATCH, Score
 from ray_amcl.selection.terms import COLUMNS
 from ray_amcl.selection.texts import text_of
 
@@ -63,33 +60,9 @@ MEANT_FOR = {
 }
 
 
-class HeldHeap(Heap):
-    """One that is parsed already, and remembers its scans, since most parts change none."""
-
-    def __init__(self, case: Case) -> None:
-        self._placed = [
-            Placed(Place(name, name, number, 0), each, None)
-            for name, some in case.sources.items()
-            for number, each in enumerate({text_of(each): each for each in some}.values())
-        ]
-        random.Random(0).shuffle(self._placed)
-        self.read, self._scores = Counter(each.place.source for each in self._placed), {}
-
-    def sample(self, size: int) -> list[Placed]:
-        return self._placed[:size]
-
-    def scan(self, score: Score, keep: int, key: str | None = None) -> Scan:
-        if key not in self._scores:
-            every = [each.conversation for each in self._placed]
-            batches = (every[at : at + BATCH] for at in range(0, len(every), BATCH))
-            self._scores[key] = np.concatenate([*map(score, batches)])
-        best = np.argsort(-(scores := self._scores[key]), kind="stable")[:keep]
-        return Scan([self._placed[at] for at in best], scores[best], scores, self.read)
-
-
 def measure(case: Case, parts: list[str]) -> list[Row]:
     """The first N are as many as the sought source has, or 300."""
-    heap, rows, known = HeldHeap(case), [], {}
+    heap, rows, known = HeldHeap(case.sources), [], {}
 
     def remembered(own: Any, candidates: Any, features: Any) -> np.ndarray:
         if (key := tuple(map(id, candidates))) not in known:

@@ -4,18 +4,14 @@ import random
 from collections.abc import Iterator, Sequence
 from itertools import cycle
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from benchmarks import chat_pool
-from benchmarks.finding import read
-from ray_amcl.atomic import write_lines
+from benchmarks.held import Conversations, corpora_in
 from ray_amcl.reading.conversation import Conversation, Message
 from ray_amcl.selection.texts import turns_of
 
-EACH, OWN, HIDDEN, PLANTED = 1000, 300, 300, 40
+EACH, HIDDEN, PLANTED = 1000, 300, 40
 
-Conversations = list[Conversation]
 Turns = Sequence[str]
 
 
@@ -27,13 +23,10 @@ class Case(NamedTuple):
 
 
 def cases(corpora: Path) -> Iterator[Case]:
-    """They are all made from the corpora that the settings were tuned on."""
-    own, rest, whole = {}, {}, {}
-    for name, path in chat_pool.corpora_in(corpora).items():
-        groups = chat_pool.by_opening(path)
-        own[name] = _parsed([group[0] for group in groups[:OWN]])
-        rest[name] = _parsed([each for group in groups[OWN:] for each in group][:EACH])
-        whole[name] = [*own[name], *rest[name]][:EACH]
+    """The own conversations are all from corpora that the settings were tuned on."""
+    held = corpora_in(corpora)
+    own, rest = ({name: each[part] for name, each in held.items()} for part in (0, 1))
+    whole = {name: [*own[name], *rest[name]][:EACH] for name in held}
 
     def heap(*without: str, **more: Conversations) -> dict[str, Conversations]:
         return {name: each for name, each in whole.items() if name not in without} | more
@@ -81,9 +74,3 @@ def _wrapped(conversations: Conversations, wrappers: list[str]) -> Conversations
 
 def _talk(turns: Turns) -> Conversation:
     return Conversation([*map(Message, cycle(["user", "assistant"]), turns)])
-
-
-def _parsed(records: list[chat_pool.Record]) -> Conversations:
-    with TemporaryDirectory(prefix="ray-amcl-") as name:
-        write_lines(path := Path(name, "some.jsonl"), records)
-        return read(path)

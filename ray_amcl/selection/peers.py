@@ -78,13 +78,13 @@ class BM25(SelectionMethod):
         return counts_of(words_of([*map(text_of, conversations)]))
 
 
-def in_turns(matches: np.ndarray) -> np.ndarray:
+def in_turns(matches: np.ndarray, picks: int | None = None) -> np.ndarray:
     """[candidates] Scores from a round-robin draft over `matches` [candidates, own].
 
     Each of the own in turn takes its best remaining candidate, and earlier picks score higher.
     """
-    left, scores = matches.T.astype(np.float32, order="C"), np.zeros(len(matches))
-    for turn in range(len(matches)):
+    left, scores = matches.T.astype(np.float32, order="C"), np.full(len(matches), -np.inf)
+    for turn in range(picks or len(matches)):
         best = left[turn % len(left)].argmax()
         scores[best], left[:, best] = -turn, -np.inf
     return scores
