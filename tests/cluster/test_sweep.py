@@ -150,6 +150,7 @@ def test_added_seeds_and_arms_and_damaged_trials_alone_are_run_and_logged(
     assert len(SweepFolder(out).read().trials) == 8
     assert [SweepFolder(out).run(f"lower-seed{n}").settings()["seed"] for n in (0, 1)] == [0, 1]
     assert (out / "damaged-seed0/generations.jsonl").read_text() == replies
+    assert not load(*(out / "sound-seed1/checkpoints").iterdir())["trainer"]["optimisers"]
 
     from mlflow import MlflowClient
 
@@ -282,7 +283,6 @@ def test_sweep_select_ends_with_an_answer_and_resumes(
     assert len(inputs[0]["audit"]["chosen"]) == added["conversations"] >= 50
     assert len({each["signature"]["test"] for each in inputs}) == 3
     assert not any(folder.run("chosen-try0-seed0").checkpoints.iterdir())
-    assert not load(*folder.run(added["trial"]).checkpoints.iterdir())["trainer"]["optimisers"]
     command("sweep", "select", *words)
     assert "Training" not in command.notes
     command("export", "out", "--out", "add.jsonl", "--own", "mine.jsonl")
