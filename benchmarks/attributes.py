@@ -14,7 +14,6 @@ from ray_amcl.config.loading import load_config
 from ray_amcl.corpus.corpus import Corpus
 from ray_amcl.preparation.preparation import Preparation
 
-LONGER = 4  # times the pilot's steps
 RELEASED_BATCH = 128  # in which the authors' make_data.py scores the pairs
 
 
@@ -55,12 +54,10 @@ def main() -> None:
     show("by word frequencies", unigram_confidence(corpus))
     words, most = corpus.train.response_words.lengths, config.model.model_dump()["max_words"]
     tokens = np.minimum(words, most) + 1  # with the end token, or one more word where it is cut
-    for steps in (config.train.steps, LONGER * config.train.steps):
-        pilot = load_config(given.config, [*given.changes, f"train.steps={steps}"])
-        means = preparation.scores(pilot, ["confidence"])["confidence"]
-        show(f"mean, {steps:,} steps", means)
-        show(f"sum, {steps:,} steps", means * tokens)
-        show(f"out of order, {steps:,} steps", out_of_order(means * tokens, tokens))
+    means = preparation.scores(config, ["confidence"])["confidence"]
+    show("mean", means)
+    show("sum", means * tokens)
+    show("out of order", out_of_order(means * tokens, tokens))
 
 
 if __name__ == "__main__":
