@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.finding import Row, write_csv
 from benchmarks.held import HeldHeap
-from benchmarks.spoilt import Case, cases
+from benchmarks.spoilt import HIDDEN, Case, cases
 from ray_amcl.config.selection import SelectionConfig
 from ray_amcl.selection.choice import choose
 from ray_amcl.selection.duplicates import originals
@@ -30,6 +30,7 @@ def _one_cluster(own: Any, sample: Any) -> np.ndarray:
 
 
 # What replaces which names of `ray_amcl.selection`.
+SMALL = {"choice.SAMPLE": 600, "choice.MARGIN": 400}  # in proportion to these heaps
 PARTS: dict[str, dict[str, Any]] = {
     "none": {},
     "subject": {"likeness._rocchio": lambda rows, _: (np.zeros(COLUMNS), np.zeros(rows.shape[0]))},
@@ -61,7 +62,7 @@ MEANT_FOR = {
 
 
 def measure(case: Case, parts: list[str]) -> list[Row]:
-    """The first N are as many as the sought source has, or 300."""
+    """The first N are as many as the sought source has, or HIDDEN."""
     heap, rows, known = HeldHeap(case.sources), [], {}
 
     def remembered(own: Any, candidates: Any, features: Any) -> np.ndarray:
@@ -71,11 +72,11 @@ def measure(case: Case, parts: list[str]) -> list[Row]:
 
     for part in parts:
         with ExitStack() as stack:
-            for name, other in ({"shortlist.originals": remembered} | PARTS[part]).items():
+            for name, other in (SMALL | {"shortlist.originals": remembered} | PARTS[part]).items():
                 stack.enter_context(patch(f"ray_amcl.selection.{name}", other))
             found = choose(case.own, heap, SelectionConfig(), None, 0)
         sources, sought = [each.place.source for each in found.ranked], heap.read[case.sought]
-        kept, first = Counter(sources[: found.amount]), sources[: min(sought, 300)]
+        kept, first = Counter(sources[: found.amount]), sources[: min(sought, HIDDEN)]
         rows.append(
             {
                 "without": part,

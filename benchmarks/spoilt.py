@@ -10,7 +10,7 @@ from benchmarks.held import Conversations, corpora_in
 from ray_amcl.reading.conversation import Conversation, Message
 from ray_amcl.selection.texts import turns_of
 
-EACH, HIDDEN, PLANTED = 1000, 300, 40
+EACH, OWN, HIDDEN, PLANTED = 400, 150, 150, 15
 
 Turns = Sequence[str]
 
@@ -25,8 +25,9 @@ class Case(NamedTuple):
 def cases(corpora: Path) -> Iterator[Case]:
     """The own conversations are all from corpora that the settings were tuned on."""
     held = corpora_in(corpora)
-    own, rest = ({name: each[part] for name, each in held.items()} for part in (0, 1))
-    whole = {name: [*own[name], *rest[name]][:EACH] for name in held}
+    own = {name: each.own[:OWN] for name, each in held.items()}
+    rest = {name: each.rest for name, each in held.items()}
+    whole = {name: each.source[:EACH] for name, each in held.items()}
 
     def heap(*without: str, **more: Conversations) -> dict[str, Conversations]:
         return {name: each for name, each in whole.items() if name not in without} | more
@@ -43,7 +44,7 @@ def cases(corpora: Path) -> Iterator[Case]:
     openings = [_talk(turns_of(each)[:6]) for each in own["support"]]
     yield Case("longer", openings, heap("support", hidden=rest["support"][:HIDDEN]))
 
-    mixed = [*own["tutor"][:270], *ours[:30]]
+    mixed = [*own["tutor"][:130], *ours[:20]]
     yield Case("rare", mixed, heap("tutor", "roleplay", common=rest["tutor"], hidden=hidden[:100]))
     scraps = [[" ".join(t.split()[:3]) for t in turns_of(each)[2:4]] for each in rest["support"]]
     yield Case("scraps", own["support"], heap("support", hidden=[*map(_talk, scraps)]))
