@@ -125,8 +125,7 @@ class Ridge:
 
     def __init__(self, vectors: csr_array, own: int) -> None:
         kernel = inner_products(vectors, vectors)
-        is_copy = np.tril(kernel >= COPY, -1).any(1)
-        is_copy[:own] = False
+        is_copy = np.tril(kernel >= COPY, -1).any(1) & (np.arange(len(kernel)) >= own)
         self.rows = np.flatnonzero(~is_copy)  # the examples that it learns from
         self._vectors, kernel = vectors[self.rows], kernel[np.ix_(self.rows, self.rows)]
         kernel[np.diag_indices_from(kernel)] += PENALTY
