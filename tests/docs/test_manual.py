@@ -12,6 +12,7 @@ import runpy
 import shlex
 import shutil
 import sys
+import tomllib
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -24,6 +25,7 @@ from ray_amcl.cluster.session import local_ray
 from ray_amcl.config.loading import load_config
 from ray_amcl.config.presets import presets
 from ray_amcl.config.sweep import load_sweep
+from ray_amcl.store.formats import FORMAT
 from tests.docs import config_keys
 from tests.pretrained.networks import write_network
 from tests.report.synthetic import SweepBuilder
@@ -218,3 +220,11 @@ def test_the_config_page_has_todays_keys():
 def test_every_preset_is_listed(kind, page):
     text = (REPO / "docs/reference" / f"{page}.md").read_text()
     assert [name for name in presets(kind) if f"`{name}`" not in text] == []
+
+
+def test_the_version_heads_the_changelog_and_has_risen():
+    version = tomllib.loads((REPO / "pyproject.toml").read_text())["project"]["version"]
+    headings = re.findall(r"^## (\S+) \(format (\d+)\)", (REPO / "CHANGELOG.md").read_text(), re.M)
+    assert headings[0] == (version, str(FORMAT))
+    newest, before = ([*map(int, each.split("."))] for each, _ in headings[:2])
+    assert newest > before
