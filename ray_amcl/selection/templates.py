@@ -82,11 +82,13 @@ def in_templates(words: Ragged, templates: Templates) -> np.ndarray:
 def _wrappers(side: Conversations, other: Ragged) -> Templates:
     """What several different turns of one side share, and the `other` side lacks."""
     turns = words_of([*dict.fromkeys(turn for each in side for turn in each)])
-    fewest = {PHRASE: MANY, SHORT: max(SHORT_SHARE * len(side), FEWEST)}
-    return {
-        size: np.setdiff1d(_repeated(turns, size, least), _common(other, size, 0, 2))
-        for size, least in fewest.items()
+    # A label such as "Speaker:" would make a short wrapper of itself and each turn's first word.
+    labels = _common(words_of([*map("\n".join, side)]), 2, BIGRAM_SHARE)
+    repeated = {
+        PHRASE: _repeated(turns, PHRASE, MANY),
+        SHORT: _repeated(without(turns, {2: labels}), SHORT, max(SHORT_SHARE * len(side), FEWEST)),
     }
+    return {n: np.setdiff1d(each, _common(other, n, 0, 2)) for n, each in repeated.items()}
 
 
 def _round_like_texts(wrappers: Templates, own: Ragged, heap: Ragged) -> Templates:

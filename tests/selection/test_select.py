@@ -18,6 +18,8 @@ from ray_amcl.errors import UserError
 from ray_amcl.selection import choice
 from ray_amcl.selection.heap import Heap
 from ray_amcl.selection.method import SelectionMethod
+from ray_amcl.selection.templates import templates_of, without
+from ray_amcl.selection.terms import words_of
 from ray_amcl.selection.texts import text_of
 from tests.selection.talk import SHARED, language, record, talks
 
@@ -106,6 +108,13 @@ def test_a_template_on_one_side_loses_nothing(chosen_from, tag, where):
     files |= {name: [[*map(tag.format, each)] for each in files[name]] for name in where}
     found = chosen_from(**files)
     assert found.keys() == {"hidden"} and found["hidden"] >= 34
+
+
+def test_a_label_does_not_take_each_turns_first_word_with_it():
+    own = [[f"Speaker: {turn}" for turn in each] for each in OWN]
+    templates = templates_of(own, HIDDEN, [], wrappers=True)
+    left = without(words_of([each[0] for each in own]), templates)
+    assert left.values.tolist() == words_of([each[0] for each in OWN]).values.tolist()
 
 
 def wrapped(some, count, words, seed=0):
