@@ -1,6 +1,6 @@
 """The `selection` section."""
 
-from pathlib import Path
+import os
 from typing import Self
 
 from pydantic import field_validator, model_validator
@@ -44,7 +44,8 @@ class SelectionConfig(Section):
     @field_validator("encoder")
     @classmethod
     def _is_found_anywhere(cls, name: str) -> str:
-        return str(folder.resolve()) if (folder := Path(name).expanduser()).is_dir() else name
+        folder = os.path.expanduser(name)  # Path would raise for a name that no file can have
+        return os.path.realpath(folder) if os.path.isdir(folder) else name
 
     @model_validator(mode="after")
     def _one_amount(self) -> Self:

@@ -46,7 +46,7 @@ class Worker:
         """In place, at each optimiser's step, so that a model's extra steps are shared too.
 
         `DistributedDataParallel` expects one backward pass for each forward pass. Under torch 2.13
-        it raises for SeqGAN and both WAEs, and lets the workers of `cvae_co` drift apart.
+        the adversarial models' extra steps make it raise, or let the workers drift apart.
         """
         # A weight that no worker used keeps no gradient, or Adam's momentum would move it.
         used = [float(each.grad is not None) for each in parameters]

@@ -6,7 +6,6 @@ import pytest
 
 from ray_amcl import UserError, load_config, local_ray
 from ray_amcl.api import check_device as checking
-from ray_amcl.cluster import session
 from ray_amcl.cluster.resources import Resources
 from ray_amcl.config.models import MODELS
 from ray_amcl.models.word.layers.kernels import WordLoss
@@ -66,11 +65,8 @@ def test_a_trial_keeps_to_the_gpus_that_it_was_given():
         Resources(1, 1).split(2)
 
 
-def test_local_ray_refuses_a_ray_that_was_imported_before_it(monkeypatch):
-    session._import_for_loopback.cache_clear()  # another test may have started Ray
+def test_local_ray_refuses_a_ray_that_would_leave_loopback(monkeypatch):
     monkeypatch.setattr("ray.init", lambda *_, **__: pytest.fail("Ray was started"))
     monkeypatch.setattr("ray.util.get_node_ip_address", lambda: "192.0.2.1")
-    for setting in "10":  # 0 is set too late
-        monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", setting)
-        with pytest.raises(UserError, match="would now listen on every interface"), local_ray():
-            pass
+    with pytest.raises(UserError, match="would listen on every interface"), local_ray():
+        pass

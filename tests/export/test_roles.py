@@ -123,4 +123,4 @@ def test_select_gives_the_same_roles_in_any_shard_and_its_advice_works(write, co
     for name, changes in settings.items():
         out = Path(f"{name}.jsonl")
         printed = command("select", own, *changes, "--records", 12, "--out", out)
-        assert roles_in(lines_in(out)) == RIGHT and ("responder" in printed) == (name == "guess")
+        assert roles_in(lines_in(out)) == RIGHT and ("are a guess" in printed) == (name == "guess")
