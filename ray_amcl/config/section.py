@@ -1,8 +1,10 @@
 """What every part of a config has in common."""
 
+import re
+from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from ray_amcl.plugins import is_import_path
 
@@ -29,6 +31,19 @@ def fold_case(name: Any) -> Any:
 
 
 Name = Annotated[str, BeforeValidator(fold_case)]
+
+
+def _absolute_if_a_folder(path: str) -> str:
+    """Trials and later commands start elsewhere. What stays relative is a name on the Hub."""
+    try:
+        folder = Path(path).expanduser()
+        is_name = re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", path) and not folder.exists()
+        return path if is_name else str(folder.resolve())
+    except (OSError, RuntimeError) as error:  # too long a name, or an unknown user's home
+        raise ValueError("no folder can have this name") from error
+
+
+NetworkPath = Annotated[str, Field(min_length=1), AfterValidator(_absolute_if_a_folder)]
 
 
 def _choices(annotation: Any) -> list[Any]:

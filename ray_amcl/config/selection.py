@@ -1,11 +1,10 @@
 """The `selection` section."""
 
-import os
 from typing import Self
 
 from pydantic import field_validator, model_validator
 
-from ray_amcl.config.section import Count, Name, Section
+from ray_amcl.config.section import Count, Name, NetworkPath, Section
 from ray_amcl.errors import did_you_mean
 from ray_amcl.plugins import is_import_path
 
@@ -25,7 +24,7 @@ REACH = 4  # the largest amount that a policy may take
 class SelectionConfig(Section):
     method: Name = "likeness"
     """`likeness`, `random`, `bm25`, `dsir`, `embeddings`, or `package.module:Name`."""
-    encoder: str = ENCODER
+    encoder: NetworkPath = ENCODER
     """For `embeddings`: a folder or a Hub name, of an encoder whose mean state is its embedding."""
     records: Count | None = None
     """How many conversations to keep. Without this or `tokens`, the method decides."""
@@ -40,12 +39,6 @@ class SelectionConfig(Section):
         if name not in METHODS and not is_import_path(name):
             raise ValueError(f"unknown method {name!r}. {did_you_mean(name, METHODS)}")
         return name
-
-    @field_validator("encoder")
-    @classmethod
-    def _is_found_anywhere(cls, name: str) -> str:
-        folder = os.path.expanduser(name)  # Path would raise for a name that no file can have
-        return os.path.realpath(folder) if os.path.isdir(folder) else name
 
     @model_validator(mode="after")
     def _one_amount(self) -> Self:

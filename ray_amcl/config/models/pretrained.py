@@ -1,20 +1,19 @@
 """The settings of a model from Hugging Face."""
 
-import re
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, PrivateAttr, field_validator, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
 from ray_amcl.config.models.base import ModelSettings
-from ray_amcl.config.section import Rate
+from ray_amcl.config.section import NetworkPath, Rate
 
 
 class PretrainedSettings(ModelSettings):
     implementation = "ray_amcl.models.pretrained.model:Pretrained"
     trained = True
 
-    path: str = Field(min_length=1)
+    path: NetworkPath
     """A model's name on huggingface.co, or a folder that `save_pretrained` wrote."""
     revision: str | None = None
     """For a name: the branch, tag or commit to take, in place of the latest."""
@@ -67,11 +66,3 @@ class PretrainedSettings(ModelSettings):
         if self.load_in_4bit and not self.lora:
             raise ValueError("load_in_4bit needs model.lora, since weights of 4 bits cannot learn")
         return self
-
-    @field_validator("path")
-    @classmethod
-    def _folders_are_absolute(cls, path: str) -> str:
-        # Trials and later commands start elsewhere. What stays relative is a name.
-        folder = Path(path).expanduser()
-        is_name = re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", path) and not folder.exists()
-        return path if is_name else str(folder.resolve())
