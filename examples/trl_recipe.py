@@ -81,6 +81,8 @@ def train(given: argparse.Namespace) -> None:
     # One run over it all, so that the optimiser keeps its state from one stage to the next.
     replies = [reply for each in [added, *[own] * given.passes] for reply in shuffled(each)]
     model = AutoModelForCausalLM.from_pretrained(given.model, dtype=torch.float32)
+    if model.config.model_type == "gpt_neox":  # the fused kernel rounds Pythia's gradients away
+        model.set_attn_implementation("eager")
     room = getattr(model.config, "max_position_embeddings", 0)  # what is too long loses its start
     replies = [{key: tokens[-room:] for key, tokens in each.items()} for each in replies]
     steps = math.ceil(len(replies) / given.batch_size)

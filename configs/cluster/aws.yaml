@@ -48,7 +48,7 @@ file_mounts:
 setup_commands:
   - test -d ~/venv || python3 -m venv ~/venv
   - grep -q 'venv/bin' ~/.bashrc || echo 'export PATH=~/venv/bin:$PATH PYTHONPATH=$PYTHONPATH:~/study' >> ~/.bashrc
-  - ~/venv/bin/pip install ray==2.61.0 "$(ls -t ~/ray-amcl-wheel/*.whl | head -1)[jobs,pretrained,search]"
+  - ~/venv/bin/pip install ray==2.61.0 "$(ls -t ~/ray-amcl-wheel/*.whl | head -1)[jobs,pretrained,qlora,search]"
   - ~/venv/bin/pip install --force-reinstall --no-deps "$(ls -t ~/ray-amcl-wheel/*.whl | head -1)"
 head_setup_commands:
   - ~/venv/bin/pip install boto3

@@ -23,7 +23,7 @@ setup_commands:
   - test -d ~/venv || python3 -m venv ~/venv
   - grep -q 'venv/bin' ~/.bashrc || echo 'export PATH=~/venv/bin:$PATH PYTHONPATH=$PYTHONPATH:~/study' >> ~/.bashrc
   # A node joins only a head of its own version of Ray.
-  - ~/venv/bin/pip install ray==2.61.0 "$(ls -t ~/ray-amcl-wheel/*.whl | head -1)[jobs,pretrained,search]"
+  - ~/venv/bin/pip install ray==2.61.0 "$(ls -t ~/ray-amcl-wheel/*.whl | head -1)[jobs,pretrained,qlora,search]"
   # A wheel that was built again has the same version, so pip would otherwise keep the old code.
   - ~/venv/bin/pip install --force-reinstall --no-deps "$(ls -t ~/ray-amcl-wheel/*.whl | head -1)"
 

@@ -25,4 +25,7 @@ def final_layers(sweep: Path, given: Layer) -> list[Layer]:
     if trial.is_pretrained:  # a sweep keeps replies short to save time, and this model is for use
         changes["decoding.max_words"] = max(trial.settings["decoding.max_words"], LONGEST_REPLY)
     log.info(" ".join([f"The verdict says to use “{recipe.arm}”.", *describe_recipe(recipe)]))
-    return [Preset(each, str(sweep)) for each in (trial.folder.settings(), changes)]
+    settings = trial.folder.settings()
+    if "data.sources" in changes:  # nothing is added. A layer above could not take a section away
+        del settings["selection"]
+    return [Preset(each, str(sweep)) for each in (settings, changes)]

@@ -64,7 +64,7 @@ class Recipe:
         changes |= {"train.amount": None, "curriculum.without": []}
         if self.trial.added:
             return changes | {"selection.taken_by": str(self.trial.folder.path)}
-        return changes | {"selection": None, "data.sources": None, "data.only": None}
+        return changes | {"data.sources": None, "data.only": None}
 
     def _length(self) -> Layer:
         if self.trial.is_single_pass:

@@ -51,6 +51,15 @@ def test_the_printed_commands_train_on_the_choice_and_all_the_own(selecting, com
     assert train_here(config, broken).read("digests") == final.read("digests")
 
 
+@pytest.mark.parametrize("change", ["train.amount=0", "curriculum.mixture={own: 1}"])
+def test_where_nothing_was_added_it_trains_on_the_own_alone(change, selecting, command):  # noqa: F811
+    policy = ["curriculum.policy=fixed"] * ("mixture" in change)
+    assert sweep_of(selecting(change, *policy)).read("result")["added"] == 0
+    command("train", "sweep", "--out", "final")
+    seen = read_pairs(Path("final"))["seen"]
+    assert len(seen) == 100 and seen.min() >= 1
+
+
 def test_a_learnt_policy_gives_way_to_the_shares_that_it_drew(corpus_file, command):
     keys = ["curriculum.attributes=length,specificity", "curriculum.policy=bandit"]
     trial = sweep_of(tiny_config(corpus_file, *keys))
