@@ -34,10 +34,8 @@ def interrupt(task, step, total, note):
         raise KeyboardInterrupt
 
 
-@pytest.mark.parametrize(
-    ("command", "kill"),
-    [("train", "no"), *(pytest.param(each, "kill", marks=pytest.mark.long) for each in CASES)],
-)
+@pytest.mark.long
+@pytest.mark.parametrize(("command", "kill"), [("train", "no"), *((c, "kill") for c in CASES)])
 def test_two_workers_resume_and_give_the_numbers_of_one(corpus_file, tmp_path, command, kill):
     (changes, accumulate), out = CASES[command], tmp_path / "out"
     file = write_yaml(tmp_path / "run.yaml", SETTINGS | changes | {"data.path": str(corpus_file)})

@@ -25,7 +25,9 @@ def play(policy, rounds, seed):
     return mixtures
 
 
-@pytest.mark.parametrize("name", ["reinforce", "ppo", "bandit"])
+@pytest.mark.parametrize(
+    "name", ["reinforce", pytest.param("ppo", marks=pytest.mark.long), "bandit"]
+)
 def test_at_its_defaults_it_finds_the_best_curriculum(name):
     last_ten = [
         np.mean(share_of_best(seed, **{"curriculum.policy": name})[-10:]) for seed in range(10)

@@ -23,7 +23,7 @@ def kept_at(*steps):
 @pytest.mark.parametrize("gaps", [NEAR, NEAR + 0.05, 20 * NEAR - 0.02])
 def test_only_an_arm_that_won_brings_its_addition(tmp_path, gaps):
     changes = recipe_of(judged(tmp_path / "lost", gaps)).changes()
-    assert (changes["selection"], changes["data.sources"]) == (None, None)
+    assert changes["data.sources"] is None and "selection.taken_by" not in changes
 
 
 def test_the_winners_choice_is_not_made_again(tmp_path):
