@@ -16,6 +16,7 @@ from ray_amcl.models.pretrained.attention import no_padding_mask
 from ray_amcl.models.pretrained.chat import Example
 from ray_amcl.models.pretrained.passes import Passes
 from ray_amcl.models.pretrained.replies import padded
+from ray_amcl.models.pretrained.token_loss import TokenLoss
 from ray_amcl.models.tensors import upload
 
 # What one more pass through the network costs, in tokens. A GPU's is a guess.
@@ -146,18 +147,11 @@ class Likelihood:
             return self.network(**inputs, use_cache=False).logits
 
     def _judged_in_parts(self, states: Tensor, gold: Tensor) -> Tensor:
-        """[4, tokens] The nats of `gold`; its probability less the best other's; its probability;
-        and the log probability of ending if it is the end, or else of going on."""
+        """[4, tokens] All that `TokenLoss` gives."""
 
         def judged(states: Tensor, gold: Tensor) -> Tensor:
             assert self._head is not None
-            log_p = self._head(states).float().log_softmax(1)  # [tokens, vocabulary]
-            own = log_p.gather(1, gold[:, None])[:, 0]
-            best = log_p.detach().topk(2)
-            rival = torch.where(best.indices[:, 0] == gold, best.values[:, 1], best.values[:, 0])
-            chance, end = own.detach().exp(), log_p.detach()[:, self.end]
-            stop = torch.where(gold == self.end, end, torch.log1p(-end.exp()))
-            return torch.stack([-own, chance - rival.exp(), chance, stop])
+            return torch.vstack(TokenLoss.apply(self._head(states), gold, self.end))
 
         size = max(1, LOGITS_AT_ONCE // len(self.network.get_output_embeddings().weight))
         parts = [

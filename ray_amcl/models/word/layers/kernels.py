@@ -1,4 +1,4 @@
-"""Every hand-written gradient: the LSTM and GRU recurrences, and the word loss.
+"""The word models' hand-written gradients: the LSTM and GRU recurrences, and the word loss.
 
 On a CPU, torch's packed RNNs record a dozen operations a step and form a weight gradient at each.
 Here the loops hold only what depends on the step before; all else is done once, over all tokens.
