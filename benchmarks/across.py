@@ -8,8 +8,8 @@ import numpy as np
 from benchmarks.finding import FIRST, Row, bm25, write_csv
 from benchmarks.held import Corpus, HeldHeap, corpora_in, sources_without
 from ray_amcl.config.selection import SelectionConfig
+from ray_amcl.reading.texts import text_of
 from ray_amcl.selection.choice import choose
-from ray_amcl.selection.texts import text_of
 
 _PAIRS = {
     "tutor": "gsm8k",

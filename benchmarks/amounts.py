@@ -34,7 +34,7 @@ ARMS = {str(amount): [f"train.amount={amount}"] for amount in (0, 0.5, 1, 2, 4)}
 class WithoutUntrainedScores(Trainer):
     """They would be the same in every arm, and take a fifth of the time."""
 
-    def untrained(self) -> dict[str, dict[str, float]]:
+    def untrained(self) -> dict[str, Any]:
         return {}
 
 

@@ -15,9 +15,9 @@ from benchmarks.held import Corpus, HeldHeap, corpora_in, sources_without
 from ray_amcl.atomic import write_lines
 from ray_amcl.cache import Arrays, cached, digest
 from ray_amcl.config.selection import SelectionConfig
+from ray_amcl.reading.texts import text_of
 from ray_amcl.selection.choice import choose
 from ray_amcl.selection.peers import in_turns
-from ray_amcl.selection.texts import text_of
 
 TUNED_ON = ("glaive", "roleplay", "self_dialogue", "tutor")
 FIRST = 300  # the most choices that are counted

@@ -13,9 +13,9 @@ from ray_amcl.atomic import write_lines
 from ray_amcl.config.data import DataConfig
 from ray_amcl.reading.conversation import Conversation
 from ray_amcl.reading.places import Place, Placed, conversations_in
+from ray_amcl.reading.texts import text_of
 from ray_amcl.selection.heap import Heap, Scan
 from ray_amcl.selection.scan import BATCH, Score
-from ray_amcl.selection.texts import text_of
 
 REST = 1000
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks import chat_pool
-from ray_amcl.selection.copies import Side, Text
-from ray_amcl.selection.leaks import LeakFilter
+from ray_amcl.copies.leaks import LeakFilter
+from ray_amcl.copies.near_copies import Side, Text
 
 HELD_OUT, TRAINING, OTHERS = 100, 200, 500
 OURS = (

@@ -14,10 +14,10 @@ from benchmarks.finding import Row, write_csv
 from benchmarks.held import HeldHeap
 from benchmarks.spoilt import HIDDEN, Case, cases
 from ray_amcl.config.selection import SelectionConfig
+from ray_amcl.reading.texts import text_of
 from ray_amcl.selection.choice import choose
 from ray_amcl.selection.duplicates import originals
-from ray_amcl.selection.terms import COLUMNS
-from ray_amcl.selection.texts import text_of
+from ray_amcl.words.terms import COLUMNS
 
 
 def _zeros(at: int, kind: type = bool) -> Callable[..., np.ndarray]:
@@ -54,8 +54,9 @@ PARTS: dict[str, dict[str, Any]] = {
 # Every part meets both benchmarks, and a spoilt heap meets the parts that are there for it.
 MEANT_FOR = {
     "junk": ("duplicates", "junk", "truncation", "mismatches"),
-    "wrapped": ("templates", "wrappers", "labels"),
-    "longer": ("longest",),
+    "copied": ("duplicates",),
+    "wrapped": ("templates", "wrappers", "labels", "gap"),
+    "longer": ("longest", "gap"),
     "rare": ("clusters", "taking_turns", "gap"),
     "scraps": ("scraps",),
 }

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from benchmarks.held import Conversations, corpora_in
 from ray_amcl.reading.conversation import Conversation, Message
-from ray_amcl.selection.texts import turns_of
+from ray_amcl.reading.texts import turns_of
 
 EACH, OWN, HIDDEN, PLANTED = 400, 150, 150, 15
 
@@ -35,6 +35,8 @@ def cases(corpora: Path) -> Iterator[Case]:
     ours, hidden, more = own["roleplay"], rest["roleplay"][:HIDDEN], rest["roleplay"][HIDDEN:]
     junk = _junk([*map(turns_of, more)], turns_of(ours[0]))
     yield Case("junk", ours, heap("roleplay", hidden=hidden, junk=[*map(_talk, junk)]))
+    edits = [_talk([f"So, {t[0]}", *t[1:]]) for t in map(turns_of, [*ours[:50], *hidden[:50]])]
+    yield Case("copied", ours, heap("roleplay", hidden=hidden, junk=edits))
     notes = [" ".join(turns_of(each)[1].split()[:25]) for each in own["longform"][:8]]
     yield Case("wrapped", _wrapped(ours, notes[:1]), heap("roleplay", hidden=hidden))
     yield Case("wrapped", _wrapped(ours, notes), heap("roleplay", hidden=hidden))

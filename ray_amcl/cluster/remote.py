@@ -97,7 +97,7 @@ class RemoteTrainer:
     def heap_losses(self) -> list[dict[str, Any]]:
         return self._actors.call(Trainer.heap_losses)
 
-    def untrained(self) -> dict[str, dict[str, float]]:
+    def untrained(self) -> dict[str, Any]:
         return self._actors.call(Trainer.untrained)
 
     def hardware_used(self) -> dict[str, str]:

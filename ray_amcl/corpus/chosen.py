@@ -8,6 +8,7 @@ import numpy as np
 
 from ray_amcl.config.data import OWN, DataConfig
 from ray_amcl.config.selection import LEAST_CUT, REACH, SelectionConfig
+from ray_amcl.copies.leaks import LEAKS
 from ray_amcl.corpus.builder import Builder
 from ray_amcl.corpus.corpus import Corpus
 from ray_amcl.corpus.leaks import held_out_of
@@ -19,7 +20,6 @@ from ray_amcl.reading.places import Place, Placed
 from ray_amcl.reading.source import Audit, Source
 from ray_amcl.selection.choice import choose
 from ray_amcl.selection.heap import Heap
-from ray_amcl.selection.leaks import LEAKS
 from ray_amcl.store.run_folder import RunFolder
 
 

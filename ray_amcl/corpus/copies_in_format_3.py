@@ -11,10 +11,10 @@ from itertools import compress, groupby
 import numpy as np
 from scipy.sparse import csr_array
 
+from ray_amcl.copies.shingles import Letters, batches, plain, size_of
 from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.corpus.splitting import TRAIN
 from ray_amcl.ragged import Ragged
-from ray_amcl.selection.shingles import Letters, batches, plain, size_of
 
 SHARE = 0.6
 

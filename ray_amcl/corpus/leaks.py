@@ -8,11 +8,11 @@ from itertools import islice
 import numpy as np
 
 from ray_amcl.config.data import DataConfig
+from ray_amcl.copies.leaks import LeakFilter
+from ray_amcl.copies.near_copies import Side, Text
 from ray_amcl.corpus import copies_in_format_3
 from ray_amcl.corpus.preparation import Prepared
 from ray_amcl.corpus.splitting import LEFT_OUT, TRAIN, conversation_turns
-from ray_amcl.selection.copies import Side, Text
-from ray_amcl.selection.leaks import LeakFilter
 
 
 def held_out_of(own: Prepared) -> LeakFilter:

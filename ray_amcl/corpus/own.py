@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from ray_amcl.config.data import OWN, DataConfig
+from ray_amcl.copies.leaks import LeakFilter
+from ray_amcl.copies.near_copies import Side
 from ray_amcl.corpus.loading import load_prepared
 from ray_amcl.corpus.preparation import Prepared
 from ray_amcl.corpus.splitting import NOT_DRAWN, TRAIN
 from ray_amcl.reading.places import Place, Placed, conversations_in, corpus_files, folder_of
-from ray_amcl.selection.copies import Side
-from ray_amcl.selection.leaks import LeakFilter
-from ray_amcl.selection.texts import turns_of
+from ray_amcl.reading.texts import turns_of
 
 
 def training_conversations(own: Prepared, config: DataConfig) -> Iterator[Placed]:

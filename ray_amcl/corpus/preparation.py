@@ -9,6 +9,9 @@ from typing import Any
 import numpy as np
 
 from ray_amcl.config.data import DataConfig
+from ray_amcl.copies.leaks import LeakFilter
+from ray_amcl.copies.near_copies import Part, Side, near_copies
+from ray_amcl.copies.variants import variants
 from ray_amcl.corpus import copies_in_format_3
 from ray_amcl.corpus.builder import Builder
 from ray_amcl.corpus.copies import copy_ids
@@ -26,9 +29,6 @@ from ray_amcl.reading.conversation import BadRecord, NoDialogues
 from ray_amcl.reading.layout import SPLITS
 from ray_amcl.reading.source import Audit, Source
 from ray_amcl.reading.spanning import Peers
-from ray_amcl.selection.copies import Part, Side, near_copies
-from ray_amcl.selection.duplicates import variants
-from ray_amcl.selection.leaks import LeakFilter
 from ray_amcl.words.tokeniser import TOKENISER
 
 MOST_NAMED = 50  # fields, in the audit

@@ -7,7 +7,7 @@ import numpy as np
 from ray_amcl.corpus.corpus import Corpus
 from ray_amcl.seeds import generator
 from ray_amcl.selection.fit import fit
-from ray_amcl.selection.terms import counts_of, words_of
+from ray_amcl.words.terms import counts_of, words_of
 
 FIT_PAIRS = 20_000  # enough for a mean
 WINDOW = 32  # words. Under half as many say too little to be judged

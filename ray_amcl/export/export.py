@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any, NamedTuple
 
+from ray_amcl.copies.shingles import letters, plain
 from ray_amcl.errors import UserError
 from ray_amcl.export import files
 from ray_amcl.export.forms import (
@@ -23,7 +24,6 @@ from ray_amcl.export.forms import (
 )
 from ray_amcl.reading.chat import ChatMessage
 from ray_amcl.reading.places import Placed
-from ray_amcl.selection.shingles import letters, plain
 
 # Messages and tools, to those messages as a model's template takes them. It may raise `LeftOut`.
 TemplateFitter = Callable[[list[ChatMessage], list[Any] | None], list[ChatMessage]]

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from ray_amcl.selection.features import inner_products, unit
-from ray_amcl.selection.terms import COLUMNS, counts_of, phrases_of, words_of
+from ray_amcl.words.terms import COLUMNS, counts_of, inner_products, phrases_of, unit, words_of
 
 # Chosen on public corpora with a subject taken out of the heap, as in this file's tests. With more
 # neighbours a small subject goes unnoticed, and with a higher bar a thin heap seems full of gaps.

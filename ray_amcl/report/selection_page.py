@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ray_amcl.reading.texts import text_of
 from ray_amcl.report.cells import Cell
 from ray_amcl.report.matches import Matches
 from ray_amcl.report.page import Block, Figure, Page
@@ -20,7 +21,6 @@ from ray_amcl.report.selection_opening import (
 from ray_amcl.report.tables import Table
 from ray_amcl.report.transcripts import Transcript, Transcripts, transcript
 from ray_amcl.selection.choice import Selection
-from ray_amcl.selection.texts import text_of
 
 SHOWN, FOLDED = 8, 500  # the most conversations in a list, and in one that is folded away
 

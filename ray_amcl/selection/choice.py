@@ -9,21 +9,21 @@ from typing import Any
 import numpy as np
 
 from ray_amcl.config.selection import METHODS, SelectionConfig
+from ray_amcl.copies.leaks import LeakFilter
+from ray_amcl.copies.near_copies import CONTAINMENT
 from ray_amcl.errors import UserError
 from ray_amcl.plugins import is_import_path, resolve
 from ray_amcl.reading.conversation import Conversation
 from ray_amcl.reading.places import Placed
+from ray_amcl.reading.texts import text_of
 from ray_amcl.seeds import generator
-from ray_amcl.selection.copies import CONTAINMENT
 from ray_amcl.selection.duplicates import originals
 from ray_amcl.selection.features import Features
 from ray_amcl.selection.heap import Heap, Scan
-from ray_amcl.selection.leaks import LeakFilter
 from ray_amcl.selection.method import Conversations, Review, SelectionMethod
 from ray_amcl.selection.neighbours import Neighbours
 from ray_amcl.selection.shortlist import Shortlist
-from ray_amcl.selection.terms import words_of
-from ray_amcl.selection.texts import text_of
+from ray_amcl.words.terms import words_of
 
 log = logging.getLogger(__name__)
 

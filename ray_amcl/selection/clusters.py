@@ -5,7 +5,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.linalg import eigh
 from scipy.sparse import csr_array
 
-from ray_amcl.selection.features import inner_products, unit
+from ray_amcl.words.terms import inner_products, unit
 
 # These were tuned with the rest of the method, as `likeness.py` says. More or smaller clusters give
 # a rare subject its share of the choice, but leave each too few examples to judge by.

@@ -6,10 +6,10 @@ from typing import Any
 from ray_amcl.config.metrics import RELEVANCE_MODELS
 from ray_amcl.config.selection import ENCODER
 from ray_amcl.errors import UserError
+from ray_amcl.reading.texts import text_of
 from ray_amcl.selection.likeness import Likeness
 from ray_amcl.selection.method import Conversations, Review
 from ray_amcl.selection.peers import in_turns
-from ray_amcl.selection.texts import text_of
 
 
 class Embeddings(Likeness):

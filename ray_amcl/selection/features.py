@@ -6,10 +6,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ray_amcl.ragged import Ragged
+from ray_amcl.reading.texts import turns_of
 from ray_amcl.selection.method import Conversations
 from ray_amcl.selection.templates import in_templates, templates_of, without
-from ray_amcl.selection.terms import COLUMNS, counts_of, phrases_of, words_of
-from ray_amcl.selection.texts import turns_of
+from ray_amcl.words.terms import COLUMNS, counts_of, phrases_of, unit, words_of
 
 LONGEST = 1.5  # a text is read up to this many times the 90th percentile of the user's lengths
 SCRAP = 32  # words. A text's vectors shrink below this, or the user's 10th percentile if less
@@ -72,21 +72,3 @@ class Features:
 def _idf(counts: csr_array) -> np.ndarray:
     holders = np.bincount(counts.indices, minlength=COLUMNS)
     return np.log((1 + counts.shape[0]) / (1 + holders), dtype=np.float32)
-
-
-def unit(rows: csr_array, lengths: np.ndarray | float = 1) -> csr_array:
-    """Each row at length 1, or at its one of `lengths`, unless it is empty."""
-    squares = csr_array((np.square(rows.data), rows.indices, rows.indptr), rows.shape)
-    scales = (lengths / np.sqrt(squares.sum(1)).clip(1e-9)).astype(squares.dtype)
-    scaled = rows.data * np.repeat(scales, np.diff(rows.indptr))
-    return csr_array((scaled, rows.indices, rows.indptr), rows.shape)
-
-
-def inner_products(rows: csr_array, others: csr_array) -> np.ndarray:
-    """[rows, others] The few columns that most rows have are far quicker as dense arrays."""
-    holders = [np.bincount(each.indices, minlength=COLUMNS) for each in (rows, others)]
-    work = holders[0] * holders[1]
-    is_common = work > rows.shape[0] * others.shape[0] / 1000
-    common, rare = np.flatnonzero(is_common), np.flatnonzero(~is_common & (work > 0))
-    dense = rows[:, common].toarray() @ others[:, common].toarray().T
-    return dense + (rows[:, rare] @ others[:, rare].T).toarray()

@@ -8,9 +8,8 @@ from scipy.sparse import csr_array
 
 from ray_amcl.ragged import Ragged
 from ray_amcl.seeds import generator
-from ray_amcl.selection.features import unit
 from ray_amcl.selection.templates import Templates, in_templates
-from ray_amcl.selection.terms import counts_of, phrases_of, words_of
+from ray_amcl.words.terms import counts_of, phrases_of, unit, words_of
 
 STEM = 5  # letters, so that "detect" answers "detective"
 TERMS = 3000  # a side, or half as many as the pairs. Rarer ones meet too seldom to tell anything

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ray_amcl.selection.shingles import letters, plain
-from ray_amcl.selection.texts import Exchanges
+from ray_amcl.copies.shingles import letters, plain
+from ray_amcl.reading.texts import Exchanges
 
 # These are judgements, checked for false alarms on the 16 corpora of `benchmarks.finding`.
 USUAL = 0.05  # where this share of the user's conversations has a mark of junk, it is their style

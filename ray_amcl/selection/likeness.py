@@ -14,8 +14,9 @@ from scipy.sparse import csr_array
 
 from ray_amcl.cache import digest
 from ray_amcl.selection.clusters import clusters_of
-from ray_amcl.selection.features import Features, inner_products
+from ray_amcl.selection.features import Features
 from ray_amcl.selection.method import Conversations, Review, SelectionMethod
+from ray_amcl.words.terms import inner_products
 
 VERSION = "3"  # raise it when the same weights would give other scores
 PENALTY = 1.5  # the L2 penalty, for features of length 1

@@ -5,9 +5,9 @@ from itertools import compress
 
 import numpy as np
 
+from ray_amcl.reading.texts import Exchanges
 from ray_amcl.selection.fit import cosines, fit
 from ray_amcl.selection.templates import Templates
-from ray_amcl.selection.texts import Exchanges
 
 BANDS = 1, 2, 4, 8  # exchanges, at which a band of lengths begins
 LOSS = 2  # the cost of dropping a real conversation, in false ones kept

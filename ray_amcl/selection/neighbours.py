@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ray_amcl.copies.shingles import batches
+from ray_amcl.reading.texts import text_of
 from ray_amcl.selection.clusters import clusters_of
-from ray_amcl.selection.features import Features, inner_products
+from ray_amcl.selection.features import Features
 from ray_amcl.selection.method import Conversations
-from ray_amcl.selection.shingles import batches
-from ray_amcl.selection.texts import text_of
+from ray_amcl.words.terms import inner_products
 
 
 class Neighbours:

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ray_amcl.cache import digest
-from ray_amcl.selection.bm25 import K1, term_weights
+from ray_amcl.reading.texts import text_of
 from ray_amcl.selection.method import Conversations, Review, SelectionMethod
-from ray_amcl.selection.terms import COLUMNS, counts_of, phrases_of, words_of
-from ray_amcl.selection.texts import text_of
+from ray_amcl.words.bm25 import K1, term_weights
+from ray_amcl.words.terms import COLUMNS, counts_of, phrases_of, words_of
 
 
 class Random(SelectionMethod):

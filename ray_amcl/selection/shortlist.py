@@ -4,18 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ray_amcl.copies.leaks import LEAKS, LeakFilter, whole_record
 from ray_amcl.errors import UserError
 from ray_amcl.reading.places import Placed
+from ray_amcl.reading.texts import exchanges_of, text_of
 from ray_amcl.selection.duplicates import originals
 from ray_amcl.selection.features import Features
 from ray_amcl.selection.fit import cosines
 from ray_amcl.selection.heap import Scan
 from ray_amcl.selection.junk import junk
-from ray_amcl.selection.leaks import LEAKS, LeakFilter, whole_record
 from ray_amcl.selection.method import Conversations, Review, SelectionMethod
 from ray_amcl.selection.mismatches import mismatched, sides
 from ray_amcl.selection.neighbours import Neighbours
-from ray_amcl.selection.texts import exchanges_of, text_of
 from ray_amcl.selection.truncation import truncated
 
 NO_REPLY = "conversations with no reply"

@@ -12,9 +12,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ray_amcl.copies.wrappers import MANY, PHRASE, within_wrappers
 from ray_amcl.ragged import Ragged
-from ray_amcl.selection.terms import STOPS, counts_of, held_by, phrases_of, words_of
-from ray_amcl.selection.wrappers import MANY, PHRASE, within_wrappers
+from ray_amcl.words.terms import STOPS, counts_of, held_by, phrases_of, words_of
 
 # A phrase is a template's if this share of the user's conversations has it, and a bigram likewise.
 PHRASE_SHARE, BIGRAM_SHARE = 0.15, 0.9

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ray_amcl.copies.wrappers import MANY
 from ray_amcl.ragged import Ragged
-from ray_amcl.selection.terms import STOPS, words_of
-from ray_amcl.selection.wrappers import MANY
+from ray_amcl.words.terms import STOPS, words_of
 
 # The least rate of open endings that is allowed for. Sound replies have 1.1% to 3.0% in the corpora
 # `glaive`, `korean`, `longform`, `mtbench101` and `roleplay` of `benchmarks.finding`.

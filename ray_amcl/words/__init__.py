@@ -1,1 +1,1 @@
-"""The word tokeniser, and what is built on its words: vectors and exemplars."""
+"""Words: the tokeniser, hashed terms, and what is built on them: vectors, BM25 and exemplars."""

@@ -14,7 +14,7 @@ from ray_amcl.corpus.copies import copy_ids
 from ray_amcl.corpus.corpus import Corpus
 from ray_amcl.corpus.pairs import Pairs
 from ray_amcl.ragged import Ragged
-from ray_amcl.selection.bm25 import K1, B, term_weights
+from ray_amcl.words.bm25 import K1, B, term_weights
 from ray_amcl.words.tokeniser import is_punctuation
 
 NO_EXEMPLAR = -1

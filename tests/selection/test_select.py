@@ -15,12 +15,12 @@ from ray_amcl.api.select import select
 from ray_amcl.config.data import DataConfig
 from ray_amcl.config.selection import SelectionConfig
 from ray_amcl.errors import UserError
+from ray_amcl.reading.texts import text_of
 from ray_amcl.selection import choice
 from ray_amcl.selection.heap import Heap
 from ray_amcl.selection.method import SelectionMethod
 from ray_amcl.selection.templates import templates_of, without
-from ray_amcl.selection.terms import words_of
-from ray_amcl.selection.texts import text_of
+from ray_amcl.words.terms import words_of
 from tests.selection.talk import SHARED, language, record, talks
 
 OWN, HIDDEN = talks("a", 60), talks("a", 40, seed=1)

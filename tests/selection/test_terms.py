@@ -12,10 +12,10 @@ from rank_bm25 import BM25Okapi
 from sklearn.kernel_ridge import KernelRidge
 
 from ray_amcl.reading.conversation import Conversation, Message
-from ray_amcl.selection.features import Features, inner_products
+from ray_amcl.selection.features import Features
 from ray_amcl.selection.likeness import PENALTY, Ridge
 from ray_amcl.selection.peers import BM25, in_turns
-from ray_amcl.selection.terms import counts_of, phrases_of, words_of
+from ray_amcl.words.terms import counts_of, inner_products, phrases_of, words_of
 from tests.selection.talk import talks
 
 TEXTS = st.lists(st.text("abAB1é ,.\n\0", max_size=14), max_size=6)

@@ -1,4 +1,4 @@
-"""What selection reads of a conversation: what people and the assistant say, and no more."""
+"""A conversation as plain text: what people and the assistant say, and no more."""
 
 from collections.abc import Sequence
 from itertools import dropwhile

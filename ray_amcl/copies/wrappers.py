@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
+from ray_amcl.copies.shingles import batches, letters, size_of
 from ray_amcl.ragged import Ragged
-from ray_amcl.selection.shingles import batches, letters, size_of
-from ray_amcl.selection.terms import held_by, phrases_of, words_with_spans
+from ray_amcl.words.terms import held_by, phrases_of, words_with_spans
 
 MANY = 5  # records. What fewer have in common may be one conversation and its copies
 PHRASE = 8  # words: the n-gram by which shared text is found

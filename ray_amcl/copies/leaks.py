@@ -6,12 +6,12 @@ from itertools import compress
 
 import numpy as np
 
+from ray_amcl.copies.containment import contains
+from ray_amcl.copies.near_copies import TWIN, Originals, Part, Side, Text
+from ray_amcl.copies.shingles import batches, size_of
+from ray_amcl.copies.wrappers import CUT, PASSAGE, QUESTION, unwrapped
 from ray_amcl.reading.places import Placed
-from ray_amcl.selection.containment import contains
-from ray_amcl.selection.copies import TWIN, Originals, Part, Side, Text
-from ray_amcl.selection.shingles import batches, size_of
-from ray_amcl.selection.texts import turns_of
-from ray_amcl.selection.wrappers import CUT, PASSAGE, QUESTION, unwrapped
+from ray_amcl.reading.texts import turns_of
 
 LEAKS = "conversations that nearly copy a held-out one"
 

@@ -11,12 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ray_amcl.config.data import DataConfig
+from ray_amcl.copies.containment import Excerpts
+from ray_amcl.copies.leaks import LeakFilter
+from ray_amcl.copies.near_copies import Side, Text, near_copies
+from ray_amcl.copies.shingles import SHINGLE, Letters, plain
 from ray_amcl.corpus.audit import read_pairs
 from ray_amcl.corpus.mixing import load_with_sources
-from ray_amcl.selection.containment import Excerpts
-from ray_amcl.selection.copies import Side, Text, near_copies
-from ray_amcl.selection.leaks import LeakFilter
-from ray_amcl.selection.shingles import SHINGLE, Letters, plain
 
 ASKED = "My café's espresso machine leaks & hisses when it's warm. What's wrong?"
 TOLD = (

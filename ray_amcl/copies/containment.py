@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from ray_amcl.copies.shingles import SHINGLE, Letters, batches, size_of
 from ray_amcl.ragged import Ragged
-from ray_amcl.selection.shingles import SHINGLE, Letters, batches, size_of
 
 _PIECE = re.compile(rb"[^\n ][^\n]*")
 _TABLE = 1 << 23  # entries of the filter that spares most shingles a binary search

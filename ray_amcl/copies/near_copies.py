@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from ray_amcl.selection.containment import Excerpts, Matches
-from ray_amcl.selection.shingles import batches, letters, plain, size_of
-from ray_amcl.selection.wrappers import CUT, MANY, Turns, Unwrapped, unwrapped
+from ray_amcl.copies.containment import Excerpts, Matches
+from ray_amcl.copies.shingles import batches, letters, plain, size_of
+from ray_amcl.copies.wrappers import CUT, MANY, Turns, Unwrapped, unwrapped
 
 # Lengths are in letters. The thresholds are judgements between missing edited copies and dropping
 # conversations that are only alike. docs/findings/selection.md has both rates.

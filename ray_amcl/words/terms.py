@@ -105,3 +105,21 @@ def counts_of(*terms: Ragged) -> csr_array:
     counts[columns == 0] = 0  # where `phrases_of` found none
     offsets = np.searchsorted(keys, firsts).astype(np.int32)
     return csr_array((counts, columns, offsets), shape=(texts, COLUMNS))
+
+
+def unit(rows: csr_array, lengths: np.ndarray | float = 1) -> csr_array:
+    """Each row at length 1, or at its one of `lengths`, unless it is empty."""
+    squares = csr_array((np.square(rows.data), rows.indices, rows.indptr), rows.shape)
+    scales = (lengths / np.sqrt(squares.sum(1)).clip(1e-9)).astype(squares.dtype)
+    scaled = rows.data * np.repeat(scales, np.diff(rows.indptr))
+    return csr_array((scaled, rows.indices, rows.indptr), rows.shape)
+
+
+def inner_products(rows: csr_array, others: csr_array) -> np.ndarray:
+    """[rows, others] The few columns that most rows have are far quicker as dense arrays."""
+    holders = [np.bincount(each.indices, minlength=COLUMNS) for each in (rows, others)]
+    work = holders[0] * holders[1]
+    is_common = work > rows.shape[0] * others.shape[0] / 1000
+    common, rare = np.flatnonzero(is_common), np.flatnonzero(~is_common & (work > 0))
+    dense = rows[:, common].toarray() @ others[:, common].toarray().T
+    return dense + (rows[:, rare] @ others[:, rare].T).toarray()

@@ -11,13 +11,13 @@ from ray_amcl.api.select import select
 from ray_amcl.config.data import DataConfig
 from ray_amcl.config.loading import load_config
 from ray_amcl.config.selection import SelectionConfig
+from ray_amcl.copies.leaks import LEAKS
 from ray_amcl.corpus.chosen import rank_for_run
 from ray_amcl.corpus.mixing import load_with_sources
 from ray_amcl.selection.heap import Heap
-from ray_amcl.selection.leaks import LEAKS
 from ray_amcl.store.migrations import run_settings
+from tests.copies.test_copies import leaks
 from tests.selection.talk import record, word
-from tests.selection.test_copies import leaks
 
 SCRIPTS = {  # how to make a word, and what stands between two
     "latin": (word, " "),

@@ -1,0 +1,1 @@
+"""Finds near-copies of conversations, for leaks, splits, duplicates and exports alike."""
