@@ -30,10 +30,13 @@ def scan_peer(corpus: Path) -> Figures:
         chat_pool.make(corpus.parent, TARGET, folder := Path(name))
         heap = _grown(folder, SMALL)
         ours, theirs = _select(heap, 1)[0], seconds(lambda: _dsir(heap))
+        longer, memory = _select(_grown(folder, MEDIUM), 1)
     return {
         "scan_speedup": theirs / ours,
         "scan_mb_per_s": SMALL / ours,
         "scan_dsir_mb_per_s": SMALL / theirs,
+        "scan_medium_mb_per_s": MEDIUM / longer,
+        "scan_medium_gb": memory,
     }
 
 

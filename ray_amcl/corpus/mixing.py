@@ -45,7 +45,8 @@ def load_with_sources(
         if len(corpus.train) or (chosen is None and BLIND not in corpus.audit["dropped"]):
             sources[name] = corpus
         else:
-            unread[name] = f"a source of nothing but {BLIND}"
+            whose = "a source of" if chosen is None else "what was chosen of it has"
+            unread[name] = f"{whose} nothing but {BLIND}"
     places = None if chosen is None else [list(each.place) for each in chosen]
     own = replace(own, audit=own.audit | {"not_sources": unread, "chosen": places})
     if not sources and chosen is None:
