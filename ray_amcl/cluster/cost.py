@@ -9,6 +9,7 @@ from ray_amcl.cluster.arm_search import ArmSearch
 from ray_amcl.collector import collect_now
 from ray_amcl.config.run import RunConfig
 from ray_amcl.config.sweep import SweepPlan
+from ray_amcl.curriculum.bands import prior_of
 from ray_amcl.preparation.preparation import Preparation
 from ray_amcl.training.hardware import Hardware
 from ray_amcl.training.trainer import Trainer
@@ -29,7 +30,7 @@ def describe_cost(sweep: SweepPlan, preparation: Preparation, is_local: bool) ->
         searcher = ArmSearch(sweep, search, arm, cell).searcher
         counts = np.minimum(searcher.counts(), search.samples) * searched + rest
         config = sweep.trials(arm, cell, searcher.start)[0].config
-        trials, batches = trials + counts, batches + counts * preparation.steps(config)
+        trials, batches = trials + counts, batches + counts * expected_steps(config, preparation)
     said = f"The sweep has {_span(trials)} trials, or about {_span(batches)} batches"
     if is_local and Hardware.of(config.train).device.type == "cpu":
         cpus = sweep.config.resources.cpu
@@ -37,7 +38,16 @@ def describe_cost(sweep: SweepPlan, preparation: Preparation, is_local: bool) ->
         seconds = _seconds_a_batch(config, preparation, max(int(cpus), 1)) * OVERHEAD
         minutes = np.ceil(batches * seconds / min(at_once, trials[0]) / 60)
         said += f": roughly {_span(minutes)} minutes on this machine"
-    return f"{said}. That is at the settings where the search starts, if no trial stops early."
+    return f"{said}. That is at the settings and amounts where the search starts."
+
+
+def expected_steps(config: RunConfig, preparation: Preparation) -> int:
+    """A policy that finds the amount is taken to keep to the cut, as it mostly does."""
+    if not config.finds_amount:
+        return preparation.steps(config)
+    timeline = (prepared := preparation.prepare(config)).timeline(config.train)
+    first = np.exp(prior_of(prepared.pools, timeline.may_stop))
+    return timeline.under(first, 0, [0] * len(first)).steps
 
 
 def _span(ends: np.ndarray) -> str:

@@ -30,6 +30,10 @@ MIXTURE = TINY | {
     "data": {"path": "corpus.txt", "sources": "sources"},
     "curriculum": {"policy": "bandit", "reward": "agreement", "probe_pairs": 4},
 }
+AMOUNT = MIXTURE | {
+    "selection": {"method": "likeness"},
+    "train": {"own_epochs": 2, "batch_size": 8, "checkpoint_every": 1, "threads": 1},
+}
 SWEEP = {
     "base": "run.yaml",
     "arms": {"none": {"curriculum.policy": "none"}, "rl": {}},
@@ -40,6 +44,7 @@ COMMANDS = (
     "score run.yaml --out scoring",
     "train mixture.yaml --out mixture",
     "train mixture.yaml selection.records=30 --out selected",
+    "train amount.yaml --out amount",
 )
 
 
@@ -53,14 +58,16 @@ def write_everything():
     write_yaml(Path("run.yaml"), RUN)
     write_yaml(Path("sweep.yaml"), SWEEP)
     write_yaml(Path("mixture.yaml"), MIXTURE)
+    write_yaml(Path("amount.yaml"), AMOUNT)
     Path("sources").mkdir()
     for seed in (1, 2):
         write_corpus(Path(f"sources/other{seed}.txt"), seed=seed)
     for words in COMMANDS:
         subprocess.run([sys.executable, "-m", "ray_amcl", *words.split()], check=True)
-    for config, out in {"run.yaml": "unfinished", "mixture.yaml": "unfinished_mixture"}.items():
+    for name in ("run", "mixture", "amount"):
+        out = Path(f"unfinished_{name}".removesuffix("_run"))
         with contextlib.suppress(KeyboardInterrupt):
-            train_here(load_config(config), Path(out), progress=stop_late)
+            train_here(load_config(f"{name}.yaml"), out, progress=stop_late)
 
     scores = {"length": list(range(50)), "fit": [pair / 50 for pair in range(50)]}
     arguments = {"scores": scores, "steps": 12, "batch_size": 4, **CURRICULUM}

@@ -94,6 +94,17 @@ def test_a_run_with_sources_exports_their_records(command, run):
         assert [each["content"] for each in line["messages"]] == turns[: len(line["messages"])]
 
 
+def test_an_unfinished_run_takes_the_amount_that_its_twin_took(command):
+    if not Path("amount.yaml").exists():
+        pytest.skip("this archive has no run that finds its amount")
+    assert RunFolder(Path("unfinished_amount")).state == "unfinished"
+    command("train", "unfinished_amount", "--out", "unfinished_amount")
+    ours, theirs = (RunFolder(Path(n)).read("result") for n in ("unfinished_amount", "amount"))
+    assert ours["test"]["loss"] == pytest.approx(theirs["test"]["loss"], abs=0.01)
+    command("export", "amount", "--out", "taken.jsonl")
+    assert len(Path("taken.jsonl").read_text().splitlines()) == ours["added"] == theirs["added"] > 0
+
+
 def test_a_sweep_is_recognised_and_gives_its_verdict_again(command):
     assert command("sweep", "sweep", "--out", "sweep", "--dry-run").count("finished") == 2
     verdict = Path("sweep/verdict.json")

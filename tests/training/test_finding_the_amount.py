@@ -7,6 +7,8 @@ import pytest
 
 from ray_amcl import load_config, prepare
 from ray_amcl.api.local import train_here
+from ray_amcl.cluster.cost import expected_steps
+from ray_amcl.preparation.preparation import Preparation
 from ray_amcl.report.writing import write_report
 from ray_amcl.store.migrations.settings import run_settings
 from tests.selection.talk import record, talks
@@ -50,6 +52,13 @@ def test_it_takes_what_is_alike_and_export_writes_that_best_first(selecting, com
         lines = map(json.loads, Path(f"{written}.jsonl").read_text().splitlines())
         said = [[turn["content"] for turn in line["messages"]] for line in lines]
         assert said == [ALIKE[number] for _, _, number, _ in chosen[:written]]
+
+
+def test_a_sweep_expects_a_run_to_keep_to_the_cut(selecting):
+    prepared = prepare(selecting())
+    above = [len(each.pairs) for each in prepared.pools[:-1] if each.last <= prepared.cut]
+    assert len(above) == 2
+    assert expected_steps(selecting(), Preparation()) == 30 + sum(-(-each // 6) for each in above)
 
 
 def test_a_run_may_take_nothing(selecting, command):
