@@ -65,7 +65,8 @@ def test_what_may_not_fit_gets_a_warning(large, tmp_path, caplog):
 
 def test_a_dry_run_says_what_a_trial_needs_and_refuses(large, command, corpus_file, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    memory, disk = SimpleNamespace(total=1e12), SimpleNamespace(free=1e12)
+    # A thread that an earlier test's Tuner left behind may ask for `percent`.
+    memory, disk = SimpleNamespace(total=1e12, percent=0), SimpleNamespace(free=1e12)
     monkeypatch.setattr("psutil.virtual_memory", lambda: memory)
     monkeypatch.setattr("shutil.disk_usage", lambda _: disk)
     words = ["sweep", "lora", f"data.path={corpus_file}", f"model.path={large}", "model.lora=16"]
