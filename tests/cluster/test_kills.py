@@ -56,10 +56,9 @@ def test_a_killed_train(reference, command, tmp_path, kill):
     assert numbers(out) == expected[name]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
-    "deaths",
-    [["actor", "driver"] * KILLS, pytest.param(["ctrl-c", "sigterm"], marks=pytest.mark.long)],
-    ids=["killed", "interrupted"],
+    "deaths", [["actor", "driver"] * KILLS, ["ctrl-c", "sigterm"]], ids=["killed", "interrupted"]
 )
 def test_a_sweep_that_is_killed_or_interrupted(reference, command, tmp_path, deaths):
     sweep_file, expected = reference
