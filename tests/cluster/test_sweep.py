@@ -233,7 +233,7 @@ class PausingAndStopping(FIFOScheduler):
         return self.PAUSE if result["step"] in self.pauses else self.CONTINUE
 
 
-@pytest.mark.long  # the manual's test runs a user's Tuner too
+@pytest.mark.long
 @pytest.mark.parametrize("pauses", [[], [9]])
 def test_a_users_tuner_may_pause_and_stop_trials_and_each_leaves_a_whole_run(
     corpus_file, running_ray, command, tmp_path, pauses

@@ -168,7 +168,11 @@ def check_other(words, monkeypatch):
         assert words[0] in ("pip", "source"), words
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(page, marks=[pytest.mark.long] * (page.stem == "ray")) for page in PAGES],
+    ids=lambda page: page.stem,
+)
 def test_a_page_works_from_top_to_bottom(page, command, desk, monkeypatch, request):
     if page.stem == "ray":
         request.getfixturevalue("one_ray")
